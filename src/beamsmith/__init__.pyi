@@ -1,0 +1,1 @@
+from .core.errors import BeamsmithError as BeamsmithError

@@ -1,0 +1,91 @@
+"""Element patterns, in the array's own frame, where the element faces +x."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from beamsmith.core.arrays import Floats, from_db
+from beamsmith.core.errors import InputError
+
+
+class ElementPattern(Protocol):
+    """The power gain of one element."""
+
+    def gain(self, zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
+        """Return the linear gain over an isotropic radiator. Azimuth lies in [−π, π]."""
+
+    def to_json(self) -> Any:
+        """Return what `element_pattern` turns back into this pattern."""
+
+
+def _isotropic(zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
+    return np.ones(np.broadcast(zenith_rad, azimuth_rad).shape)
+
+
+def _back_baffled(zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
+    return np.asarray(_isotropic(zenith_rad, azimuth_rad) * (np.abs(azimuth_rad) <= np.pi / 2))
+
+
+def _tr38901(zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
+    """G = 8 − min(12 ((θ − 90°) / 65°)² + 12 (φ / 65°)², 30) dBi (TR 38.901 Table 7.3-1)."""
+    attenuation_db = 12 * ((zenith_rad - np.pi / 2) ** 2 + azimuth_rad**2) / np.radians(65) ** 2
+    return from_db(8 - np.minimum(attenuation_db, 30))
+
+
+_FORMULAS: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "isotropic": _isotropic,
+    "back-baffled": _back_baffled,
+    "tr38901": _tr38901,
+}
+
+
+@dataclass(frozen=True)
+class FormulaPattern:
+    """A built-in pattern: `isotropic`, `back-baffled` (0 dBi in front, nothing behind) or `tr38901`."""
+
+    name: str
+
+    def gain(self, zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
+        return _FORMULAS[self.name](zenith_rad, azimuth_rad)
+
+    def to_json(self) -> Any:
+        return self.name
+
+
+@dataclass(frozen=True, eq=False)
+class TablePattern:
+    """A measured or simulated pattern, interpolated bilinearly in dB.
+
+    `gain_dbi` is (zeniths, azimuths), on even grids from 0° to 180° and from −180° to 180°, both ends included.
+    """
+
+    gain_dbi: Floats
+
+    def __post_init__(self) -> None:
+        if self.gain_dbi.ndim != 2 or min(self.gain_dbi.shape) < 2 or not np.isfinite(self.gain_dbi).all():
+            raise InputError("an element's gain table must be finite, with at least two zeniths and two azimuths")
+
+    def gain(self, zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
+        from scipy.ndimage import map_coordinates
+
+        rows, columns = np.array(self.gain_dbi.shape) - 1
+        where = np.array(np.broadcast_arrays(zenith_rad / np.pi * rows, (azimuth_rad / np.pi + 1) / 2 * columns))
+        gain_dbi = map_coordinates(self.gain_dbi, where.reshape(2, -1), order=1, mode="nearest")
+        return from_db(gain_dbi.reshape(where.shape[1:]))
+
+    def to_json(self) -> Any:
+        return {"gain_dbi": self.gain_dbi.tolist()}
+
+
+def element_pattern(description: Any) -> ElementPattern:
+    """Return the built-in pattern with this name, or the table that `to_json` stored."""
+    if isinstance(description, dict):
+        return TablePattern(np.array(description["gain_dbi"], dtype=float))
+    if description not in _FORMULAS:
+        raise InputError(f"unknown element {description!r}; choose from {', '.join(_FORMULAS)}")
+    return FormulaPattern(description)
+
+
+ISOTROPIC = element_pattern("isotropic")

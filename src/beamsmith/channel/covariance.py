@@ -1,0 +1,100 @@
+"""Users as spatial covariances, which is all that received power depends on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from beamsmith.channel.channel_set import ChannelSet
+from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, starts_of, take_runs
+from beamsmith.core.compiled import chunks, map_threads
+from beamsmith.core.progress import progress
+
+# Components that together hold less than this share of a user's power are left out.
+_NEGLIGIBLE_SHARE = 1e-5
+_VALUES_PER_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Covariances:
+    """User u receives Σ |v @ weights|² over the rows v of vectors[starts[u]:starts[u + 1]], strongest first.
+
+    Every user has at least one row. `bound` (users,) is the power of equal-gain transmission; zero means no signal.
+    """
+
+    vectors: Complexes
+    starts: Ints
+    bound: Floats
+
+    @classmethod
+    def from_looks(cls, looks: Complexes) -> Self:
+        """Take channels (users, looks, elements) whose powers add up. The bound is Σ_looks (Σₙ|hₙ|)² / N."""
+        users, count, elements = looks.shape
+        bound = (np.abs(looks).sum(axis=2, dtype=float) ** 2).sum(axis=1) / elements
+        if count == 1:
+            return cls(looks[:, 0].astype(np.complex64), np.arange(users + 1), bound)
+        looks = looks.astype(complex)
+        if count < elements:
+            powers, mixes = np.linalg.eigh(looks @ looks.conj().mT)
+            vectors = mixes.conj().mT @ looks
+        else:
+            powers, shapes = np.linalg.eigh(looks.mT @ looks.conj())
+            vectors = shapes.mT * np.sqrt(powers.clip(0))[:, :, None]
+        kept = powers.cumsum(axis=1) > _NEGLIGIBLE_SHARE * powers.sum(axis=1, keepdims=True)
+        kept[:, -1] = True
+        return cls(vectors[:, ::-1][kept[:, ::-1]].astype(np.complex64), starts_of(kept.sum(axis=1)), bound)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
+        return cls(np.concatenate([p.vectors for p in parts]), starts, np.concatenate([p.bound for p in parts]))
+
+    @property
+    def users(self) -> int:
+        return len(self.bound)
+
+    @property
+    def elements(self) -> int:
+        return int(self.vectors.shape[1])
+
+    def sum_rows(self, values: Floats) -> Floats:
+        """Add up per-row values (rows, ...) into per-user values (users, ...)."""
+        return values if len(values) == self.users else np.add.reduceat(values, self.starts[:-1], axis=0)
+
+    @property
+    def element_power(self) -> Floats:
+        """Each user's mean power from one element, (users,)."""
+        return self.sum_rows(squared_magnitude(self.vectors).mean(axis=1, dtype=float))
+
+    def power(self, weights: Complexes) -> Floats:
+        """Return the power (users, beams) received from weights (beams, elements)."""
+        return self.sum_rows(squared_magnitude(self.vectors @ weights.T.astype(np.complex64)))
+
+    def subset(self, users: Ints | slice) -> Self:
+        """Return these users, by index or mask."""
+        chosen = np.arange(self.users)[users]
+        starts, rows = take_runs(self.starts, chosen)
+        return type(self)(self.vectors[rows], starts, self.bound[chosen])
+
+
+def best_combiners(channels: Complexes) -> Complexes:
+    """Return each user's unit-norm combiner c (users, user antennas), which maximises Σ_subcarriers ‖c @ H‖²."""
+    stacked = np.moveaxis(channels, 2, 1).reshape(len(channels), channels.shape[2], -1).astype(complex)
+    return np.asarray(np.linalg.eigh(stacked @ stacked.conj().mT)[1][:, :, -1].conj())
+
+
+def covariances_of(channels: ChannelSet) -> Covariances:
+    """Reduce each user, after its best combiner, to the mean over subcarriers and the sum over polarisations."""
+    subcarriers, user_antennas, _, elements = channels.user_shape
+
+    def reduce(users: slice) -> Covariances:
+        matrices = channels.subset(users).response()
+        if user_antennas > 1:
+            matrices = np.einsum("ur,usrpn->uspn", best_combiners(matrices), matrices)
+        advance(len(matrices))
+        return Covariances.from_looks(matrices.reshape(len(matrices), -1, elements) / subcarriers**0.5)
+
+    with progress("Computing channels", channels.users) as advance:
+        size = _VALUES_PER_CHUNK // int(np.prod(channels.user_shape))
+        return Covariances.concatenate(map_threads(reduce, chunks(channels.users, size)))

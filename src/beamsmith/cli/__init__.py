@@ -1,0 +1,32 @@
+"""The `beamsmith` command: parse, call a workflow, print. Commands import their workflow late, to start quickly."""
+
+import logging
+import sys
+
+import typer
+
+from beamsmith.cli import codebooks, exchange, field, network, reproduce, sites
+from beamsmith.core.errors import BeamsmithError
+
+app = typer.Typer(
+    help="Shape a millimetre-wave base station's beams to its site.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for group in (codebooks, sites, exchange, field, network, reproduce):
+    app.add_typer(group.app)
+
+
+def main() -> None:
+    """Run the command, and turn errors that the user can act on into one line."""
+    log = logging.getLogger("beamsmith")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="beamsmith")
+    except BeamsmithError as error:
+        sys.exit("error: " + " ".join(str(error).splitlines()))
+    except MemoryError:
+        sys.exit("error: out of memory; try fewer users, beams or elements")

@@ -1,0 +1,5 @@
+"""Commands that learn and judge codebooks."""
+
+import typer
+
+app = typer.Typer()

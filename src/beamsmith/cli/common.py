@@ -1,0 +1,15 @@
+"""Options and printing that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seed of every random choice.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+
+
+def show(content: object, text: str, as_json: bool) -> None:
+    """Print a result on standard output."""
+    from beamsmith.core.files import to_json
+
+    typer.echo(to_json(content) if as_json else text)

@@ -1,0 +1,5 @@
+"""Commands that work on measured sweeps of deployed beams."""
+
+import typer
+
+app = typer.Typer()

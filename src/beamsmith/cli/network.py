@@ -1,0 +1,5 @@
+"""Commands of the multicell simulator."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The command that reruns the papers' experiments."""
+
+import typer
+
+app = typer.Typer()

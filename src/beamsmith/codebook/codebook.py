@@ -1,0 +1,63 @@
+"""A set of beams."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.phases import nearest_indices, phase_levels, weights_of
+from beamsmith.core.arrays import Complexes, Ints
+from beamsmith.core.errors import InputError, check_range
+
+MAX_BEAMS = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    """Beams `weights` (beams, elements) for `array`. A user receives `channel @ weights[beam]`.
+
+    `bits` is the phase shifters' resolution, or None for beams with tapers or continuous phases.
+    `provenance` says how the beams were made, in values that JSON can hold.
+    """
+
+    weights: Complexes
+    array: AntennaArray
+    bits: int | None = None
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.weights.ndim != 2 or self.weights.shape[1] != self.array.elements:
+            raise InputError(f"the beams must have shape (beams, {self.array.elements}), not {self.weights.shape}")
+        check_range("the number of beams", len(self.weights), 1, MAX_BEAMS)
+        usable = np.isfinite(self.weights).all(axis=1) & self.weights.any(axis=1)
+        if not usable.all():
+            raise InputError(f"beam {usable.argmin()} is all zero, or has a weight that is not finite")
+
+    @classmethod
+    def from_indices(cls, phase_indices: Ints, bits: int, array: AntennaArray, **provenance: Any) -> Self:
+        """Make beams from integer phase settings (beams, elements)."""
+        if phase_indices.ndim != 2 or phase_indices.dtype.kind not in "iu":
+            raise InputError("`phase_indices` must be a table of whole numbers, one row per beam")
+        outside = np.argwhere((phase_indices < 0) | (phase_indices >= len(phase_levels(bits))))
+        if len(outside):
+            beam, element = outside[0]
+            raise InputError(
+                f"beam {beam}, element {element}: phase index {phase_indices[beam, element]} "
+                f"is outside 0 to {2**bits - 1} for {bits} bits"
+            )
+        return cls(weights_of(phase_indices, bits), array, bits, provenance)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def phase_indices(self) -> Ints:
+        """The integer phase settings (beams, elements)."""
+        if self.bits is None:
+            raise InputError("this codebook has complex weights, not phase indices")
+        return nearest_indices(self.weights, self.bits)
+
+    def noting(self, **provenance: Any) -> Self:
+        """Return the same beams with more said about how they were made."""
+        return replace(self, provenance=self.provenance | provenance)

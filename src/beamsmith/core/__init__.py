@@ -1,0 +1,1 @@
+"""What every other package needs: errors, atomic files, compiled kernels, threads, progress and intervals."""

@@ -1,0 +1,97 @@
+"""Atomic writes, versioned formats, and errors that name the file."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from beamsmith.core.errors import BeamsmithError, InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def reading(path: PathLike, kind: str) -> Iterator[Path]:
+    """Turn any failure to read `path` into one line that names it. `kind` is what it should be, e.g. "a codebook"."""
+    try:
+        Path(path).stat()
+        yield Path(path)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except BeamsmithError:
+        raise
+    except Exception as error:  # each reader library has its own family of exceptions
+        cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0] or type(error).__name__
+        raise InputError(f"{path}: cannot be read as {kind}: {cause}") from error
+
+
+def check_writable(output: PathLike | None, *inputs: PathLike | None) -> None:
+    """Refuse, before the work starts, an output that cannot be written or that would replace one of the inputs."""
+    if output is None:
+        return
+    target = Path(output).resolve()
+    if any(source is not None and Path(source).resolve() == target for source in inputs):
+        raise InputError(f"{output}: is also an input, so it would be overwritten; choose another output name")
+    if target.is_dir():
+        raise InputError(f"{output}: is a folder; give a file name")
+    folder = next(parent for parent in target.parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{output}: cannot be written, because {folder} is not a writable folder")
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which replaces `path` only once the block has succeeded."""
+    target = Path(path).resolve()
+    temporary = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"{path}: is not a regular file, so it cannot be replaced")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise BeamsmithError(f"{path}: cannot be written: {error.strerror or error}") from error
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 text atomically."""
+    with writing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def to_json(content: object, indent: int | None = None) -> str:
+    """Return strict JSON, with NumPy values as plain numbers and paths as text."""
+    return json.dumps(
+        content,
+        indent=indent,
+        allow_nan=False,
+        default=lambda value: value.tolist() if isinstance(value, np.ndarray | np.generic) else os.fspath(value),
+    )
+
+
+def write_npz(path: PathLike, arrays: Mapping[str, Any]) -> None:
+    """Write named arrays atomically, never with pickle."""
+    with writing(path) as temporary, temporary.open("wb") as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
+
+
+def check_format(content: Mapping[str, Any], name: str, version: int) -> None:
+    """Refuse a stored file whose `format` is not `name`, or whose `version` is newer than this release knows."""
+    if str(content.get("format")) != name:
+        raise InputError(f"its format is {str(content.get('format'))!r}, where {name!r} is needed")
+    found = str(content.get("version"))
+    if not found.isdecimal() or int(found) < 1:
+        raise InputError(f"its version must be a whole number from 1, not {found}")
+    if int(found) > version:
+        raise InputError(f"has format version {found}, but this release reads up to {version}; upgrade beamsmith")

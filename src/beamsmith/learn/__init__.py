@@ -1,0 +1,1 @@
+"""Learners that turn what a `Radio` reports into a codebook."""

@@ -1,0 +1,1 @@
+"""The physical layer: coding, modulation, OFDM, hybrid precoders and rates."""

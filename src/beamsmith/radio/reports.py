@@ -1,0 +1,43 @@
+"""What users report back."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from beamsmith.core.arrays import Bools, Floats, Ints
+from beamsmith.core.errors import InputError
+
+RSRP_RANGE_DBM = (-140.0, -44.0)  # L1-RSRP, TS 38.133 Table 10.1.6.1-1
+MAX_REPORT_CELLS = 200_000_000  # users × beams
+
+
+@dataclass(frozen=True, eq=False)
+class Reports:
+    """One sweep per user: `rsrp_dbm` is (users, beams), with NaN where a beam was not reported.
+
+    `positions_m` (users, 3) and `time_s` (users,) are there when the log has them.
+    """
+
+    rsrp_dbm: Floats
+    positions_m: Floats | None = None
+    time_s: Floats | None = None
+
+    def __post_init__(self) -> None:
+        if self.rsrp_dbm.ndim != 2 or np.isinf(self.rsrp_dbm).any():
+            raise InputError("reports must be a table (users, beams) of finite levels in dBm, with NaN for none")
+
+    @property
+    def users(self) -> int:
+        return len(self.rsrp_dbm)
+
+    @property
+    def beams(self) -> int:
+        return int(self.rsrp_dbm.shape[1])
+
+    @property
+    def reported(self) -> Bools:
+        return np.asarray(~np.isnan(self.rsrp_dbm))
+
+    def subset(self, users: Ints | Bools | slice) -> Self:
+        return replace(self, **{name: values[users] for name, values in vars(self).items() if values is not None})

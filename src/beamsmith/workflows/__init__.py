@@ -1,0 +1,1 @@
+"""One function per command: read the inputs, do the job, write the outputs."""
