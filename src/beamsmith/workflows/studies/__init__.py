@@ -1,0 +1,1 @@
+"""The papers' experiments. `registry` names them, and each returns `Findings`, which `reproduce` writes to a folder."""
