@@ -1,1 +1,1 @@
-"""The physical layer: coding, modulation, OFDM, hybrid precoders and rates."""
+"""The downlink: coding, QAM and OFDM, a fast abstraction of them, hybrid precoders, and the rates that users get."""

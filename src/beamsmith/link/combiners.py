@@ -1,0 +1,23 @@
+"""The user's own beams."""
+
+import numpy as np
+
+from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.phases import nearest_indices, weights_of
+from beamsmith.core.arrays import Complexes
+
+_OVERSAMPLING = 2
+
+
+def user_codebook(array: AntennaArray, bits: int = 3) -> Complexes:
+    """Return a user's combiners (beams, user antennas): a twice oversampled DFT over polarisations, rows and columns.
+
+    >>> user_codebook(AntennaArray.parse("1x4")).shape
+    (8, 4)
+    """
+    weights = np.ones((1, 1), complex)
+    for size in (array.polarisations, *(array.grid_shape or (array.elements,))):
+        if size > 1:
+            count = _OVERSAMPLING * size
+            weights = np.kron(weights, np.exp(2j * np.pi * np.outer(np.arange(count), np.arange(size)) / count))
+    return weights_of(np.unique(nearest_indices(weights, bits), axis=0), bits).astype(np.complex64)
