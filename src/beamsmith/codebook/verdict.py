@@ -72,10 +72,21 @@ def percent(share: float) -> str:
 
 
 def block_interval(values: Floats, blocks: Ints, rng: np.random.Generator) -> Interval:
-    """Return the mean, with a block-bootstrap interval if there are enough blocks for one."""
-    if len(np.unique(blocks)) < MIN_BLOCKS:
-        return Interval(float(values.mean()), None)
-    return block_bootstrap(values, blocks, rng)
+    """Return the mean, with a block-bootstrap interval if there are enough blocks for one.
+
+    A percentile interval from n blocks is too narrow by about t(0.975, n − 1) √(n / (n − 1)) / 1.96, so it is
+    stretched by that. Blocks of unequal sizes m count as n = (Σm)² / Σm².
+    """
+    from scipy.special import stdtrit
+
+    sizes = np.unique(blocks, return_counts=True)[1]
+    plain = block_bootstrap(values, blocks, rng)
+    if plain.ci95 is None or len(sizes) < MIN_BLOCKS:
+        return Interval(plain.mean, None)
+    count = max(sizes.sum() ** 2 / (sizes**2).sum(), 2)
+    stretch = stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1)) / 1.96
+    low, high = (float(plain.mean + stretch * (end - plain.mean)) for end in plain.ci95)
+    return Interval(plain.mean, (low, high))
 
 
 def compare_levels(new_db: Floats, old_db: Floats, blocks: Ints, rng: np.random.Generator) -> Verdict:
