@@ -1,0 +1,108 @@
+"""Independent tasks, spread over this machine's cores or over a Dask cluster."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import contextmanager
+from importlib import import_module
+from itertools import islice
+from typing import TypeVar
+
+from beamsmith.core.compiled import thread_count
+from beamsmith.core.errors import BeamsmithError, InputError, check_range
+from beamsmith.core.extras import require_extra
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_WORKERS = 1024
+_CONNECT_SECONDS = 3
+_POOL_RESTARTS = 3
+_TASKS_IN_FLIGHT_PER_WORKER = 3
+_ONE_THREAD = dict.fromkeys(("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+_log = logging.getLogger("beamsmith")
+
+
+def run_tasks(
+    work: Callable[[Item], Result], items: Sequence[Item], workers: int | None = None, scheduler: str | None = None
+) -> Iterator[tuple[int, Result]]:
+    """Yield (index, work(items[index])) as each task ends, in any order.
+
+    Tasks run in `workers` processes (by default one per core; one means this process), or on the Dask cluster at
+    `scheduler`. A task whose worker dies is run again, so `work` must depend on its item alone.
+    """
+    workers = thread_count() if workers is None else workers
+    check_range("the number of workers", workers, 1, MAX_WORKERS)
+    if scheduler is None and min(workers, len(items)) <= 1:
+        yield from enumerate(map(work, items))
+        return
+
+    unfinished = dict(enumerate(items))
+    for restarts_left in range(_POOL_RESTARTS, -1, -1):
+        try:
+            with _cluster(scheduler) if scheduler is not None else _processes(min(workers, len(items))) as pool:
+                yield from _drain(*pool, work, unfinished)
+            return
+        except BrokenExecutor as error:
+            if not restarts_left:
+                raise BeamsmithError("workers keep dying, perhaps for lack of memory; try fewer workers") from error
+            _log.warning("A worker died; its tasks will be run again")
+
+
+def check_scheduler(scheduler: str | None) -> None:
+    """Refuse a scheduler that does not answer, before any long preparation starts."""
+    if scheduler is not None:
+        with _cluster(scheduler):
+            pass
+
+
+def _drain(
+    executor: Executor, size: Callable[[], int], work: Callable[[Item], Result], unfinished: dict[int, Item]
+) -> Iterator[tuple[int, Result]]:
+    """Keep a few tasks per worker in flight, and remove each from `unfinished` as it ends."""
+    waiting = iter(list(unfinished))
+    running: dict[Future[Result], int] = {}
+    while unfinished:
+        for index in islice(waiting, max(_TASKS_IN_FLIGHT_PER_WORKER * size() - len(running), 0)):
+            running[executor.submit(work, unfinished[index])] = index
+        for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+            index, result = running.pop(future), future.result()
+            del unfinished[index]
+            yield index, result
+
+
+@contextmanager
+def _processes(workers: int) -> Iterator[tuple[Executor, Callable[[], int]]]:
+    from loky import ProcessPoolExecutor
+
+    executor = ProcessPoolExecutor(workers, env=_ONE_THREAD)
+    try:
+        yield executor, lambda: workers
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _cluster(scheduler: str) -> Iterator[tuple[Executor, Callable[[], int]]]:
+    require_extra("cluster", "a Dask scheduler")
+    distributed = import_module("distributed")
+    try:
+        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"the Dask scheduler at {scheduler} cannot be reached: {error}") from error
+
+    def threads() -> int:
+        if client.status != "running":
+            raise BeamsmithError(f"the connection to the Dask scheduler at {scheduler} was lost")
+        return max(sum(client.nthreads().values()), 1)
+
+    with client:
+        if not client.nthreads():
+            _log.warning("The Dask scheduler at %s has no workers yet; waiting for one", scheduler)
+        try:
+            yield client.get_executor(pure=False), threads
+        except distributed.KilledWorker as error:
+            raise BrokenExecutor from error
+        except (distributed.comm.CommClosedError, distributed.client.FutureCancelledError) as error:
+            raise BeamsmithError(f"the connection to the Dask scheduler at {scheduler} was lost") from error
