@@ -1,5 +1,6 @@
 """Antenna arrays."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from beamsmith.antenna.elements import ISOTROPIC, ElementPattern, element_pattern
-from beamsmith.antenna.geometry import Orientation, angles_rad, polarisation_basis, unit_vectors
+from beamsmith.antenna.geometry import Orientation
 from beamsmith.core.arrays import Complexes, Floats
 from beamsmith.core.errors import InputError, check_range
 
@@ -90,17 +91,32 @@ class AntennaArray:
         """Return exp(+j2π r·u), shape (..., elements), for unit vectors u (..., 3) in the array's frame."""
         return np.asarray(np.exp(2j * np.pi * (directions @ self.positions_wavelengths.T)))
 
-    def field(self, zenith_rad: Floats, azimuth_rad: Floats, orientation: Orientation) -> Floats:
-        """Return one element's field (F_θ, F_φ) in the site's frame, shape (..., polarisations, 2).
+    def look(self, zenith_rad: Floats, azimuth_rad: Floats, rotation: Floats) -> tuple[Floats, Floats]:
+        """Return one element's field (polarisations, 2, ...) and the directions (3, ...) in the array's frame.
 
-        In the array's frame it is √G (cos ζ, sin ζ) for slant ζ (TR 38.901 eq. 7.3-4 and 7.3-5),
-        and eq. 7.1-11 rotates it.
+        The angles are in the site's frame, and the results keep their precision. `rotation` is (3, 3) or (3, 3, ...).
+        The field is (F_θ, F_φ) = √G (cos(ψ + ζ), sin(ψ + ζ)) for slant ζ (TR 38.901 eq. 7.3-4 and 7.3-5), where ψ
+        is the angle from the site's θ̂ to the array's (eq. 7.1-11).
         """
-        local = angles_rad(unit_vectors(zenith_rad, azimuth_rad) @ orientation.rotation)
-        slants = np.radians(self.slants_deg)
-        vectors = np.stack([np.cos(slants), np.sin(slants)], axis=1) @ polarisation_basis(*local)
-        components = vectors @ orientation.rotation.T @ polarisation_basis(zenith_rad, azimuth_rad).swapaxes(-1, -2)
-        return np.asarray(np.sqrt(self.element.gain(*local))[..., None, None] * components)
+        sin_zenith, cos_zenith = np.sin(zenith_rad), np.cos(zenith_rad)
+        sin_azimuth, cos_azimuth = np.sin(azimuth_rad), np.cos(azimuth_rad)
+        east, north, up = rotation.astype(sin_zenith.dtype, copy=False)
+        level = [east[axis] * cos_azimuth + north[axis] * sin_azimuth for axis in range(3)]
+        x, y, z = directions = np.stack([level[axis] * sin_zenith + up[axis] * cos_zenith for axis in range(3)])
+        # The array's θ̂ points away from its z axis, so that axis, seen across the ray, gives ψ.
+        along, across = up[2] * sin_zenith - level[2] * cos_zenith, east[2] * sin_azimuth - north[2] * cos_azimuth
+        length = np.sqrt(along**2 + across**2)
+        on_axis = length == 0
+        scale = 1 / (length + on_axis)
+        if self.element != ISOTROPIC:
+            scale *= np.sqrt(self.element.gain(np.arctan2(length, z), np.arctan2(y, x)))
+        cosine, sine = (along + on_axis) * scale, across * scale
+        slants = [(math.cos(math.radians(slant)), math.sin(math.radians(slant))) for slant in self.slants_deg]
+        return np.array([[c * cosine - s * sine, c * sine + s * cosine] for c, s in slants]), directions
+
+    def field(self, zenith_rad: Floats, azimuth_rad: Floats, orientation: Orientation) -> Floats:
+        """Return one element's field (F_θ, F_φ) in the site's frame, shape (..., polarisations, 2). See `look`."""
+        return np.moveaxis(self.look(zenith_rad, azimuth_rad, orientation.rotation)[0], (0, 1), (-2, -1))
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -1,5 +1,6 @@
 """Element patterns, in the array's own frame, where the element faces +x."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -21,7 +22,7 @@ class ElementPattern(Protocol):
 
 
 def _isotropic(zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
-    return np.ones(np.broadcast(zenith_rad, azimuth_rad).shape)
+    return np.ones(np.broadcast(zenith_rad, azimuth_rad).shape, np.result_type(zenith_rad, azimuth_rad, 1.0))
 
 
 def _back_baffled(zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
@@ -30,7 +31,7 @@ def _back_baffled(zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
 
 def _tr38901(zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
     """G = 8 − min(12 ((θ − 90°) / 65°)² + 12 (φ / 65°)², 30) dBi (TR 38.901 Table 7.3-1)."""
-    attenuation_db = 12 * ((zenith_rad - np.pi / 2) ** 2 + azimuth_rad**2) / np.radians(65) ** 2
+    attenuation_db = 12 * ((zenith_rad - np.pi / 2) ** 2 + azimuth_rad**2) / math.radians(65) ** 2
     return from_db(8 - np.minimum(attenuation_db, 30))
 
 

@@ -1,0 +1,36 @@
+"""exp(j2πx) in single precision, as polynomials that the compiler can vectorise."""
+
+import numpy as np
+
+from beamsmith.core.arrays import Complexes, Floats
+from beamsmith.core.compiled import kernel
+
+# Least-squares fits in x² to cos(2πx) and sin(2πx) / x on |x| ≤ 1/2. Both err by less than 1e-6.
+_COSINE = tuple(
+    np.array([0.999999989, -19.7392045, 64.9391174, -85.4501377, 60.1676153, -25.9675379, 6.52856887], np.float32)
+)
+_SINE = tuple(np.array([6.28318279, -41.3414193, 81.5961361, -76.5796602, 41.2036209, -12.2686635], np.float32))
+
+
+@kernel
+def cos_sin(turns: np.float32) -> tuple[np.float32, np.float32]:
+    """Return the cosine and the sine of 2π `turns`."""
+    x = turns - np.rint(turns)
+    y, c, s = x * x, _COSINE, _SINE
+    cosine = c[0] + y * (c[1] + y * (c[2] + y * (c[3] + y * (c[4] + y * (c[5] + y * c[6])))))
+    return cosine, x * (s[0] + y * (s[1] + y * (s[2] + y * (s[3] + y * (s[4] + y * s[5])))))
+
+
+@kernel
+def _fill_phasors(turns: Floats, out: Floats) -> None:
+    for index in range(len(turns)):
+        out[2 * index], out[2 * index + 1] = cos_sin(turns[index])
+
+
+def phasors(turns: Floats) -> Complexes:
+    """Return exp(j2π `turns`) as complex64. Whole turns are removed first, so double precision is not wasted."""
+    if turns.dtype != np.float32:
+        turns = (turns - np.rint(turns)).astype(np.float32)
+    out = np.empty(turns.shape, np.complex64)
+    _fill_phasors(turns.ravel(), out.reshape(-1).view(np.float32))
+    return out
