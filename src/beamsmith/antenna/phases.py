@@ -11,7 +11,7 @@ MAX_BITS = 8
 def phase_levels(bits: int) -> Complexes:
     """Return exp(+j2πk / 2^bits) for every phase index k."""
     check_range("the number of phase bits", bits, 1, MAX_BITS)
-    return np.exp(2j * np.pi * np.linspace(0, 1, 1 << bits, endpoint=False))
+    return np.asarray(np.exp(2j * np.pi * np.arange(2**bits) / 2**bits))
 
 
 def weights_of(phase_indices: Ints, bits: int) -> Complexes:

@@ -1,0 +1,104 @@
+"""What a codebook is fitted for."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeAlias, get_args
+
+import numpy as np
+
+from beamsmith.channel.covariance import Covariances
+from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, starts_of
+from beamsmith.core.compiled import kernel
+from beamsmith.core.errors import InputError
+
+Objective: TypeAlias = Literal["mean-loss", "coverage", "linear-gain"]
+
+TAIL_SHARE = 0.05
+LINEAR, LOGARITHMIC, SHORTFALL, TARGET = range(4)  # the columns of `Demand.terms`
+_SMALLEST_GAIN = np.float32(1e-4)  # keeps a user in a null from dominating the search
+_FAINT_ROW_SHARE = 2e-3
+
+
+@kernel
+def utility(gain: float, terms: Floats, user: int) -> float:
+    """Return a g + b ln g + c min(0, ln g − t), where (a, b, c, t) = terms[user]."""
+    level = np.log(gain + _SMALLEST_GAIN)
+    shortfall = min(level - terms[user, TARGET], np.float32(0))
+    return float(terms[user, LINEAR] * gain + terms[user, LOGARITHMIC] * level + terms[user, SHORTFALL] * shortfall)
+
+
+@kernel
+def marginal_utility(gain: float, terms: Floats, user: int) -> float:
+    """Return the derivative of `utility` with respect to the gain."""
+    gain += _SMALLEST_GAIN
+    short = terms[user, SHORTFALL] > 0 and np.log(gain) < terms[user, TARGET]
+    return float(terms[user, LINEAR] + (terms[user, LOGARITHMIC] + short * terms[user, SHORTFALL]) / gain)
+
+
+@kernel
+def utilities(gains: Floats, terms: Floats) -> Floats:
+    """Return `utility` for gains (beams, users)."""
+    values = np.empty(gains.shape, np.float32)
+    for beam in range(gains.shape[0]):
+        for user in range(gains.shape[1]):
+            values[beam, user] = utility(gains[beam, user], terms, user)
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Demand:
+    """Users whose power is scaled to their bound, each with the `terms` (users, 4) of its `utility`.
+
+    A codebook's score is the sum of the utilities of each user's best beam.
+    """
+
+    users: Covariances
+    terms: Floats
+
+    @classmethod
+    def of(cls, users: Covariances, objective: Objective) -> Self:
+        """Express an objective. Users with no signal cannot be helped, and take no part."""
+        if objective not in get_args(Objective):
+            raise InputError(f"unknown objective {objective!r}; choose from {', '.join(get_args(Objective))}")
+        users = users.subset(users.bound > 0)
+        if not users.users:
+            raise InputError("no user has any signal")
+        terms = np.zeros((users.users, 4), np.float32)
+        if objective == "linear-gain":
+            terms[:, LINEAR] = users.bound / users.bound.sum()
+        else:
+            terms[:, LOGARITHMIC] = 1 / users.users
+        return cls(_normalised(users), terms)
+
+    def gains(self, weights: Complexes) -> Floats:
+        """Return power / bound, (beams, users)."""
+        return np.ascontiguousarray(self.users.power(weights).T)
+
+    def score(self, weights: Complexes) -> float:
+        return float(utilities(self.gains(weights).max(axis=0, keepdims=True), self.terms).sum(dtype=float))
+
+    def stressing_tail(self, weights: Complexes) -> Self:
+        """Put the weight on the users whom these beams serve worst.
+
+        The mean of the worst share α is max over t of t + E[min(0, ln g − t)] / α (Rockafellar and Uryasev, 2000).
+        The threshold sits at twice that share, and a little of the mean stays, so that the fit does not
+        cling to the few users who happen to be in the sample's tail.
+        """
+        target = np.log(np.quantile(self.gains(weights).max(axis=0), 2 * TAIL_SHARE) + _SMALLEST_GAIN)
+        terms = np.array([0, 0.1 / self.users.users, 1 / (2 * TAIL_SHARE * self.users.users), target], np.float32)
+        return replace(self, terms=np.tile(terms, (self.users.users, 1)))
+
+    def subset(self, users: Ints) -> Self:
+        return type(self)(self.users.subset(users), self.terms[users])
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(Covariances.concatenate([self.users, other.users]), np.concatenate([self.terms, other.terms]))
+
+
+def _normalised(users: Covariances) -> Covariances:
+    """Scale each user to a bound of one, and drop rows too faint to steer the search."""
+    counts = np.diff(users.starts)
+    vectors = (users.vectors / np.sqrt(users.bound).repeat(counts)[:, None]).astype(np.complex64)
+    power = squared_magnitude(vectors).sum(axis=1)
+    kept = power >= _FAINT_ROW_SHARE * users.sum_rows(power).repeat(counts)
+    kept[users.starts[:-1]] = True
+    return Covariances(vectors[kept], starts_of(users.sum_rows(kept.astype(int))), np.ones(users.users))
