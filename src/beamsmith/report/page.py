@@ -14,7 +14,10 @@ from beamsmith.report.style import figure_bytes
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are shown with `str`, so format numbers first. Row number `highlight` is set in bold."""
+    """Cells are shown with `str`, so format numbers first. A cell's second line is set small, for an interval.
+
+    Row number `highlight` is set in bold.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]

@@ -1,0 +1,92 @@
+"""The codebooks that a learned one is measured against, fitted to the training users only."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from beamsmith.channel.channel_set import ChannelSet
+from beamsmith.channel.covariance import Covariances, covariances_of
+from beamsmith.channel.split import held_out_users
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.evaluation import LABELS, Evaluation
+from beamsmith.codebook.fitting import MAX_FITTED_BEAMS, fit_beams, keep_floor
+from beamsmith.codebook.jury import Jury
+from beamsmith.codebook.selection import best_subset
+from beamsmith.codebook.steering import dft_codebook, steering_codebook, steering_grid
+from beamsmith.core.arrays import Floats
+from beamsmith.core.progress import progress
+
+_UNQUANTISED_BITS = 6  # baselines for a codebook with continuous phases; rounding then costs 0.003 dB
+_MAX_TRAINING_USERS = 4000
+_BEAM_COUNTS = (2, 4, 8, 16, 32)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitter:
+    result: Evaluation
+    training: ChannelSet
+    seed: int
+
+    @property
+    def bits(self) -> int:
+        return self.result.codebook.bits or _UNQUANTISED_BITS
+
+    @cached_property
+    def users(self) -> Covariances:
+        users = covariances_of(self.training)
+        return users.subset(users.bound > 0)
+
+    @cached_property
+    def grid(self) -> tuple[Codebook, Floats]:
+        grid = steering_grid(self.training.array, self.bits)
+        return grid, self.users.power(grid.weights)
+
+    def with_beams(self, beams: int) -> dict[str, Codebook]:
+        """Return those baselines with this many beams that the training users can support."""
+        array, rng = self.training.array, np.random.default_rng([self.seed, beams])
+        codebooks = {"steering": steering_codebook(array, beams, self.result.codebook.bits, self.result.floor.sector)}
+        if beams <= min(self.users.users, MAX_FITTED_BEAMS):
+            grid, gains = self.grid
+            if beams <= len(grid):
+                codebooks["steering_best"] = Codebook(grid.weights[best_subset(gains, beams)], array, self.bits)
+            codebooks["full_channel"] = fit_beams(self.users, array, beams, self.bits, rng)
+        return codebooks
+
+    def further(self, exact: Codebook) -> dict[str, Codebook]:
+        """Return the baselines that are made only for the judged codebook's own number of beams."""
+        rng, codebooks = np.random.default_rng(self.seed), {}
+        if self.result.origin.coverage_floor is not None:
+            codebooks["full_channel_with_floor"] = keep_floor(exact, self.users, self.result.floor, rng)
+        return codebooks
+
+
+def with_baselines(result: Evaluation, site: ChannelSet, jury: Jury, other_sizes: bool, seed: int) -> Evaluation:
+    """Add the baselines with as many beams as the codebook, and with `other_sizes` their loss against that number."""
+    beams = len(result.codebook)
+    codebooks = {"steering_all": dft_codebook(site.array, result.codebook.bits)}
+    curves: dict[str, dict[int, float]] = {}
+    training = np.random.default_rng(seed).permutation(np.flatnonzero(~held_out_users(site)))[:_MAX_TRAINING_USERS]
+    if len(training):
+        fitter = _Fitter(result, site.subset(np.sort(training)), seed)
+        counts = sorted({beams, *(_BEAM_COUNTS if other_sizes else ())})
+        with progress("Fitting baselines", len(counts)) as advance:
+            for count in counts:
+                fitted = fitter.with_beams(count)
+                codebooks |= fitted if count == beams else {}
+                for key, codebook in fitted.items() if other_sizes else ():
+                    curves.setdefault(key, {})[count] = float(jury.loss_db(codebook).mean())
+                advance(1)
+        if "full_channel" in codebooks:
+            codebooks |= fitter.further(codebooks["full_channel"])
+    rivals = {key: jury.rival(codebook, result.quality, seed) for key, codebook in codebooks.items()}
+    rivals |= result.rivals
+    notes = result.notes
+    if "full_channel" not in rivals:
+        notes += (f"No baseline with {beams} beams could be fitted to {len(training):,} training users.",)
+    return replace(
+        result,
+        rivals={key: rivals[key] for key in LABELS if key in rivals},
+        loss_by_beams={key: curve for key, curve in curves.items() if key in rivals},
+        notes=notes,
+    )
