@@ -7,6 +7,7 @@ import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.phases import nearest_indices, phase_levels, weights_of
+from beamsmith.codebook.device import Device
 from beamsmith.core.arrays import Complexes, Ints
 from beamsmith.core.errors import InputError, check_range
 
@@ -19,12 +20,16 @@ class Codebook:
 
     `bits` is the phase shifters' resolution, or None for beams with tapers or continuous phases.
     `provenance` says how the beams were made, in values that JSON can hold.
+    `device` says how the hardware wants the beams written; in memory they always follow the project's conventions.
+    `calibration` (elements,) is the factor by which each element is known to differ from `array`, if it does.
     """
 
     weights: Complexes
     array: AntennaArray
     bits: int | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
+    device: Device = field(default_factory=Device)
+    calibration: Complexes | None = None
 
     def __post_init__(self) -> None:
         if self.weights.ndim != 2 or self.weights.shape[1] != self.array.elements:
@@ -33,6 +38,10 @@ class Codebook:
         usable = np.isfinite(self.weights).all(axis=1) & self.weights.any(axis=1)
         if not usable.all():
             raise InputError(f"beam {usable.argmin()} is all zero, or has a weight that is not finite")
+        self.device.check(self.array.elements)
+        factors = self.calibration
+        if factors is not None and not (factors.shape == self.weights.shape[1:] and np.isfinite(factors).all()):
+            raise InputError(f"the calibration must be {self.array.elements} finite factors, one per element")
 
     @classmethod
     def from_indices(cls, phase_indices: Ints, bits: int, array: AntennaArray, **provenance: Any) -> Self:
@@ -57,6 +66,18 @@ class Codebook:
         if self.bits is None:
             raise InputError("this codebook has complex weights, not phase indices")
         return nearest_indices(self.weights, self.bits)
+
+    @property
+    def radiated_weights(self) -> Complexes:
+        """The weights that give the same patterns on an array with no offsets."""
+        return self.weights if self.calibration is None else self.weights * self.calibration
+
+    def for_hardware_of(self, other: "Codebook") -> Self:
+        """Return the same beams, with the element order, phase sign and calibration of `other`.
+
+        Beams that were fitted to reports on `other` are right only when loaded as it was, so that is then fixed.
+        """
+        return replace(self, device=other.device, calibration=other.calibration).noting(device_fixed=True)
 
     def noting(self, **provenance: Any) -> Self:
         """Return the same beams with more said about how they were made."""

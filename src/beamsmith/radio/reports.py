@@ -1,9 +1,10 @@
 """What users report back."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.core.errors import InputError
@@ -16,12 +17,15 @@ MAX_REPORT_CELLS = 200_000_000  # users × beams
 class Reports:
     """One sweep per user: `rsrp_dbm` is (users, beams), with NaN where a beam was not reported.
 
-    `positions_m` (users, 3) and `time_s` (users,) are there when the log has them.
+    `positions_m` (users, 3), `time_s` (users,) and the users' `names` are there when the log has them.
+    Positions that were logged in degrees are metres east and north of `origin_deg`, a (latitude, longitude).
     """
 
     rsrp_dbm: Floats
     positions_m: Floats | None = None
     time_s: Floats | None = None
+    names: NDArray[Any] | None = None
+    origin_deg: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         if self.rsrp_dbm.ndim != 2 or np.isinf(self.rsrp_dbm).any():
@@ -40,4 +44,5 @@ class Reports:
         return np.asarray(~np.isnan(self.rsrp_dbm))
 
     def subset(self, users: Ints | Bools | slice) -> Self:
-        return replace(self, **{name: values[users] for name, values in vars(self).items() if values is not None})
+        per_user = {name: values[users] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
+        return replace(self, **per_user)

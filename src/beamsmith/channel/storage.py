@@ -1,0 +1,128 @@
+"""The .npz file that holds a site's channels, and the door for matrices saved by other tools."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.array_files import check_frequency, require_array
+from beamsmith.antenna.geometry import Orientation
+from beamsmith.antenna.impairments import ElementErrors
+from beamsmith.channel.channel_set import ChannelSet, SiteMap
+from beamsmith.channel.matrices import AXES, matrix_channels, per_user_values, single_precision
+from beamsmith.channel.options import ChannelOptions
+from beamsmith.channel.paths import Paths
+from beamsmith.core.arrays import starts_of
+from beamsmith.core.errors import InputError
+from beamsmith.core.files import PathLike, check_format, reading, to_json, write_npz
+from beamsmith.core.matrices import check_finite, read_arrays
+
+FORMAT = "beamsmith-channels"
+VERSION = 1
+
+
+def write_channels(channels: ChannelSet, path: PathLike) -> None:
+    """Write the set, with its rays or matrices in single precision."""
+    site_map, errors, source = channels.site_map, channels.errors, channels.source
+    settings = {
+        "array": channels.array.to_json(),
+        "user_array": channels.user_array.to_json(),
+        "orientation": asdict(channels.orientation),
+        "frequency_hz": channels.frequency_hz,
+        "time_s": channels.time_s,
+        "map_credit": site_map.credit if site_map else "",
+    }
+    arrays: dict[str, Any] = {"format": FORMAT, "version": VERSION, "settings": to_json(settings).encode()}
+    arrays |= {name: getattr(channels, name) for name in ("offsets_hz", "positions_m", "held_out", "los")}
+    if isinstance(source, Paths):
+        arrays["starts"] = source.starts
+        for name, values in source.per_ray().items():
+            arrays[name] = values.astype(np.complex64 if name == "gain" else np.float32, copy=False)
+    else:
+        arrays["channels"] = source.astype(np.complex64, copy=False)
+    if site_map:
+        arrays["mast_m"] = site_map.mast_m
+        arrays["outline_starts"] = starts_of([len(outline) for outline in site_map.outlines_m])
+        arrays["outline_corners_m"] = np.concatenate([np.empty((0, 2)), *site_map.outlines_m])
+    if errors:
+        arrays |= {"error_factors": errors.factors, "error_displacements": errors.displacements_wavelengths}
+    write_npz(path, {name: values for name, values in arrays.items() if values is not None})
+
+
+def read_channels(
+    path: PathLike, array: AntennaArray | str | None = None, options: ChannelOptions | None = None
+) -> ChannelSet:
+    """Read a file from `write_channels`, or a complex matrix in an .npy, .npz or .mat file.
+
+    A bare matrix needs an array, given directly or in `options`; any other file's own array is replaced by it.
+    Users with no signal are kept.
+    """
+    options = options or ChannelOptions()
+    if isinstance(array, str):
+        array, options = None, replace(options, array=array)
+    with reading(path, "channels") as file:
+        if file.is_dir():
+            raise InputError("is a folder; import a DeepMIMO scenario with `beamsmith channels` first")
+        return channels_from_arrays(read_arrays(file), array, options)
+
+
+def channels_from_arrays(
+    arrays: Mapping[str, NDArray[Any]], array: AntennaArray | None, options: ChannelOptions
+) -> ChannelSet:
+    """Do what `read_channels` does, for a file's arrays."""
+    if "format" not in arrays:
+        return checked(matrix_channels(arrays, array, options))
+    check_format(arrays, FORMAT, VERSION)
+    try:
+        channels = _stored_channels(arrays)
+    except KeyError as error:
+        raise InputError(f"`{error.args[0]}` is missing") from error
+    if options.frequency_hz and channels.frequency_hz and abs(options.frequency_hz / channels.frequency_hz - 1) > 1e-6:
+        raise InputError(f"holds channels at {channels.frequency_hz:g} Hz, which --frequency cannot change")
+    options = replace(options, frequency_hz=channels.frequency_hz or options.frequency_hz)
+    return checked(replace(channels, array=require_array(options, array or channels.array)))
+
+
+def checked(channels: ChannelSet) -> ChannelSet:
+    """Refuse a set with no signal at all, or with a carrier frequency that is not in hertz."""
+    if not (channels.source.gain if isinstance(channels.source, Paths) else channels.source).any():
+        raise InputError(f"none of the {channels.users:,} users has any signal: every channel is zero")
+    if channels.frequency_hz is not None:
+        check_frequency(channels.frequency_hz)
+    return channels
+
+
+def _stored_channels(arrays: Mapping[str, NDArray[Any]]) -> ChannelSet:
+    for name, values in arrays.items():
+        if values.dtype.kind in "fc":
+            check_finite(values, f"`{name}`", AXES if name == "channels" else ())
+    settings = json.loads(arrays["settings"].item())
+    orientation = Orientation(**{name: float(value) for name, value in settings["orientation"].items()})
+    source: Paths | NDArray[Any]
+    if "starts" in arrays:
+        reals = {field.name: arrays[field.name].astype(float) for field in fields(Paths)[2:]}
+        source = Paths(arrays["starts"].astype(np.int64), single_precision(arrays["gain"]), **reals)
+    else:
+        source = single_precision(arrays["channels"])
+    site_map = errors = None
+    if "mast_m" in arrays:
+        outlines = np.split(arrays["outline_corners_m"], arrays["outline_starts"])[1:-1]
+        site_map = SiteMap(arrays["mast_m"], tuple(outlines), str(settings["map_credit"]))
+    if "error_factors" in arrays:
+        errors = ElementErrors(arrays["error_factors"], arrays["error_displacements"])
+    return ChannelSet(
+        source,
+        AntennaArray.from_json(settings["array"]),
+        settings["frequency_hz"],
+        arrays["offsets_hz"].ravel().astype(float),
+        orientation,
+        AntennaArray.from_json(settings["user_array"]),
+        site_map=site_map,
+        errors=errors,
+        time_s=float(settings["time_s"]),
+        **per_user_values(arrays),
+    )

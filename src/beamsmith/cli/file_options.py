@@ -1,0 +1,78 @@
+"""Groups of options that describe a user's files and hardware, for any command to offer."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from typing import Annotated, Any, get_args
+
+import typer
+
+from beamsmith.antenna.options import ArrayOptions
+from beamsmith.channel.options import ChannelOptions
+from beamsmith.codebook.options import BeamFileOptions, DeviceOptions
+from beamsmith.radio.log_options import LogOptions
+
+_GROUPS = (ArrayOptions, ChannelOptions, DeviceOptions, BeamFileOptions, LogOptions)
+# field: (what the help shows for its value, help)
+_HELP = {
+    "array": ("ARRAY", "ROWSxCOLS, ROWSxCOLSx2 (dual-polarised), or a file of element positions."),
+    "spacing_wavelengths": ("WAVELENGTHS", "Element spacing of a ROWSxCOLS array. [default: 0.5]"),
+    "element": ("NAME|FILE", "isotropic, back-baffled, tr38901, bowtie, or an MSI Planet or HFSS .ffd file."),
+    "element_axes": ("FRONT,UP", "The HFSS model's axes that face front and up, such as z,y."),
+    "position_unit": ("UNIT", "Unit of element positions, if the file does not say: wavelengths, m, cm or mm."),
+    "dual_polarised": (None, "Put a ±45° pair of elements at each position."),
+    "frequency_hz": ("HZ", "Carrier frequency, such as 28e9, if the file does not say."),
+    "axes": ("NAMES", "A bare matrix's axes in order, from user, subcarrier, antenna, polarisation, element, part."),
+    "variable": ("NAME", "The matrix to read, if the file holds several."),
+    "bandwidth_hz": ("HZ", "The band that the subcarriers span, such as 100e6."),
+    "element_order": (
+        "ORDER",
+        "The device's element order: row-major, column-major, flip-rows, flip-columns, reversed or serpentine "
+        "(join with commas), a list of element numbers, or a file with one.",
+    ),
+    "phase_sign": ("1|-1", "-1 if a larger phase setting delays the signal on this device."),
+    "calibration": ("FILE", "Measured offsets of the elements: phase_deg, and optionally gain_db."),
+    "beam_values": ("KIND", "What a bare table of beams holds: indices, degrees, radians or complex."),
+    "beam_bits": ("BITS", "Bits of the phase indices in a bare table of beams."),
+    "beam_axes": ("NAMES", "beam,element or element,beam, for a square table of beams."),
+    "beam_variable": ("NAME", "The matrix of beams to read, if the file holds several."),
+    "first_beam": ("N", "The log's number for the first beam. [default: 0]"),
+    "unit": ("UNIT", "Unit of the log's levels: dbm, mw, w, or linear (power on any scale). [default: dbm]"),
+    "cell": ("ID", "Use only this cell's rows of the log."),
+    "repeats": ("average|split", "Whether a user id that repeats beams stayed in one place, or made a journey."),
+    "missing": ("MARK", "What the log writes for no measurement, such as -999."),
+    "sheet": ("NAME", "The sheet of an Excel log."),
+    "user_column": ("NAME", "The log's column that says which rows make one sweep."),
+    "beam_column": ("NAME", "The log's column of beam numbers."),
+    "level_column": ("NAME", "The log's column of levels."),
+}
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer each field of a parameter such as `log: LogOptions` as an option, and pass the command the filled group.
+
+    Put it under `@app.command()`. Groups have no default, so they come before the optional parameters.
+    A field that the command also declares as a parameter is shared with it.
+    """
+    parameters = inspect.signature(command).parameters
+    groups = {name: parameter.annotation for name, parameter in parameters.items() if parameter.annotation in _GROUPS}
+    own = {name: parameter for name, parameter in parameters.items() if name not in groups}
+    offered = {name: parameter.replace(kind=parameter.KEYWORD_ONLY) for name, parameter in own.items()}
+    for field in (field for group in groups.values() for field in fields(group) if field.name not in offered):
+        metavar, text = _HELP[field.name]
+        flag = "--" + field.name.removesuffix("_hz").removesuffix("_wavelengths").replace("_", "-")
+        option = typer.Option(flag, metavar=metavar, help=text, show_default=False)
+        kind = (get_args(field.type) or [field.type])[0]
+        offered[field.name] = inspect.Parameter(
+            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=Annotated[kind, option]
+        )
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        filled = {name: group(**{f.name: given[f.name] for f in fields(group)}) for name, group in groups.items()}
+        command(**{name: given[name] for name in own}, **filled)
+
+    vars(run)["__signature__"] = inspect.Signature(list(offered.values()))
+    run.__annotations__ = {name: parameter.annotation for name, parameter in offered.items()}
+    return run

@@ -1,0 +1,165 @@
+"""The columns of a log: which hold the beams and levels, the cell, the time and the place."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from beamsmith.codebook.codebook import MAX_BEAMS
+from beamsmith.core.arrays import Floats, Ints, to_db
+from beamsmith.core.columns import NO_VALUE, Table, name_key
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.radio.log_options import LogOptions
+
+USER = ("user", "user_(id|index|name)", "ue_(id|index)?", "(phone|device|terminal)_(id)?", "imsi", "imei", "c?_rnti")
+SWEEP = ("(sweep|sample|point|place)_(id|index|number)?",)
+TIME = ("time", "time_(s|ms|utc)", "time_stamp_(s|ms|utc)?", "date_time", "epoch")
+_BEAM_NAME = "(beam|probe|ssb|csi_rs)_(id|idx|index|number|no)?|ssbri|cri"
+_LEVEL_NAME = "((l1|ss|ssb|csi)?_rsrp|rssi?|(rx|received)?_power|pwr|level)"
+_UNIT = "(dbm|db|mw|w|lin|linear)?"
+_BEAM = ("beam", "probe", _BEAM_NAME)
+_LEVEL = ("rsrp_dbm", f"(l1|ss|ssb|csi)?_rsrp_{_UNIT}", f"{_LEVEL_NAME}_{_UNIT}")
+_NUMBERED_BEAM = rf"({_BEAM_NAME}|b|p)?_\d+_({_LEVEL_NAME})?_{_UNIT}"
+_NUMBERED_LEVEL = rf"{_LEVEL_NAME}_{_UNIT}_({_BEAM_NAME}|b)?_\d+_{_UNIT}"
+_CELL = "(serving|nr|physical)?_(cell|pci|nci|gnb|gnodeb|sector|site|trp|panel|bs)_(id|index|name)?"
+_METRES = tuple(f"(pos|position)?_{axis}_m?" for axis in "xyz")
+_DEGREES = ("lat_(itude)?_(deg)?", "(lon|long|lng|longitude)_(deg)?")
+_LEVEL_RANGE_DBM = (-300, 100)
+_METRES_PER_DEGREE = 111_195.0  # on a sphere of the Earth's mean radius
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """One entry per logged level: its `row` in the table, the log's own `beam` number, and the level."""
+
+    row: Ints
+    beam: Ints
+    level_dbm: Floats
+    row_is_sweep: bool
+
+
+def known_columns(options: LogOptions) -> list[str]:
+    """Return the names by which a log's header is recognised."""
+    given = [name_key(name) for name in (options.user_column, options.beam_column, options.level_column) if name]
+    common = [*USER, *_BEAM, *_LEVEL, *SWEEP, *TIME, _CELL, *_METRES, *_DEGREES, _NUMBERED_BEAM, _NUMBERED_LEVEL]
+    return list(dict.fromkeys(["user", "beam", "rsrp_dbm", *given, *common]))
+
+
+def chosen_column(table: Table, given: str | None, usual: tuple[str, ...]) -> int | None:
+    return table.require(name_key(given)) if given else table.find(*usual)
+
+
+def one_cell(table: Table, wanted: str | None) -> Table:
+    """Return the rows of the wanted cell. Beam 3 of one cell is not beam 3 of another, so a mixture is refused."""
+    columns = table.matching(_CELL)
+    if wanted is not None and not columns:
+        raise InputError(f"has no `cell` column in which to find cell {wanted!r}")
+    for name in [] if wanted is None else wanted.split(","):
+        labelled = [table.labels(column) for column in columns]
+        found = [numbers == labels.index(name.strip()) for numbers, labels in labelled if name.strip() in labels]
+        if not found:
+            raise InputError(f"has no rows of cell {name!r}; its cells are {_some(labelled[0][1])}")
+        table = table.subset(np.all(found, axis=0))
+    for column in columns:
+        if len(labels := table.labels(column)[1]) > 1:
+            table.refuse(table.is_empty(column), column, "does not say whose beam this is")
+            raise InputError(
+                f"column `{table.names[column]}` holds {len(labels)} cells ({_some(labels)}), whose beams must not "
+                f"be mixed; choose one with --cell {'' if wanted is None else wanted + ','}{labels[0]}"
+            )
+    return table
+
+
+def measurements_of(table: Table, options: LogOptions) -> Measurements:
+    """Read a long table (beam, level), a wide one (a column per beam), or ranked pairs (beam_1, rsrp_1, ...)."""
+    marks = [] if options.missing is None else [options.missing]
+    beam = chosen_column(table, options.beam_column, _BEAM)
+    level = chosen_column(table, options.level_column, _LEVEL)
+    named_beams, named_levels = (_numbered(table, pattern) for pattern in (_NUMBERED_BEAM, _NUMBERED_LEVEL))
+    columns = named_beams | named_levels
+    # A wide table may add the best beam and its level; a long one may add a few levels, one per receiver.
+    if beam is not None and level is not None and (len(columns) <= 4 or options.beam_column):
+        pairs = [(beam, level)]
+    elif named_beams and named_beams.keys() == named_levels.keys():
+        pairs = [(named_beams[rank], named_levels[rank]) for rank in named_beams]
+    elif len(columns) > 1 and not (named_beams and named_levels) and not (beam is not None and named_levels):
+        levels = _levels_dbm(table, list(columns.values()), [*NO_VALUE, *marks], options.unit)
+        rows, at = np.nonzero(~np.isnan(levels))
+        return Measurements(rows.astype(np.int32), np.array(list(columns), np.int32)[at], levels[rows, at], True)
+    else:
+        raise InputError(
+            f"needs the columns `beam` and `rsrp_dbm`, or one per beam such as `beam_0`, but has {_some(table.names)}; "
+            "name them with --beam-column and --level-column"
+        )
+    marks += NO_VALUE if len(pairs) > 1 else [""]
+    levels = _levels_dbm(table, [level for _, level in pairs], marks, options.unit)
+    heard = ~np.isnan(levels)
+    parts = [table.subset(heard[:, at]).integers(beam) for at, (beam, _) in enumerate(pairs)]
+    rows = np.concatenate([np.flatnonzero(column).astype(np.int32) for column in heard.T])
+    return Measurements(rows, np.concatenate(parts), levels.T[heard.T], len(pairs) > 1)
+
+
+def _numbered(table: Table, pattern: str) -> dict[int, int]:
+    """Return {number: column} for columns such as beam_0, beam_1, ..."""
+    columns: dict[int, int] = {}
+    for column in table.matching(pattern):
+        number = int(re.findall(r"\d+", table.names[column])[-1])
+        check_range(f"the number in column `{table.names[column][:40]}`", number, 0, 1_000_000 + MAX_BEAMS)
+        if columns.setdefault(number, column) != column:
+            raise InputError(f"columns `{table.names[columns[number]]}` and `{table.names[column]}` name one beam")
+    return columns
+
+
+def _levels_dbm(table: Table, columns: list[int], missing: list[str], unit: str | None) -> Floats:
+    """Return the levels (rows, columns), with NaN for none."""
+    try:
+        values = np.stack([table.numbers(column, missing) for column in columns], axis=1)
+    except InputError as error:
+        raise InputError(f"{error}; if that marks no measurement, give it with --missing") from error
+
+    def refuse(wrong: Floats, cause: str) -> None:
+        at = int(wrong.any(axis=0).argmax())
+        table.refuse(wrong[:, at], columns[at], cause)
+
+    no_measurement = "if that marks no measurement, give it with --missing"
+    if unit in ("mw", "w", "linear"):
+        refuse(values < 0, f"is negative, so it is not the linear power that --unit {unit} says")
+        values = to_db(np.where(values > 0, values, np.nan)) + (30 if unit == "w" else 0)
+    elif unit is None and not (values < 0).any():
+        refuse(values >= 0, "does not look like dBm, as no level is negative; give --unit mw, w, linear or dbm")
+    elif unit is None and (values < -20).any() and not ((values >= -20) & (values < 0)).any():
+        refuse(values >= 0, f"is far above the other levels; {no_measurement}")
+    low, high = _LEVEL_RANGE_DBM if unit != "linear" else (-1000, 1000)
+    refuse((values < low) | (values > high), f"is not a possible level; {no_measurement}")
+    return values
+
+
+def positions_of(table: Table) -> tuple[Floats | None, tuple[float, float] | None]:
+    """Return each row's position in metres (NaN where unknown), and the origin if the log is in degrees."""
+    x, y, z = (table.find(name) for name in _METRES)
+    if x is not None and y is not None:
+        columns = [np.zeros(len(table)) if column is None else table.numbers(column, NO_VALUE) for column in (x, y, z)]
+        for column, values in zip((x, y, z), columns, strict=True):
+            table.refuse(np.abs(values) > 1e9, column or 0, "is not a position in metres")
+        return np.stack([*columns[:2], np.nan_to_num(columns[2])], axis=1), None
+    north, east = (table.find(name) for name in _DEGREES)
+    if north is None or east is None:
+        return None, None
+    latitude, longitude = table.numbers(north, NO_VALUE), table.numbers(east, NO_VALUE)
+    table.refuse(np.abs(latitude) > 90, north, "is not a latitude in degrees")
+    table.refuse(np.abs(longitude) > 360, east, "is not a longitude in degrees")
+    has_fix = np.hypot(latitude, longitude) > 0  # receivers write (0, 0) until they have a fix
+    if not has_fix.any():
+        return None, None
+    origin = float(latitude[has_fix.argmax()]), float(longitude[has_fix.argmax()])
+    return metres_from(origin, np.where(has_fix, latitude, np.nan), longitude), origin
+
+
+def metres_from(origin_deg: tuple[float, float], latitude_deg: Floats, longitude_deg: Floats) -> Floats:
+    """Return (east, north, 0) in metres, on the plane that touches the Earth at `origin_deg`."""
+    east = ((longitude_deg - origin_deg[1] + 180) % 360 - 180) * np.cos(np.radians(origin_deg[0]))
+    return np.stack([east, latitude_deg - origin_deg[0], np.zeros_like(east)], axis=-1) * _METRES_PER_DEGREE
+
+
+def _some(names: list[str] | tuple[str, ...]) -> str:
+    return ", ".join(repr(name[:30]) for name in names[:8]) + (", ..." if len(names) > 8 else "")
