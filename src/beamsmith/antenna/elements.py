@@ -3,12 +3,16 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from beamsmith.core.arrays import Floats, from_db
+from beamsmith.core.arrays import Floats, Ints, from_db
 from beamsmith.core.errors import InputError
+
+BOWTIE_TABLE = Path(__file__).parent / "data" / "bowtie.csv"
 
 
 class ElementPattern(Protocol):
@@ -60,32 +64,52 @@ class TablePattern:
     """A measured or simulated pattern, interpolated bilinearly in dB.
 
     `gain_dbi` is (zeniths, azimuths), on even grids from 0° to 180° and from −180° to 180°, both ends included.
+    A built-in table has a `name`, which is stored in its place.
     """
 
     gain_dbi: Floats
+    name: str | None = None
 
     def __post_init__(self) -> None:
         if self.gain_dbi.ndim != 2 or min(self.gain_dbi.shape) < 2 or not np.isfinite(self.gain_dbi).all():
             raise InputError("an element's gain table must be finite, with at least two zeniths and two azimuths")
 
     def gain(self, zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
-        from scipy.ndimage import map_coordinates
-
-        rows, columns = np.array(self.gain_dbi.shape) - 1
-        where = np.array(np.broadcast_arrays(zenith_rad / np.pi * rows, (azimuth_rad / np.pi + 1) / 2 * columns))
-        gain_dbi = map_coordinates(self.gain_dbi, where.reshape(2, -1), order=1, mode="nearest")
-        return from_db(gain_dbi.reshape(where.shape[1:]))
+        rows, columns = self.gain_dbi.shape
+        row, down = _locate(zenith_rad / np.pi, rows)
+        column, across = _locate(azimuth_rad / (2 * np.pi) + 0.5, columns)
+        table, corner = self.gain_dbi.astype(down.dtype).ravel(), row * columns + column
+        upper, lower = (
+            table[start:].take(corner) * (1 - across) + table[start + 1 :].take(corner) * across
+            for start in (0, columns)
+        )
+        return from_db(upper + (lower - upper) * down)
 
     def to_json(self) -> Any:
-        return {"gain_dbi": self.gain_dbi.tolist()}
+        return self.name or {"gain_dbi": self.gain_dbi.tolist()}
+
+
+def _locate(share: Floats, points: int) -> tuple[Ints, Floats]:
+    """Return the interval of an even grid on [0, 1] that holds `share`, and how far along it that lies."""
+    position = np.clip(share, 0, 1) * (points - 1)
+    interval = np.minimum(np.floor(position), points - 2)
+    return interval.astype(np.int64), position - interval
+
+
+@cache
+def _bowtie() -> TablePattern:
+    """The realised gain of a crossed bowtie among its neighbours at half-wave spacing (docs/antenna.md)."""
+    return TablePattern(np.loadtxt(BOWTIE_TABLE, delimiter=","), "bowtie")
 
 
 def element_pattern(description: Any) -> ElementPattern:
     """Return the built-in pattern with this name, or the table that `to_json` stored."""
     if isinstance(description, dict):
         return TablePattern(np.array(description["gain_dbi"], dtype=float))
+    if description == "bowtie":
+        return _bowtie()
     if description not in _FORMULAS:
-        raise InputError(f"unknown element {description!r}; choose from {', '.join(_FORMULAS)}")
+        raise InputError(f"unknown element {description!r}; choose from {', '.join(_FORMULAS)}, bowtie")
     return FormulaPattern(description)
 
 

@@ -1,6 +1,7 @@
 """From rays and two arrays to channel matrices."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -8,10 +9,10 @@ import numpy as np
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.geometry import Orientation
 from beamsmith.channel.paths import Paths
-from beamsmith.core.phasors import phasors
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
 from beamsmith.core.errors import InputError
+from beamsmith.core.phasors import phasors
 
 # One orientation for all of the rays' users, or a rotation (users, 3, 3) for each, as `Orientation.rotation` gives.
 Facing: TypeAlias = Orientation | Floats
@@ -76,11 +77,16 @@ def _of_users(paths: Paths, users: slice, *facings: Facing) -> tuple[Paths, list
     return Paths(starts - starts[0], **rays), [f if isinstance(f, Orientation) else f[users] for f in facings]
 
 
+@lru_cache(maxsize=1024)
+def _rotation(orientation: Orientation) -> Floats:
+    return orientation.rotation
+
+
 def _look(
     array: AntennaArray, zenith_rad: Floats, azimuth_rad: Floats, facing: Facing, starts: Ints
 ) -> tuple[Floats, Floats]:
     if isinstance(facing, Orientation):
-        rotation = facing.rotation
+        rotation = _rotation(facing)
     else:
         rotation = np.moveaxis(facing.astype(np.float32), 0, -1).repeat(np.diff(starts), axis=-1)
     return array.look(np.asarray(zenith_rad, np.float32), np.asarray(azimuth_rad, np.float32), rotation)

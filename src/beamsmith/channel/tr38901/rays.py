@@ -6,7 +6,6 @@ import numpy as np
 
 from beamsmith.antenna.geometry import unit_vectors
 from beamsmith.channel.paths import Paths
-from beamsmith.core.phasors import phasors
 from beamsmith.channel.tr38901 import streams
 from beamsmith.channel.tr38901.clusters import Clusters, direct_angles_rad
 from beamsmith.channel.tr38901.streams import RAY_COUPLING, RAY_GAINS, random_bits
@@ -20,6 +19,7 @@ from beamsmith.channel.tr38901.tables import (
 from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Floats, Ints, starts_of
 from beamsmith.core.compiled import chunks, kernel
 from beamsmith.core.errors import check_range
+from beamsmith.core.phasors import phasors
 
 MAX_LINKS = 100_000  # 56 bytes a ray, up to 400 rays a link
 _RAYS_PER_CHUNK = 8000  # their random numbers stay in the processor's cache
