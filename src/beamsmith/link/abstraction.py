@@ -27,7 +27,10 @@ CALIBRATIONS = {
 
 
 def signal_and_interference(effective: Complexes) -> tuple[Floats, Floats]:
-    """Split channels (..., users, streams, subcarriers), where stream k is user k's, into two powers (..., users, subcarriers)."""
+    """Return two powers (..., users, subcarriers) from channels (..., users, streams, subcarriers).
+
+    Stream k is user k's.
+    """
     power = squared_magnitude(effective)
     others = 1 - np.eye(power.shape[-2], dtype=power.dtype)
     return np.einsum("...kks->...ks", power), np.einsum("...kns,kn->...ks", power, others)

@@ -9,7 +9,7 @@ from beamsmith.core.arrays import Complexes
 _OVERSAMPLING = 2
 
 
-def user_codebook(array: AntennaArray, bits: int = 3) -> Complexes:
+def user_codebook(array: AntennaArray, bits: int | None = 3) -> Complexes:
     """Return a user's combiners (beams, user antennas): a twice oversampled DFT over polarisations, rows and columns.
 
     >>> user_codebook(AntennaArray.parse("1x4")).shape
@@ -20,4 +20,6 @@ def user_codebook(array: AntennaArray, bits: int = 3) -> Complexes:
         if size > 1:
             count = _OVERSAMPLING * size
             weights = np.kron(weights, np.exp(2j * np.pi * np.outer(np.arange(count), np.arange(size)) / count))
+    if bits is None:
+        return (weights / weights.shape[1] ** 0.5).astype(np.complex64)
     return weights_of(np.unique(nearest_indices(weights, bits), axis=0), bits).astype(np.complex64)

@@ -1,19 +1,16 @@
 """How a user tells the base station its effective channel in a few bits."""
 
-from functools import cache
-
 import numpy as np
 
-from beamsmith.core.arrays import Complexes, complex_normal, squared_magnitude
+from beamsmith.core.arrays import Complexes, complex_normal
 from beamsmith.core.errors import check_range
+from beamsmith.link.precoding import unit_rows
 
-FEEDBACK_BITS = 6
-MAX_VECTOR_BITS = 14
-_CODEWORD_SEED = 2015  # both ends must hold the same codewords
+FEEDBACK_BITS = 8
 
 
 def dominant_direction(effective: Complexes) -> Complexes:
-    """Reduce wideband channels (..., beams, subcarriers) to the one vector (..., beams) that holds most of the power."""
+    """Reduce wideband channels (..., beams, subcarriers) to the vector (..., beams) that holds the most power."""
     if effective.shape[-1] == 1:
         return effective[..., 0]
     powers, shapes = np.linalg.eigh(effective @ effective.conj().mT / effective.shape[-1])
@@ -39,16 +36,18 @@ def quantise_coefficients(channels: Complexes, bits: int | None = FEEDBACK_BITS)
     return np.asarray(np.abs(strongest) * amplitude * np.exp(1j * phase))
 
 
-@cache
-def _codewords(size: int, bits: int) -> Complexes:
-    words = complex_normal(np.random.default_rng(_CODEWORD_SEED), (1 << bits, size))
-    return np.asarray(words / np.linalg.norm(words, axis=1, keepdims=True))
+def quantise_vector(channels: Complexes, bits: int, rng: np.random.Generator) -> Complexes:
+    """Replace each vector's direction (..., M) by the closest of 2^bits random unit vectors, and keep its norm.
 
-
-def quantise_vector(channels: Complexes, bits: int) -> Complexes:
-    """Replace each vector's direction (..., beams) by the closest of 2^bits random unit vectors, and keep its norm."""
-    check_range("the bits of a random vector quantiser", bits, 1, MAX_VECTOR_BITS)
-    words = _codewords(channels.shape[-1], bits)
-    rows = channels.reshape(-1, channels.shape[-1])
-    closest = [squared_magnitude(words @ row.conj()).argmax() for row in rows]
-    return np.asarray(words[closest].reshape(channels.shape) * np.linalg.norm(channels, axis=-1, keepdims=True))
+    No codebook is stored. The closest word's error sin²θ is the least of 2^bits Beta(M − 1, 1) variables, and its
+    direction is uniform (Jindal, IEEE Trans. Inf. Theory 52(11), 2006), so both are drawn directly.
+    """
+    check_range("the bits of a random vector quantiser", bits, 1, 100)
+    if channels.shape[-1] == 1:
+        return channels
+    least = -np.expm1(-rng.exponential(size=(*channels.shape[:-1], 1)) / 2.0**bits)
+    error = least ** (1 / (channels.shape[-1] - 1))
+    direction, across = unit_rows(channels), complex_normal(rng, channels.shape)
+    across = unit_rows(across - np.vecdot(direction, across)[..., None] * direction)
+    word = np.sqrt(1 - error) * direction + np.sqrt(error) * across
+    return np.asarray(word * np.linalg.norm(channels, axis=-1, keepdims=True))

@@ -89,7 +89,7 @@ class Taps:
     def power(
         self, users: Ints, combiners: Complexes, weights: Complexes, offsets_hz: Floats, time_s: float = 0.0
     ) -> Floats:
-        """Return the mean power over subcarriers (users, beams) when all `users` hear all `weights` (beams, elements)."""
+        """Return the power (users, beams), averaged over subcarriers, from `weights` (beams, elements)."""
 
         def listen(part: slice) -> Floats:
             heard = self.effective(users[None, part], combiners[None, part], weights[None], offsets_hz, time_s)

@@ -50,7 +50,7 @@ class MultiUserRadio(Radio):
         """Send one block on each beam at the same time, with the power shared equally."""
 
     def transmit(self, weights: Complexes, users: Ints) -> SlotFeedback:
-        """Serve `users` (..., beams) on `weights` (..., beams, elements). A beam costs a transmission and two reports."""
+        """Serve `users` (..., beams) on `weights` (..., beams, elements). Each costs a transmission and 2 reports."""
         on_air = _paired(self, weights, users)
         self.budget.charge(on_air, 2 * on_air)
         return self.send_blocks(weights, users)

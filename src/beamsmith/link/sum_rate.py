@@ -1,0 +1,193 @@
+"""The sum-rate objective: reshape beams so that those on air together disturb each other less."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from beamsmith.antenna.phases import nearest_indices, phase_levels, weights_of
+from beamsmith.channel.covariance import Covariances
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.coverage import COVERED_SHARE, CoverageFloor
+from beamsmith.codebook.relaxation import unit_weights
+from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude
+from beamsmith.core.compiled import map_threads
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.link.group_rate import Heard, mean_sum_rate
+from beamsmith.link.scheduling import draw_groups
+from beamsmith.link.slot import MAX_STREAMS
+
+_MAX_USERS = 8000
+_BATCH_USERS = 400
+_JUDGING_GROUPS = 8000
+_FIRST_STEPS_RAD = (0.05, 0.2, 0.4, 0.7)  # one search each, from a small correction to a new arrangement
+_FREE_STEPS = 400
+_ROUNDING_STAGES, _STAGE_STEPS = 12, 20
+_POLISH_TRIALS = 60
+_FORCED_SHARE = 0.65  # the weight of the rate with zero-forcing; the rest is on the rate without
+_TIE_WIDTH = 0.2  # about 1 dB, which is how well reports tell two beams apart
+_FLOOR_MARGIN = 1.25
+_WANTED_SHARE = COVERED_SHARE + 0.01
+
+
+def refine_for_sum_rate(
+    users: Covariances,
+    start: Codebook,
+    rng: np.random.Generator,
+    floor: CoverageFloor | None = None,
+    together: int = 4,
+    snr_db: float = 20.0,
+) -> Codebook:
+    """Return beams like `start`, with a higher sum rate when `together` of these users want data at once.
+
+    `snr_db` is the median user's from one element. Adam climbs `group_rate.mean_sum_rate` on continuous phases. The
+    phases are then rounded a few at a time, nearest first, while the others make up for it, and single steps polish the
+    result. It never scores below `start` on these users, and keeps the `floor`, or as much of it as `start` had.
+    """
+    check_range("the number of simultaneous users", together, 1, MAX_STREAMS)
+    check_range("the SNR in dB", snr_db, -50, 100)
+    bits = start.bits
+    if bits is None:
+        raise InputError("only quantised beams can be reshaped")
+    problem = _Problem.of(users, start, floor, together, snr_db, rng)
+    wanted = min(_WANTED_SHARE, floor.share(start.array, start.weights)) if floor else 0.0
+
+    def search(job: tuple[float, np.random.Generator]) -> Complexes:
+        indices, price = _climb(problem, np.angle(start.weights), bits, *job)
+        for _ in range(6):
+            indices = _polish(problem, indices, bits, price)
+            if floor is None or floor.share(start.array, weights_of(indices, bits)) >= wanted:
+                return weights_of(indices, bits)
+            price *= 3
+        return start.weights
+
+    found = map_threads(search, zip(_FIRST_STEPS_RAD, rng.spawn(len(_FIRST_STEPS_RAD)), strict=True))
+    best = max([start.weights, *found], key=lambda weights: problem.evaluate(weights, 0.0, 0.0)[0])
+    return replace(start, weights=best).noting(objective="sum-rate", sum_rate={"users": together, "snr_db": snr_db})
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    """Users scaled to the median's power, groups of them, and the sector's responses scaled to the floor.
+
+    A user's channel at one point of the band is the sum of its rows, each times its entry of `fading` (rows, 1).
+    """
+
+    users: Covariances
+    fading: Complexes
+    groups: Ints
+    noise_power: float
+    sector: Complexes
+
+    @classmethod
+    def of(
+        cls,
+        users: Covariances,
+        start: Codebook,
+        floor: CoverageFloor | None,
+        together: int,
+        snr_db: float,
+        rng: np.random.Generator,
+    ) -> Self:
+        if users.elements != start.array.elements:
+            raise InputError(f"the beams have {start.array.elements} elements, but the users see {users.elements}")
+        users = users.subset(rng.permutation(np.flatnonzero(users.bound > 0))[:_MAX_USERS])
+        if not users.users:
+            raise InputError("no user has any signal")
+        vectors = (users.vectors / np.sqrt(np.median(users.element_power))).astype(np.complex64)
+        count = 1 if users.users <= together else min(_JUDGING_GROUPS, 20 * users.users)
+        groups = np.ascontiguousarray(draw_groups(users.users, min(together, users.users), count, rng))
+        sector = floor.responses(start.array) / np.sqrt(from_db(floor.gain_db)) if floor else np.zeros((0, 0, 0))
+        sector = sector.reshape(-1, users.elements).astype(np.complex64)
+        return cls(replace(users, vectors=vectors), _fading(users, rng), groups, float(from_db(-snr_db)), sector)
+
+    def evaluate(self, weights: Complexes, price: float, tie_width: float) -> tuple[float, Complexes, Floats, float]:
+        """Return the score, two of its slopes, and the share of the sector that is above the floor.
+
+        The score is the sum rate less `price` times the sector's mean shortfall in ln(gain). Adding δ to one weight
+        changes it by about 2 Re(δ g) + |δ|² d: the slopes are g (beams, elements), and the per-row ones that give d.
+        """
+        weights = weights.astype(np.complex64, copy=False)
+        received = self.users.vectors @ weights.T
+        power = self.users.sum_rows(squared_magnitude(received))
+        heard = Heard(power, self.users.sum_rows(self.fading * received), weights.conj() @ weights.T)
+        found = Heard(*map(np.zeros_like, heard))
+        score = mean_sum_rate(heard, self.groups, self.noise_power, _FORCED_SHARE, tie_width, found)
+        slopes, sample_slopes = (values.repeat(np.diff(self.users.starts), axis=0) for values in found[:2])
+        pulls = slopes * received.conj() + sample_slopes * self.fading
+        gradient = pulls.T @ self.users.vectors + found.overlaps.T @ weights.conj()
+        if not len(self.sector):
+            return score, gradient, slopes, 1.0
+        received = self.sector @ weights.T
+        gains = squared_magnitude(received)
+        best = gains.max(axis=1, keepdims=True) + 1e-3
+        pull = (gains + 1e-3 >= best) * ((best < _FLOOR_MARGIN) * price / (best * len(best)))
+        gradient += (pull.astype(np.float32) * received.conj()).T @ self.sector
+        shortfall = float(np.log(_FLOOR_MARGIN / best).clip(0).mean())
+        return score - price * shortfall, gradient, slopes, float((best >= 1).mean())
+
+
+def _fading(users: Covariances, rng: np.random.Generator) -> Complexes:
+    return unit_weights(2 * np.pi * rng.random((len(users.vectors), 1), np.float32))
+
+
+def _climb(
+    problem: _Problem, phases: Floats, bits: int, first_step_rad: float, rng: np.random.Generator
+) -> tuple[Ints, float]:
+    """Return phase indices, and the price of the floor, which rises whenever too little of the sector is covered."""
+    everyone, members = problem.users, problem.groups.shape[1]
+    order = rng.permutation(everyone.users)
+    batches = [everyone.subset(part) for part in np.array_split(order, -(-everyone.users // _BATCH_USERS))]
+    phases, step_rad = phases.astype(np.float32), np.float32(2 * np.pi / (1 << bits))
+    free = np.ones(phases.shape, bool)
+    momentum, energy, price = np.zeros_like(phases), np.zeros((len(phases), 1), np.float32), 1.0
+    for step in range(_FREE_STEPS + _ROUNDING_STAGES * _STAGE_STEPS):
+        stage, within = divmod(step - _FREE_STEPS, _STAGE_STEPS)
+        if stage >= 0 and within == 0:
+            nearest = np.rint(phases / step_rad) * step_rad
+            ranks = np.where(free, np.abs(phases - nearest), -1).argsort(axis=1).argsort(axis=1)
+            free = ranks >= phases.shape[1] * (1 - (1 - (stage + 1) / (_ROUNDING_STAGES + 1)) ** 1.5)
+            phases = np.where(free, phases, nearest)
+        batch = batches[step % len(batches)]
+        groups = problem.groups
+        if len(groups) > 1:
+            groups = np.ascontiguousarray(draw_groups(batch.users, members, min(4 * batch.users, _BATCH_USERS), rng))
+        weights = unit_weights(phases)
+        _, slope, _, share = replace(problem, users=batch, fading=_fading(batch, rng), groups=groups).evaluate(
+            weights, price, _TIE_WIDTH
+        )
+        price = min(max(price * (1.03 if share < _WANTED_SHARE + 0.01 else 0.98), 0.01), 1e3)
+        gradient = -(weights * slope).imag
+        momentum += 0.15 * (gradient - momentum)
+        energy += max(0.05, 1 / (step + 1)) * ((gradient**2).mean(axis=1, keepdims=True) - energy)
+        rate = 0.02 + first_step_rad * (1 - step / _FREE_STEPS) if stage < 0 else 0.06 * (1 - within / _STAGE_STEPS)
+        phases += rate * free * momentum / np.sqrt(energy + 1e-30)
+    return nearest_indices(unit_weights(phases), bits), price
+
+
+def _polish(problem: _Problem, indices: Ints, bits: int, price: float) -> Ints:
+    """Turn single elements by one step. The slopes propose moves, at most one per beam, and the score decides."""
+    levels = phase_levels(bits)
+    turns = np.array([1, -1])
+    changes = levels[turns, None, None] - 1
+    element_power = squared_magnitude(problem.users.vectors)
+    score, gradient, slopes, _ = problem.evaluate(weights_of(indices, bits), price, 0.0)
+    refused, moves = np.zeros((2, *indices.shape), bool), len(indices)
+    for _ in range(_POLISH_TRIALS):
+        deltas = changes * weights_of(indices, bits)
+        gains = 2 * (deltas * gradient).real + squared_magnitude(deltas) * (slopes.T @ element_power)
+        gains = np.where(refused, 0, gains).swapaxes(0, 1).reshape(len(indices), -1)
+        beams = np.argsort(-gains.max(axis=1))[: min(moves, np.count_nonzero(gains.max(axis=1) > 0))]
+        if not len(beams):
+            break
+        turn, element = np.divmod(gains[beams].argmax(axis=1), indices.shape[1])
+        trial = indices.copy()
+        trial[beams, element] = (trial[beams, element] + turns[turn]) % len(levels)
+        outcome = problem.evaluate(weights_of(trial, bits), price, 0.0)
+        if outcome[0] > score:
+            indices, (score, gradient, slopes, _) = trial, outcome
+        elif len(beams) > 1:
+            moves = len(beams) // 2
+        else:
+            refused[turn, beams, element] = True
+    return indices
