@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -64,7 +65,7 @@ def _sum_rays(coupling: Complexes, directions: Floats, positions: Floats) -> Com
 def _batches(starts: Ints, size: int) -> list[slice]:
     """Cut the users into runs that each own about `size` rows."""
     cuts = np.unique([0, *np.searchsorted(starts[:-1], np.arange(size, starts[-1], max(size, 1))), len(starts) - 1])
-    return [slice(int(first), int(last)) for first, last in zip(cuts[:-1], cuts[1:], strict=True)]
+    return [slice(int(first), int(last)) for first, last in pairwise(cuts)]
 
 
 def _of_users(paths: Paths, users: slice, *facings: Facing) -> tuple[Paths, list[Facing]]:

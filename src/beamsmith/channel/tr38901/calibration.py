@@ -52,7 +52,7 @@ def calibration_links(users: int, rng: np.random.Generator) -> Links:
 
 
 def _tilted_gain(array: AntennaArray, directions: Floats) -> Floats:
-    """Return the array gain (rays,) of a beam that is tilted 12° down, for directions (3, rays) in the array's frame."""
+    """Return the array gain (rays,) of a beam tilted 12° down, for directions (3, rays) in the array's frame."""
     turns = array.positions_wavelengths.astype(np.float32) @ (directions - _TILT.astype(np.float32)[:, None])
     return squared_magnitude(phasors(turns).sum(axis=0)) / array.elements
 
