@@ -1,0 +1,1 @@
+"""A city's buildings, streets and water in metres: from OpenStreetMap, GeoJSON or Overpass, or generated."""

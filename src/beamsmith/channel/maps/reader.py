@@ -1,0 +1,134 @@
+"""From a map file to a city in metres around the site."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from beamsmith.channel.maps import tags as osm_tags
+from beamsmith.channel.maps.city import MAX_HEIGHT_M, Building, CityMap, Street, Survey
+from beamsmith.channel.maps.geojson import read_geojson
+from beamsmith.channel.maps.osm import read_osm
+from beamsmith.channel.maps.projection import check_site, to_metres
+from beamsmith.channel.maps.tags import Feature, MapContent, Tags
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.files import PathLike, reading
+
+DEFAULT_HEIGHT_M = 15.0
+DEFAULT_REACH_M = 2000.0
+MAX_FILE_BYTES = 200_000_000
+# Parts that cover this much of an outline describe the whole building. What is left over is a sliver.
+_COVERED_SHARE = 0.9
+_SMALLEST_AREA_M2 = 0.25
+# A file that states no bounds ends this far beyond its outermost buildings.
+_MARGIN_M = 25.0
+
+
+def read_map(
+    path: PathLike,
+    site_deg: tuple[float, float],
+    default_height_m: float = DEFAULT_HEIGHT_M,
+    reach_m: float = DEFAULT_REACH_M,
+) -> CityMap:
+    """Read what lies within `reach_m` of the site (latitude, longitude), which becomes x = y = 0."""
+    check_site(*site_deg)
+    check_range("the default building height in metres", default_height_m, 1, MAX_HEIGHT_M)
+    with reading(path, "a map (if it was cut short, download or export it again)") as file:
+        check_range("the file's size in bytes (cut larger maps down first)", file.stat().st_size, 0, MAX_FILE_BYTES)
+        content = read_geojson(file) if file.suffix.lower() in (".geojson", ".json") else read_osm(file)
+        extent = _extent_around(content, site_deg)
+        shapes = _projected([feature.shape for feature in content.features], site_deg)
+        near = shapely.dwithin(shapes, shapely.Point(0, 0), reach_m) | shapely.is_empty(shapes)
+        features = [
+            replace(item, shape=shape) for item, shape, kept in zip(content.features, shapes, near, strict=True) if kept
+        ]
+        buildings, survey = _buildings(features, default_height_m)
+        if not buildings:
+            raise InputError(f"has no buildings above ground within {reach_m:,.0f} m of the site; check the site")
+    streets = tuple(
+        Street(line, osm_tags.is_footway(feature.tags))
+        for feature in features
+        if osm_tags.is_street(feature.tags) and shapely.get_dimensions(feature.shape) == 1
+        for line in shapely.get_parts(feature.shape)
+    )
+    water = tuple(area.shape for area in _areas(features, osm_tags.is_water) if not area.clipped)
+    return CityMap(buildings, extent, streets, water, content.credit, site_deg, survey)
+
+
+def _projected(shapes: shapely.Geometry, site_deg: tuple[float, float]) -> shapely.Geometry:
+    return shapely.transform(shapes, lambda points: to_metres(points, site_deg))
+
+
+def _extent_around(content: MapContent, site_deg: tuple[float, float]) -> shapely.Polygon:
+    """Return the area that the map describes, in metres, and refuse a site outside it."""
+    outlines = [
+        feature.shape
+        for feature in content.features
+        if osm_tags.is_building(feature.tags) or osm_tags.is_building_part(feature.tags)
+        if shapely.get_dimensions(feature.shape) == 2 and not feature.shape.is_empty
+    ]
+    if not outlines:
+        raise InputError("has no buildings; export the area again with its `building` outlines and their nodes")
+    west, south, east, north = content.bounds_deg or shapely.total_bounds(outlines)
+    box = shapely.box(west, south, east, north).segmentize(0.01)
+
+    def extent(origin_deg: tuple[float, float]) -> shapely.Polygon:
+        return _projected(box, origin_deg).buffer(0 if content.bounds_deg else _MARGIN_M, join_style="mitre")
+
+    if extent(site_deg).intersects(shapely.Point(0, 0)):
+        return extent(site_deg)
+    latitude, longitude = site_deg
+    if abs(longitude) <= 90 and extent((longitude, latitude)).intersects(shapely.Point(0, 0)):
+        advice = f"latitude and longitude look swapped, so try {longitude},{latitude}"
+    else:
+        advice = f"choose one inside it, whose centre is {(south + north) / 2:.5f},{(west + east) / 2:.5f}"
+    raise InputError(
+        f"the site {latitude},{longitude} is outside the map, which spans latitudes {south:.5f} to {north:.5f} "
+        f"and longitudes {west:.5f} to {east:.5f}; {advice}"
+    )
+
+
+def _areas(features: list[Feature], wanted: Callable[[Tags], bool]) -> list[Feature]:
+    """Return the wanted areas, with rings that cross themselves repaired."""
+    return [
+        replace(feature, shape=shapely.make_valid(feature.shape, method="structure", keep_collapsed=False))
+        for feature in features
+        if wanted(feature.tags) and shapely.get_dimensions(feature.shape) == 2
+    ]
+
+
+def _buildings(features: list[Feature], default_height_m: float) -> tuple[tuple[Building, ...], Survey]:
+    """Turn outlines and parts into prisms. Parts that stand on the ground replace the outline where they stand."""
+    mapped = _areas(features, lambda tags: osm_tags.is_building(tags) or osm_tags.is_building_part(tags))
+    above = [area for area in mapped if not osm_tags.is_underground(area.tags)]
+    outlines = [area for area in above if osm_tags.is_building(area.tags) and not area.shape.is_empty]
+    parts = [area for area in above if osm_tags.is_building_part(area.tags) and not area.shape.is_empty]
+    centres = np.array([part.shape.point_on_surface() for part in parts], dtype=object)
+    owner_of = dict(shapely.STRtree([area.shape for area in outlines]).query(centres, "within").T.tolist())
+
+    prisms: list[Building] = []
+    assumed = 0
+
+    def add(shape: shapely.Geometry, *sources: Tags) -> float:
+        """Add prisms with the first height that `sources` state, and return their base."""
+        nonlocal assumed
+        stated_m = next(filter(None, map(osm_tags.stated_height_m, sources)), None)
+        assumed += stated_m is None
+        height_m = stated_m or osm_tags.assumed_height_m(sources[-1], default_height_m)
+        base_m, top_m = osm_tags.vertical_span_m(sources[0], height_m)
+        pieces = shapely.get_parts(shape)
+        prisms.extend(Building(piece, top_m, base_m) for piece in pieces if piece.area >= _SMALLEST_AREA_M2)
+        return base_m
+
+    grounded: dict[int | None, list[shapely.Geometry]] = {}
+    for index, part in enumerate(parts):
+        owner = owner_of.get(index)
+        if add(part.shape, part.tags, part.tags if owner is None else outlines[owner].tags) == 0:
+            grounded.setdefault(owner, []).append(part.shape)
+    for index, outline in enumerate(outlines):
+        rest = outline.shape - shapely.union_all(grounded[index]) if index in grounded else outline.shape
+        if rest.area > (1 - _COVERED_SHARE) * outline.shape.area:
+            add(rest, outline.tags)
+    clipped = sum(area.clipped for area in above)
+    return tuple(prisms), Survey(len(outlines), len(parts), assumed, clipped, len(mapped) - len(above))

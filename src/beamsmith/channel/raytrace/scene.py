@@ -1,0 +1,147 @@
+"""The surfaces in a square grid on the ground, and the test of whether a straight leg is clear."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from beamsmith.channel.maps.city import Building
+from beamsmith.channel.raytrace.surfaces import Records, outer_surfaces, record
+from beamsmith.core.arrays import Bools, Floats, Ints, starts_of
+from beamsmith.core.compiled import kernel
+
+# A leg that starts or ends on a surface ignores this much of itself, so that the surface does not block it.
+TOUCH_M = 1e-6
+_CELL_SIZES_M = (8.0, 40.0)
+_CELLS_PER_WALL = 1.0
+_MARGIN_IN_CELLS = 0.3
+
+# Three runs of `Scene.members`: the walls that cross the cell, the walls within `Grid.margin` of it, and the faces
+# over it. Nothing in them is higher than `top`.
+CELL = record("top", "first_wall last_wall first_near last_near first_face last_face")
+
+
+class Grid(NamedTuple):
+    """Cell row × columns + column has its south-west corner at (west, south) + (column, row) × size."""
+
+    west: float
+    south: float
+    size: float
+    margin: float
+    columns: int
+    rows: int
+
+
+class Scene(NamedTuple):
+    """A city as the kernels read it. The records are described in `surfaces`."""
+
+    walls: Records
+    faces: Records
+    edges: Records
+    wall_edges: Ints
+    cells: Records
+    members: Ints
+    grid: Grid
+
+
+def build_scene(buildings: Sequence[Building]) -> Scene:
+    """Merge the buildings and index their surfaces. No buildings give bare ground."""
+    walls, faces, edges, wall_edges = outer_surfaces(buildings)
+    starts = np.column_stack([walls["x"], walls["y"]])
+    segments = np.stack([starts, starts + np.column_stack([walls["dx"], walls["dy"]])], axis=1)
+    triangles = np.column_stack([faces[name] for name in ("ax", "ay", "bx", "by", "cx", "cy")]).reshape(-1, 3, 2)
+    low, high = (starts.min(axis=0), starts.max(axis=0)) if len(walls) else (np.zeros(2), np.zeros(2))
+    size = float(np.sqrt(np.prod(high - low) / (_CELLS_PER_WALL * len(walls) + 1)).clip(*_CELL_SIZES_M))
+    columns, rows = ((high - low) // size + 3).astype(int).tolist()
+    grid = Grid(float(low[0] - size), float(low[1] - size), size, _MARGIN_IN_CELLS * size, columns, rows)
+
+    cells = np.zeros(columns * rows, CELL)
+    members: list[Ints] = []
+    for run, shapes, tops, margin in (
+        ("wall", segments, walls["top"], 1e-3),
+        ("near", segments, walls["top"], grid.margin),
+        ("face", triangles, faces["z"], 1e-3),
+    ):
+        cell, shape = _overlaps(grid, shapes, margin)
+        bounds = starts_of(np.bincount(cell, minlength=len(cells))) + sum(map(len, members))
+        cells[f"first_{run}"], cells[f"last_{run}"] = bounds[:-1], bounds[1:]
+        members.append(shape[np.argsort(cell, kind="stable")])
+        np.maximum.at(cells["top"], cell, tops[shape])
+    return Scene(walls, faces, edges, wall_edges, cells, np.concatenate(members).astype(np.int32), grid)
+
+
+def _overlaps(grid: Grid, shapes: Floats, margin_m: float) -> tuple[Ints, Ints]:
+    """Return the pairs of cell and convex anticlockwise shape (shapes, corners, 2) that come within the margin."""
+    corners = (shapes - (grid.west, grid.south)) / grid.size
+    margin = margin_m / grid.size
+    low = (corners.min(axis=1) - margin).astype(int)
+    span = (corners.max(axis=1) + margin).astype(int) - low + 1
+    counts = span.prod(axis=1)
+    shape = np.repeat(np.arange(len(shapes)), counts)
+    row, column = np.divmod(np.arange(len(shape)) - starts_of(counts)[shape], span[shape, 0])
+    place = low[shape] + np.column_stack([column, row])
+    kept: Bools = np.ones(len(shape), bool)
+    for start, end in zip(corners.swapaxes(0, 1), np.roll(corners, -1, axis=1).swapaxes(0, 1), strict=True):
+        (dx, dy), (x, y) = (end - start)[shape].T, (place + 0.5 - start[shape]).T
+        kept &= dy * x - dx * y <= (0.5 + margin) * (np.abs(dx) + np.abs(dy))
+    return (place[:, 1] * grid.columns + place[:, 0])[kept], shape[kept]
+
+
+@kernel
+def cell_along(grid: Grid, x: float, y: float, dx: float, dy: float, t: float) -> tuple[int, float]:
+    """Return the cell that the line (x, y) + t (dx, dy) is in just after t, and the t at which it leaves.
+
+    Outside the grid the cell is −1, until the line next crosses the line of a border. (dx, dy) is at most 1 long.
+    """
+    column = np.floor((x + (t + TOUCH_M) * dx - grid.west) / grid.size)
+    row = np.floor((y + (t + TOUCH_M) * dy - grid.south) / grid.size)
+    to_side = (grid.west + (column + (dx > 0)) * grid.size - x) / dx if dx != 0 else np.inf
+    to_end = (grid.south + (row + (dy > 0)) * grid.size - y) / dy if dy != 0 else np.inf
+    leaves = max(min(to_side, to_end), t + TOUCH_M)
+    if 0 <= column < grid.columns and 0 <= row < grid.rows:
+        return int(row * grid.columns + column), leaves
+    gone_across = (column < 0 and dx <= 0) or (column >= grid.columns and dx >= 0)
+    gone_along = (row < 0 and dy <= 0) or (row >= grid.rows and dy >= 0)
+    return -1, np.inf if gone_across or gone_along else leaves
+
+
+@kernel
+def is_clear(scene: Scene, start: Any, end: Any) -> bool:
+    """Return whether nothing stands between two records with fields x, y and z."""
+    dx, dy, dz = end.x - start.x, end.y - start.y, end.z - start.z
+    length = np.sqrt(dx * dx + dy * dy + dz * dz)
+    dx, dy, dz = dx / length, dy / length, dz / length
+    length -= TOUCH_M
+    t = 0.0
+    while t < length:
+        index, leaves = cell_along(scene.grid, start.x, start.y, dx, dy, t)
+        low, high = start.z + dz * t, start.z + dz * min(leaves, length)
+        low, high = min(low, high) - TOUCH_M, max(low, high) + TOUCH_M
+        t = leaves
+        if index < 0 or scene.cells[index].top < low:
+            continue
+        cell = scene.cells[index]
+        for member in range(cell.first_wall, cell.last_wall):
+            wall = scene.walls[scene.members[member]]
+            x, y = wall.x - start.x, wall.y - start.y
+            start_side, sweep = dx * y - dy * x, dx * wall.dy - dy * wall.dx
+            # The slack keeps a leg from slipping through the joint of two walls.
+            if start_side * (start_side + sweep) <= 1e-12 * sweep * sweep:
+                hit = (x * wall.dy - y * wall.dx) / sweep
+                if TOUCH_M < hit < length and wall.bottom <= start.z + dz * hit <= wall.top:
+                    return False
+        for member in range(cell.first_face, cell.last_face):
+            face = scene.faces[scene.members[member]]
+            if low <= face.z <= high:
+                hit = (face.z - start.z) / dz
+                x, y = start.x + hit * dx, start.y + hit * dy
+                if TOUCH_M < hit < length and covers(face, x, y):
+                    return False
+    return True
+
+
+@kernel
+def covers(face: Any, x: float, y: float) -> bool:
+    """Return whether the triangle lies over or under a point on the ground."""
+    ax, ay, bx, by, cx, cy = face.ax - x, face.ay - y, face.bx - x, face.by - y, face.cx - x, face.cy - y
+    return bool(min(ax * by - ay * bx, bx * cy - by * cx, cx * ay - cy * ax) >= -1e-9)

@@ -1,0 +1,65 @@
+"""`beamsmith trace`: from a map to a site's channels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from beamsmith.antenna.array import SINGLE_ANTENNA, AntennaArray
+from beamsmith.channel.maps.reader import DEFAULT_HEIGHT_M, DEFAULT_REACH_M, read_map
+from beamsmith.channel.raytrace.mast import Mast
+from beamsmith.channel.raytrace.site import DEFAULT_ARRAY, DEFAULT_ELEMENT, TracedSite, trace_site
+from beamsmith.channel.raytrace.tracer import Propagation
+from beamsmith.channel.raytrace.users import Placement, Users, read_users
+from beamsmith.channel.storage import write_channels
+from beamsmith.core.files import PathLike, check_writable
+
+# Buildings this far beyond the users still reflect toward them.
+_SURROUNDINGS_M = 300.0
+
+
+@dataclass(frozen=True)
+class Overpass:
+    """Where a map comes from when no file is given. `channel.maps.overpass.download_map` gives the defaults."""
+
+    endpoint: str | None = None
+    cache_folder: PathLike | None = None
+    refresh: bool = False
+
+
+def trace(
+    map_file: PathLike | Overpass,
+    site_deg: tuple[float, float],
+    mast: Mast | None = None,
+    placement: Placement | None = None,
+    *,
+    positions: PathLike | Users | None = None,
+    sheet: str | None = None,
+    array: AntennaArray | str = DEFAULT_ARRAY,
+    user_array: AntennaArray | str = SINGLE_ANTENNA,
+    propagation: Propagation | None = None,
+    default_height_m: float = DEFAULT_HEIGHT_M,
+    seed: int = 0,
+    output: PathLike | None = None,
+) -> TracedSite:
+    """Trace the users around the site (latitude, longitude), and write their channels if `output` is given.
+
+    `map_file` is an .osm, .osm.pbf or GeoJSON file, or `Overpass()` to download the area. Users are drawn as
+    `placement` says, unless `positions` lists them. An `array` given by name gets back-baffled elements.
+    """
+    placement = placement or Placement()
+    array = AntennaArray.parse(array, element=DEFAULT_ELEMENT) if isinstance(array, str) else array
+    user_array = AntennaArray.parse(user_array) if isinstance(user_array, str) else user_array
+    check_writable(output, *(source for source in (map_file, positions) if not isinstance(source, Overpass | Users)))
+    reach_m = placement.radius_m + _SURROUNDINGS_M
+    if isinstance(map_file, Overpass):
+        from beamsmith.channel.maps.overpass import download_map
+
+        map_file = download_map(site_deg, reach_m, map_file.endpoint, map_file.cache_folder, map_file.refresh)
+    city = read_map(map_file, site_deg, default_height_m, max(reach_m, DEFAULT_REACH_M))
+    if positions is not None and not isinstance(positions, Users):
+        positions = read_users(positions, city, placement.height_m, sheet)
+    users = placement if positions is None else positions
+    site = trace_site(city, mast or Mast(), users, np.random.default_rng(seed), array, user_array, propagation)
+    if output is not None:
+        write_channels(site.channels, output)
+    return site
