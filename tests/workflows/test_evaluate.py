@@ -62,7 +62,10 @@ def test_baselines_never_see_the_held_out_users(rng):
     directions = np.where(held_out[:, None], [0.8, 0.6, 0], [0.8, -0.6, 0])
     result = evaluate(steer(ARRAY, directions[-1:], 3), site_of(ARRAY.response(directions), held_out), baselines=True)
     assert result.mean_loss_db < 0.3
-    assert all(result.rivals[key].quality.mean_loss_db.mean > 10 for key in ("steering_best", "full_channel"))
+    assert all(
+        result.rivals[key].quality.mean_loss_db.mean > 10
+        for key in ("steering_best", "full_channel", "direction_matching")
+    )
 
 
 def test_a_file_of_test_users_alone_can_be_judged(rng):
@@ -83,6 +86,13 @@ def test_louder_weights_are_not_a_better_codebook(site):
     result = evaluate(STEERING, site, against=Codebook(4 * STEERING.weights, ARRAY))
     assert result.verdict.gain_db.mean == pytest.approx(0, abs=1e-5)
     assert "unit transmit power" in result.text()
+
+
+def test_measured_offsets_are_applied_to_rays(site, rng):
+    offsets = np.exp(2j * np.pi * rng.random(16))
+    compensated = Codebook(STEERING.weights / offsets, ARRAY, calibration=offsets)
+    assert evaluate(compensated, site).mean_loss_db == pytest.approx(evaluate(STEERING, site).mean_loss_db, abs=1e-3)
+    assert "estimated" in evaluate(compensated.noting(calibration="estimated"), site).notes[0]
 
 
 def test_foreign_provenance_is_ignored(site, caplog):

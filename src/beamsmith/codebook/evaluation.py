@@ -11,6 +11,7 @@ from beamsmith.codebook.quality import Quality
 from beamsmith.codebook.verdict import Verdict, percent
 
 THIS = "This codebook"
+DEFAULT_PROBES = 64  # for direction matching, when the judged codebook records no number of its own
 LABELS = {
     "installed": "Installed codebook",
     "steering": "Evenly spaced steering",

@@ -1,9 +1,8 @@
 """What a codebook's provenance says about how it was made, checked and put into words."""
 
 import logging
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from beamsmith.antenna.directions import Sector
@@ -25,6 +24,13 @@ class Measurements(_Record):
     users: int | None = None
 
 
+class ReceiverRecord(BaseModel):
+    snr_db: float | None = None
+    samples: int | None = None
+    step_db: float | None = None
+    reported: int | None = None
+
+
 class FloorRecord(_Record):
     gain_db: float = 0.0
     cost_db: float | None = None
@@ -39,11 +45,10 @@ class Origin(_Record):
     method: str | None = None
     objective: str | None = None
     measurements: Measurements = Measurements()
-    receiver: dict[str, Any] = {}
+    receiver: ReceiverRecord = ReceiverRecord()
     coverage_floor: FloorRecord | None = None
     unvisited_azimuths_deg: list[tuple[float, float]] | None = None
     calibration: str | None = None
-    element_factors: list[tuple[float, float]] | None = None
 
     @classmethod
     def of(cls, codebook: Codebook) -> Self:
@@ -56,15 +61,10 @@ class Origin(_Record):
             _log.warning("Ignoring the codebook's notes on %s: they are not in beamsmith's form", ", ".join(unusable))
             return cls.model_validate({key: value for key, value in entries.items() if key not in unusable})
 
-    def floor(self, elements: int, true_factors: Complexes | None = None) -> CoverageFloor:
-        """Return the floor that the codebook was asked to keep, or else the default one.
-
-        It applies to the array with its `true_factors` where those are known, else with the estimated ones.
-        """
-        record, factors = self.coverage_floor or FloorRecord(), true_factors
-        if factors is None and self.element_factors is not None and len(self.element_factors) == elements:
-            factors = np.array(self.element_factors) @ [1, 1j]
-        return CoverageFloor(record.gain_db, Sector(record.azimuth_deg, record.elevation_deg), factors)
+    def floor(self, calibration: Complexes | None) -> CoverageFloor:
+        """Return the floor that the codebook was asked to keep, or else the default one."""
+        record = self.coverage_floor or FloorRecord()
+        return CoverageFloor(record.gain_db, Sector(record.azimuth_deg, record.elevation_deg), calibration)
 
     def spending_sentence(self) -> str:
         names = {"probes": "probe beams", "transmissions": "beam transmissions", "reports": "reports"}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
-from beamsmith.codebook.evaluation import LABELS, THIS, Evaluation, coverage_sentence
+from beamsmith.codebook.evaluation import DEFAULT_PROBES, LABELS, THIS, Evaluation, coverage_sentence
 from beamsmith.codebook.origin import Origin
 from beamsmith.codebook.quality import Quality
 from beamsmith.codebook.verdict import MARKED_CHANGE_DB, Verdict, percent
@@ -63,7 +63,9 @@ def _comparison(result: Evaluation) -> Section:
         verdicts,
         f"In brackets, 95 % intervals from resampling {result.verdict.blocks} blocks of neighbouring held-out users. "
         "Baselines are fitted to the other users. The best steering subset and the fits know those users' exact "
-        "channels, which no base station does. Baselines keep no coverage floor unless they say so.",
+        "channels, which no base station does; direction matching gets only simulated reports, on "
+        f"{result.origin.measurements.probes or DEFAULT_PROBES} probes. "
+        "Baselines keep no coverage floor unless they say so.",
     )
     bound = ["Equal-gain bound", "–", "0", "0", f"{-result.mean_loss_db:+.2f}", ""]
     gain_db = result.rivals[result.against].quality.loss_db - result.quality.loss_db

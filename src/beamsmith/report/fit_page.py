@@ -34,7 +34,7 @@ def fit_page(
     `doubts` say why the log is too thin to trust. `beam_counts` names the rivals whose size is not `codebook`'s.
     """
     origin = Origin.of(codebook)
-    floor = origin.floor(codebook.array.elements)
+    floor = origin.floor(codebook.calibration)
     lead: list[Block] = [Notice(" ".join(["This log is too thin to trust.", *doubts]))] if doubts else []
     if verdict is None:
         lead.append("Too few reports could be held back to say whether this codebook is better.")

@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patheffects import withStroke
 
 from beamsmith.antenna.directions import resolvable_beams
 from beamsmith.antenna.geometry import Orientation, unit_vectors
@@ -70,7 +69,9 @@ def _draw_buildings(axes: Axes, site_map: SiteMap, low: Floats, high: Floats) ->
     seen = [o for o in site_map.outlines_m if len(o) and (o.max(axis=0) > low).all() and (o.min(axis=0) < high).all()]
     shift = 0.004 * (high - low).max() * np.array([1, -1])
     axes.add_collection(PolyCollection([outline + shift for outline in seen], fc=_SHADOW, lw=0, zorder=1))
-    axes.add_collection(PolyCollection(seen, fc=_ROOF, ec=_WALL, lw=0.5, zorder=2))
+    # Roofs go over the walls, so that overlapping parts and the slits that lead to courtyards leave no line.
+    axes.add_collection(PolyCollection(seen, fc="none", ec=_WALL, lw=1.1, zorder=1.5))
+    axes.add_collection(PolyCollection(seen, fc=_ROOF, lw=0, antialiased=False, zorder=2))
 
 
 def _draw_lobes(
@@ -87,8 +88,8 @@ def _draw_lobes(
 
 
 def _label(axes: Axes, x: float, y: float, text: str, *, ha: str, size: float = 9, color: str = INK) -> None:
-    halo = [withStroke(linewidth=2.5, foreground=_GROUND)]
-    axes.text(x, y, text, transform=axes.transAxes, ha=ha, size=size, color=color, path_effects=halo, zorder=7)
+    backing = {"fc": _GROUND, "alpha": 0.8, "lw": 0, "pad": 1.5}
+    axes.text(x, y, text, transform=axes.transAxes, ha=ha, size=size, color=color, bbox=backing, zorder=7)
 
 
 def _draw_scale(axes: Axes, width_m: float) -> None:

@@ -9,13 +9,19 @@ from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.channel.split import held_out_users
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.evaluation import LABELS, Evaluation
+from beamsmith.codebook.evaluation import DEFAULT_PROBES, LABELS, Evaluation
 from beamsmith.codebook.fitting import MAX_FITTED_BEAMS, fit_beams, keep_floor
 from beamsmith.codebook.jury import Jury
 from beamsmith.codebook.selection import best_subset
 from beamsmith.codebook.steering import dft_codebook, steering_codebook, steering_grid
 from beamsmith.core.arrays import Floats
 from beamsmith.core.progress import progress
+from beamsmith.learn.direction_matching import fit_by_direction_matching
+from beamsmith.learn.observations import has_signal
+from beamsmith.learn.probes import design_probes
+from beamsmith.radio.receiver import Receiver
+from beamsmith.radio.reports import Reports
+from beamsmith.radio.simulated import SimulatedRadio
 
 _UNQUANTISED_BITS = 6  # baselines for a codebook with continuous phases; rounding then costs 0.003 dB
 _MAX_TRAINING_USERS = 4000
@@ -53,9 +59,20 @@ class _Fitter:
             codebooks["full_channel"] = fit_beams(self.users, array, beams, self.bits, rng)
         return codebooks
 
+    def _probe(self, rng: np.random.Generator) -> tuple[Reports, Codebook] | None:
+        """Measure the training users with as many probes as the codebook took, through the same receiver."""
+        origin = self.result.origin
+        receiver = Receiver(**origin.receiver.model_dump(exclude_none=True))
+        count = origin.measurements.probes or DEFAULT_PROBES
+        probes = design_probes(self.training.array, self.bits, count, rng, receiver.reported)
+        reports = SimulatedRadio(self.training, rng, receiver).measure(probes.weights)
+        return (reports, probes) if has_signal(reports).sum() >= len(self.result.codebook) else None
+
     def further(self, exact: Codebook) -> dict[str, Codebook]:
         """Return the baselines that are made only for the judged codebook's own number of beams."""
         rng, codebooks = np.random.default_rng(self.seed), {}
+        if (reports_on_probes := self._probe(rng)) is not None:
+            codebooks["direction_matching"] = fit_by_direction_matching(*reports_on_probes, len(exact), self.bits, rng)
         if self.result.origin.coverage_floor is not None:
             codebooks["full_channel_with_floor"] = keep_floor(exact, self.users, self.result.floor, rng)
         return codebooks

@@ -1,29 +1,27 @@
 """`evaluate`: judge a codebook on held-out users."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import covariances_of
-from beamsmith.channel.faults import with_recorded_faults
+from beamsmith.channel.options import ChannelOptions
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.split import held_out_users
 from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluation import Evaluation
+from beamsmith.codebook.imports import read_beams
 from beamsmith.codebook.jury import Jury
+from beamsmith.codebook.matching import suited_to, through_hardware
+from beamsmith.codebook.options import BeamFileOptions
 from beamsmith.codebook.origin import Origin
 from beamsmith.codebook.steering import steering_codebook
-from beamsmith.codebook.storage import read_codebook
 from beamsmith.core.arrays import Bools, to_db
 from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
-
-_SAME_PLACE_WAVELENGTHS = 0.01
 
 
 def evaluate(
@@ -34,36 +32,35 @@ def evaluate(
     report: PathLike | None = None,
     map_picture: PathLike | None = None,
     baselines: bool = False,
-    array: AntennaArray | str | None = None,
+    layout: ChannelOptions | None = None,
+    beam_file: BeamFileOptions | None = None,
     seed: int = 0,
 ) -> Evaluation:
     """Judge a codebook on the held-out users, against the installed one or else evenly spaced steering beams.
 
     `baselines` adds those that are fitted to the other users. `report` is an HTML page, which always has them.
-    `map_picture` is the page's map as an SVG, PDF or PNG file. `array` replaces a channel file's own.
+    `map_picture` is the page's map as an SVG, PDF or PNG file.
+    `layout` and `beam_file` describe `channels` and `against` where those are bare matrices or tables.
     If the codebook was learned through simulated faults, everything is judged through the same faults.
     """
     files = [given for given in (codebook, channels, against) if not isinstance(given, Codebook | ChannelSet)]
     check_writable(report, *files)
     check_writable(map_picture, report, *files)
     name, site_name = _name(codebook, "the codebook"), _name(channels, "the site")
-    judged = _codebook(codebook)
-    if isinstance(channels, ChannelSet):
-        drawn = channels
-    else:
-        drawn = read_channels(channels, array or (judged.array if Path(channels).suffix == ".npy" else None))
+    judged = codebook if isinstance(codebook, Codebook) else read_beams(codebook)
+    drawn = channels if isinstance(channels, ChannelSet) else read_channels(channels, options=layout)
     if map_picture is not None:
         _check_map(map_picture, drawn, site_name)
 
     notes: list[str] = []
-    judged = _suited(judged, name, drawn, site_name, notes)
+    judged = suited_to(drawn, site_name, judged, name, notes)
     installed = None
     if against is not None:
-        installed = _suited(_codebook(against), _name(against, "the installed codebook"), drawn, site_name, notes)
+        installed = against if isinstance(against, Codebook) else read_beams(against, judged, options=beam_file)
+        installed = suited_to(drawn, site_name, installed, _name(against, "the installed codebook"), notes)
     try:
-        site, origin = with_recorded_faults(drawn, judged.provenance), Origin.of(judged)
-        if site is not drawn:
-            notes.append("All codebooks are judged through the simulated array faults that this one was learned with.")
+        origin = Origin.of(judged)
+        site = through_hardware(drawn, judged, origin, notes)
         jury = Jury.of(site)
         result = _judge(judged, origin, installed, site, jury, notes, seed)
     except InputError as error:
@@ -82,31 +79,12 @@ def _name(given: Codebook | ChannelSet | PathLike, otherwise: str) -> str:
     return otherwise if isinstance(given, Codebook | ChannelSet) else str(given)
 
 
-def _codebook(given: Codebook | PathLike) -> Codebook:
-    return given if isinstance(given, Codebook) else read_codebook(given)
-
-
 def _check_map(picture: PathLike, site: ChannelSet, site_name: str) -> None:
     from beamsmith.report.style import figure_format
 
     figure_format(picture)
     if site.positions_m is None:
         raise InputError(f"{site_name}: has no `positions_m`, so no map can be drawn")
-
-
-def _suited(codebook: Codebook, name: str, site: ChannelSet, site_name: str, notes: list[str]) -> Codebook:
-    """Refuse beams for another array, and give every beam the same transmit power."""
-    ours, theirs = codebook.array, site.array
-    both_grids = ours.grid_shape and theirs.grid_shape
-    if ours.elements != theirs.elements or (both_grids and ours.grid_shape != theirs.grid_shape):
-        raise InputError(f"{name}: its beams are for an array of {ours}, but {site_name} has {theirs}")
-    if np.ptp(ours.positions_wavelengths - theirs.positions_wavelengths, axis=0).max() > _SAME_PLACE_WAVELENGTHS:
-        notes.append(f"The elements of {name} are not placed as those of {site_name} are, which were used.")
-    weights = codebook.weights / np.abs(codebook.weights).max(axis=1, keepdims=True)
-    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
-    if not np.allclose(weights, codebook.weights, rtol=1e-3):
-        notes.append(f"The beams of {name} were each scaled to unit transmit power, so that codebooks compare fairly.")
-    return replace(codebook, weights=weights, array=theirs)
 
 
 def _judge(
@@ -118,7 +96,7 @@ def _judge(
     notes: list[str],
     seed: int,
 ) -> Evaluation:
-    floor = origin.floor(site.array.elements, site.errors.factors if site.errors else None)
+    floor = origin.floor(site.errors.factors if site.errors else codebook.calibration)
     others = {} if installed is None else {"installed": installed}
     others["steering"] = steering_codebook(site.array, len(codebook), codebook.bits, floor.sector)
     quality = jury.quality(codebook, seed)
