@@ -1,0 +1,155 @@
+"""What a user's two antennas receive from one beam on one PRB. All gains are SNR per watt."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from beamsmith.core.arrays import Complexes, Floats, Ints
+from beamsmith.core.compiled import kernel
+from beamsmith.core.phasors import cos_sin
+
+
+class Channels(NamedTuple):
+    """The links of one drop, for kernels.
+
+    A link with rays has link[user, sector] ≥ 0. It owns taps first_tap[link]:first_tap[link + 1], and a tap owns rays
+    first_ray[tap]:first_ray[tap + 1]. Any other link is one plane wave along the straight line, which carries the
+    beam's mean gain, and whose phase at the user's second antenna is `arrival`.
+    """
+
+    link: Ints
+    path_gain: Floats
+    mean_entry: Ints
+    arrival: Complexes
+    first_tap: Ints
+    first_ray: Ints
+    tap_turns: Floats  # the phase that a tap's delay adds from one PRB to the next
+    ray_turns: Floats  # (2, rays): the phase from one row of elements to the next, and from one column to the next
+    coupling: Floats  # (rays, 4): real and imaginary parts at each user antenna
+    # from `BeamTable`
+    number: Ints
+    shape: Ints
+    first_term: Ints
+    row_weights: Complexes
+    column_weights: Complexes
+    mean_gain: Floats
+    # The latest responses, in a ring: (link, beam) is at responses[place[link, beam]] while `owner` says so.
+    responses: Floats  # (places, 4, PRBs)
+    place: Ints
+    owner: Ints
+    latest: Ints  # the place last filled, and the link whose `spectrum` is held
+    spectrum: Floats  # (2, taps × PRBs)
+    scratch: Floats  # (10, rays of one link)
+
+
+@kernel
+def _fill_units(turns: Floats, cosines: Floats, sines: Floats) -> None:
+    for index in range(len(turns)):
+        cosines[index], sines[index] = cos_sin(turns[index])
+
+
+@kernel
+def _horner(weights: Complexes, cosines: Floats, sines: Floats, real: Floats, imaginary: Floats) -> None:
+    """Evaluate Σₙ weights[n] zⁿ at each ray's z = cosine + j sine."""
+    for ray in range(len(cosines)):
+        real[ray], imaginary[ray] = weights[-1].real, weights[-1].imag
+    for power in range(len(weights) - 2, -1, -1):
+        weight = weights[power]
+        for ray in range(len(cosines)):
+            x, y = real[ray], imaginary[ray]
+            real[ray] = x * cosines[ray] - y * sines[ray] + weight.real
+            imaginary[ray] = x * sines[ray] + y * cosines[ray] + weight.imag
+
+
+@kernel
+def _add_products(x: Floats, y: Floats, u: Floats, v: Floats, real: Floats, imaginary: Floats) -> None:
+    for index in range(len(real)):
+        real[index] += x[index] * u[index] - y[index] * v[index]
+        imaginary[index] += x[index] * v[index] + y[index] * u[index]
+
+
+@kernel
+def _array_factor(channels: Channels, number: int, first: int, last: int) -> None:
+    """Leave Σ weights[r, c] exp(jπ (r u_z + c u_y)) for each of these rays in the last two rows of `scratch`."""
+    work, rays = channels.scratch, last - first
+    up_cos, up_sin, side_cos, side_sin = work[0, :rays], work[1, :rays], work[2, :rays], work[3, :rays]
+    _fill_units(channels.ray_turns[0, first:last], up_cos, up_sin)
+    _fill_units(channels.ray_turns[1, first:last], side_cos, side_sin)
+    real, imaginary = work[8, :rays], work[9, :rays]
+    for ray in range(rays):
+        real[ray] = imaginary[ray] = 0
+    for term in range(channels.first_term[number], channels.first_term[number + 1]):
+        _horner(channels.row_weights[term, : channels.shape[number, 0]], up_cos, up_sin, work[4], work[5])
+        _horner(channels.column_weights[term, : channels.shape[number, 1]], side_cos, side_sin, work[6], work[7])
+        _add_products(work[4], work[5], work[6], work[7], real, imaginary)
+
+
+@kernel
+def _fill_response(channels: Channels, link: int, number: int, place: int) -> None:
+    """H(PRB) = Σ_taps exp(−j2π Δf τ) Σ_rays coupling × array factor, at the centre of each PRB."""
+    first_ray, coupling, work, spectrum = channels.first_ray, channels.coupling, channels.scratch, channels.spectrum
+    first_tap, last_tap = channels.first_tap[link], channels.first_tap[link + 1]
+    start = first_ray[first_tap]
+    _array_factor(channels, number, start, first_ray[last_tap])
+    out = channels.responses[place]
+    prbs, middle = out.shape[1], np.float32((out.shape[1] - 1) / 2)
+    if channels.latest[1] != link:
+        channels.latest[1] = link
+        for tap in range(first_tap, last_tap):
+            turns, offset = channels.tap_turns[tap], np.uint64((tap - first_tap) * prbs)
+            for prb in range(prbs):
+                at = offset + np.uint64(prb)
+                spectrum[0, at], spectrum[1, at] = cos_sin(turns * (np.float32(np.int32(prb)) - middle))
+    for part in range(4):
+        for prb in range(prbs):
+            out[part, prb] = 0
+    for tap in range(first_tap, last_tap):
+        a = b = c = d = np.float32(0)
+        for ray in range(first_ray[tap], first_ray[tap + 1]):
+            at = np.uint64(ray)
+            x, y = work[8, np.uint64(ray - start)], work[9, np.uint64(ray - start)]
+            a += x * coupling[at, 0] - y * coupling[at, 1]
+            b += x * coupling[at, 1] + y * coupling[at, 0]
+            c += x * coupling[at, 2] - y * coupling[at, 3]
+            d += x * coupling[at, 3] + y * coupling[at, 2]
+        offset = np.uint64((tap - first_tap) * prbs)
+        for prb in range(prbs):
+            cosine, sine = spectrum[0, offset + np.uint64(prb)], spectrum[1, offset + np.uint64(prb)]
+            out[0, prb] += a * cosine - b * sine
+            out[1, prb] += a * sine + b * cosine
+            out[2, prb] += c * cosine - d * sine
+            out[3, prb] += c * sine + d * cosine
+
+
+@kernel
+def response_place(channels: Channels, user: int, sector: int, beam: int) -> int:
+    """Return where `responses` holds this link's response. Read it before asking for many others."""
+    link = channels.link[user, sector]
+    key = link * channels.place.shape[1] + beam + 1
+    place: int = channels.place[link, beam]
+    if channels.owner[place] != key:
+        place = (channels.latest[0] + 1) % len(channels.owner)
+        channels.latest[0], channels.place[link, beam], channels.owner[place] = place, place, key
+        _fill_response(channels, np.int64(link), channels.number[sector, beam], place)
+    return place
+
+
+@kernel
+def fill_gains(channels: Channels, user: int, sector: int, beam: int, gains: Floats) -> None:
+    """Write ‖h‖² on every PRB of a link with rays."""
+    h = channels.responses[response_place(channels, user, sector, beam)]
+    for prb in range(len(gains)):
+        gains[prb] = h[0, prb] * h[0, prb] + h[1, prb] * h[1, prb] + h[2, prb] * h[2, prb] + h[3, prb] * h[3, prb]
+
+
+@kernel
+def received(channels: Channels, user: int, sector: int, beam: int, prb: int) -> tuple[complex, complex]:
+    """Return the channel to each of the user's antennas."""
+    if channels.link[user, sector] < 0:
+        gain = channels.path_gain[user, sector] * channels.mean_gain[channels.mean_entry[user, sector], beam]
+        amplitude = np.complex128(np.sqrt(gain))
+        return amplitude, amplitude * channels.arrival[user, sector]
+    place = response_place(channels, user, sector, beam)
+    h = channels.responses
+    first, second = complex(h[place, 0, prb], h[place, 1, prb]), complex(h[place, 2, prb], h[place, 3, prb])
+    return np.complex128(first), np.complex128(second)

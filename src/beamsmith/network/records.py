@@ -1,0 +1,57 @@
+"""Named tuples of arrays, handed to kernels by reference.
+
+Numba unpacks a tuple of thirty arrays at every call, which would cost more than most admissions do.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import types
+from numba.experimental import structref
+from numba.extending import intrinsic, overload
+
+from beamsmith.core.compiled import kernel
+
+Fields = TypeVar("Fields", bound=tuple[Any, ...])
+
+_RecordType: Any = type("_RecordType", (types.StructRef,), {"__module__": __name__})
+structref.define_boxing(structref.register(_RecordType), structref.StructRefProxy)
+
+
+def by_reference(fields: Fields) -> Fields:
+    """Return a stand-in for `fields` that only kernels can read. It shares the arrays, so Python sees their changes."""
+    return cast(Fields, _pack(fields))
+
+
+@kernel
+def _pack(fields: Any) -> Any:
+    return _new_record(fields)
+
+
+def _new_record(fields: Any) -> Any:
+    """Exists only inside kernels."""
+
+
+def _compile_new_record(fields: Any) -> Callable[[Any], Any]:
+    record_type = _RecordType(list(zip(fields.fields, fields.types, strict=True)))
+
+    def new_record(fields: Any) -> Any:
+        record = structref.new(record_type)
+        _fill(record, fields)
+        return record
+
+    return new_record
+
+
+def _compile_fill(_: Any, record: Any, fields: Any) -> tuple[Any, Callable[..., Any]]:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        for index, (name, kind) in enumerate(zip(fields.fields, fields.types, strict=True)):
+            setter = context.get_setattr(name, types.none(record, kind))
+            setter(builder, (arguments[0], builder.extract_value(arguments[1], index)))
+        return context.get_dummy_value()
+
+    return types.none(record, fields), generate
+
+
+_fill = intrinsic(_compile_fill)
+overload(_new_record)(_compile_new_record)

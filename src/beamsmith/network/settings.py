@@ -1,0 +1,182 @@
+"""The sections of a scenario. Every assumption of the simulator is a setting here."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from beamsmith.antenna.catalogue import MAX_SIDE, Catalogue, Entry
+
+MAX_CELLS = 400
+MAX_SECTORS = 3 * MAX_CELLS
+MAX_USERS = 50_000
+MAX_SSB_BEAMS = 64
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Watts = Annotated[float, Field(ge=0, le=1e6)]
+Height = Annotated[float, Field(ge=5, le=150)]
+Tilt = Annotated[float, Field(ge=-30, le=60)]
+Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
+
+
+class Section(BaseModel):
+    """Settings that cannot change, and that refuse unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Site(Section):
+    """One array of base station `cell`. With no bearing, it stands for three arrays in the layout's `sectors` form."""
+
+    cell: str
+    x_m: float = Field(ge=-1e8, le=1e8)
+    y_m: float = Field(ge=-1e8, le=1e8)
+    height_m: Height | None = None
+    bearing_deg: float | None = Field(None, ge=-360, le=360)
+    tilt_deg: Tilt | None = None
+    traffic_share: float = Field(1.0, ge=0)
+
+
+class LayoutSettings(Section):
+    """Hexagonal `tiers` round a central cell, unless `sites` are given. The radius reaches a hexagon's corners."""
+
+    tiers: int = Field(2, ge=0, le=11)
+    cell_radius_m: float = Field(500.0, ge=40, le=2500)
+    sectors: Literal["edge", "mast"] = "edge"
+    wrap_around: bool = False
+    height_m: Height = 25.0
+    downtilt_deg: Tilt | None = None
+    sites: tuple[Site, ...] | None = Field(None, min_length=1, max_length=MAX_SECTORS)
+
+    @property
+    def cells(self) -> int:
+        return len({site.cell for site in self.sites}) if self.sites else 3 * self.tiers * (self.tiers + 1) + 1
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.sites and self.wrap_around:
+            raise ValueError("wrap_around needs hexagonal tiers, so it cannot be used with sites")
+        if self.sites and not any(site.traffic_share for site in self.sites):
+            raise ValueError("every site's share of traffic is zero")
+        if self.cells > MAX_CELLS:
+            raise ValueError(f"there are {self.cells:,} base stations, and at most {MAX_CELLS} can be simulated")
+        return self
+
+
+class TrafficSettings(Section):
+    """With no `offered_users`, a drop ends at the first outage of a base station."""
+
+    prbs_per_user: int = Field(5, ge=1)
+    offered_users: int | None = Field(None, ge=1, le=MAX_USERS)
+    hot_spot_share: Share = 1 / 3
+    hot_spot_radius_m: float = Field(50.0, ge=1, le=2500)
+    hot_spot_seed: int = Field(0, ge=0)
+    cell_shares: tuple[Annotated[float, Field(ge=0)], ...] | None = None
+    indoor_share: Share = 0.0
+    user_height_m: float = Field(1.5, ge=1.5, le=22.5)
+    min_distance_m: float = Field(10.0, ge=10, le=1000)
+
+
+class RadioSettings(Section):
+    """The carrier, what a PRB needs, and the limits on radiated power."""
+
+    frequency_hz: float = Field(28e9, ge=0.5e9, le=100e9)
+    bandwidth_hz: float = Field(100e6, ge=1e5, le=2e9)
+    subcarrier_spacing_hz: float = Field(60e3, ge=15e3, le=960e3)
+    prbs: int = Field(132, ge=1, le=275)
+    bits_per_symbol: int = Field(2, ge=1, le=10)
+    eb_n0_db: float = Field(9.6, ge=-10, le=40)
+    noise_figure_db: float = Field(7.0, ge=0, le=30)
+    max_user_power_w: float = Field(1.0, gt=0, le=1e4)
+    max_cell_power_w: float = Field(20.0, gt=0, le=1e4)
+    prb_choice: Literal["gain", "sinr"] = "gain"
+
+    @property
+    def prb_width_hz(self) -> float:
+        return 12 * self.subcarrier_spacing_hz
+
+    @property
+    def sinr(self) -> float:
+        """The linear SINR that each PRB must reach: Eb/N0 times the bits per symbol."""
+        return float(10 ** (self.eb_n0_db / 10) * self.bits_per_symbol)
+
+    @property
+    def noise_w(self) -> float:
+        """The noise in one PRB at one user antenna: −174 dBm/Hz, raised by the noise figure."""
+        return float(10 ** ((self.noise_figure_db - 204) / 10) * self.prb_width_hz)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.prbs * self.prb_width_hz > self.bandwidth_hz:
+            needed, given = self.prbs * self.prb_width_hz / 1e6, self.bandwidth_hz / 1e6
+            raise ValueError(f"{self.prbs} PRBs take {needed:g} MHz, but bandwidth_hz gives only {given:g} MHz")
+        return self
+
+
+class ChannelSettings(Section):
+    """A user's `faded_links` strongest sectors get rays; the others within the radius get their mean gain."""
+
+    model: Literal["uma", "umi"] = "uma"
+    all_los: bool = False
+    interference: bool = True
+    interference_radius_m: float = Field(5000.0, ge=40, le=5000)
+    faded_links: int = Field(4, ge=1, le=MAX_SECTORS)
+
+
+class AntennaSettings(Section):
+    """The whole array, and its sub-arrays. With no `catalogue`, the 51 built-in ones are used."""
+
+    rows: Side = 21
+    columns: Side = 21
+    element: Literal["bowtie", "tr38901", "back-baffled", "isotropic"] = "tr38901"
+    catalogue: tuple[Entry, ...] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.catalogue is not None:
+            Catalogue.from_entries(self.catalogue)
+        return self
+
+
+class PowerSettings(Section):
+    """The constants of both models of consumed power; `power.py` gives the equations."""
+
+    model: Literal["component", "tr38864"] = "component"
+    ssb_time_share: Share = 0.05
+    amplifier_efficiency: float = Field(0.15, ge=0.001, le=1)
+    element_w: Watts = 0.1
+    chain_w: Watts = 2.0
+    awake_w: float = Field(5.0, gt=0, le=1e6)
+    asleep_w: Watts = 0.5
+    sleep_depth: Literal["light", "deep"] = "light"
+    idle_w: float | None = Field(None, gt=0, le=1e6)
+    full_load_w: float | None = Field(None, gt=0, le=1e6)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.idle_w is None) != (self.full_load_w is None):
+            raise ValueError("idle_w and full_load_w must be given together")
+        if self.idle_w and self.full_load_w and self.full_load_w < self.idle_w:
+            raise ValueError(f"full_load_w ({self.full_load_w:g}) is below idle_w ({self.idle_w:g})")
+        if self.asleep_w > self.awake_w:
+            raise ValueError(f"asleep_w ({self.asleep_w:g}) is above awake_w ({self.awake_w:g})")
+        return self
+
+
+class BeamSettings(Section):
+    """For policies that serve users on their own beams: the frame, and each sector's codebook."""
+
+    slots: int = Field(16, ge=1, le=40)
+    rf_chains: int = Field(2, ge=1, le=8)
+    rows: Side = 8
+    columns: Side = 4
+    count: int = Field(16, ge=1, le=MAX_SSB_BEAMS)
+    bits: int = Field(3, ge=1, le=8)
+    probes: int = Field(64, ge=4, le=1024)
+    users_per_sector: int = Field(150, ge=20, le=5000)
+
+
+class SleepSettings(Section):
+    """For policies that let sectors sleep. A user finds a sector whose SSBs reach it with `ssb_snr_db`."""
+
+    ssb_snr_db: float = Field(-6.0, ge=-20, le=30)
+    planning_drops: int = Field(20, ge=1, le=1000)
