@@ -20,9 +20,9 @@ class Calibration(NamedTuple):
 
 # Fitted to the full chain by benchmarks/link_abstraction.py.
 CALIBRATIONS = {
-    "qpsk": Calibration(2.9, 1.0, 0.75, 9.0, 22.0),
-    "16qam": Calibration(9.0, 0.75, 0.75, 9.0, 16.0),
-    "64qam": Calibration(24.0, 0.6, 0.75, 9.0, 15.0),
+    "qpsk": Calibration(2.915, 0.9092, 0.6689, 8.393, 18.26),
+    "16qam": Calibration(9.122, 0.7045, 0.7373, 10.05, 18.41),
+    "64qam": Calibration(47.91, 0.4102, 0.7542, 14.95, 28.73),
 }
 
 

@@ -32,8 +32,8 @@ def mean_sum_rate(
     """Return the mean sum rate in nats of `groups` (groups, members), and add its gradient to `slopes`.
 
     `forced_share` of it is the rate with zero-forcing, and the rest is the rate without. Each member takes its
-    strongest beam. The rate jumps when a member changes beam, so for the slopes it takes its second beam with a logistic
-    probability in ln(power ratio) / `tie_width`. That is what moves users from crowded beams to empty ones.
+    strongest beam. The rate jumps when a member changes beam, so for the slopes it takes its second beam with a
+    logistic probability in ln(power ratio) / `tie_width`. That moves users from crowded beams to empty ones.
     """
     power = heard.power
     first, second = _two_strongest(power)

@@ -10,6 +10,7 @@ import numpy as np
 
 from beamsmith.channel.channel_set import SUBCARRIER_SPACING_HZ, ChannelSet, subcarrier_offsets_hz
 from beamsmith.core.arrays import Complexes, Floats, Ints, complex_normal, from_db, squared_magnitude
+from beamsmith.core.compiled import kernel
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.link.abstraction import block_error_probability
 from beamsmith.link.combiners import user_codebook
@@ -125,12 +126,14 @@ class LinkRadio(SimulatedRadio, FullRadio):
     def move(self, users: Ints | None = None, elapsed_s: float = 0.0) -> None:
         """Walk `users` (None is everyone) to one of the eight nearest places, and let `elapsed_s` of Doppler pass.
 
-        Without positions, the nearest places are the nearest in the file. A user who moves turns its beam again.
+        A user swaps with whoever stands there, so the crowd keeps its shape. Both turn their own beams again.
+        Without positions, the nearest places are the nearest in the file.
         """
         users = np.arange(self.users) if users is None else self._check(users)[users >= 0]
         steps = self._rng.integers(self._neighbours.shape[1], size=len(users))
-        self._place[users] = self._neighbours[self._place[users], steps]
-        self._user_beam[users] = self._resting_beam[self._place[users]]
+        before = self._place.copy()
+        _swap_places(self._place, np.ascontiguousarray(users, np.int64), steps, self._neighbours)
+        self._user_beam = np.where(self._place == before, self._user_beam, self._resting_beam[self._place])
         self._time_s += elapsed_s
 
     def state(self) -> dict[str, Any]:
@@ -145,9 +148,9 @@ class LinkRadio(SimulatedRadio, FullRadio):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Go on exactly from `state`, which a radio with the same channels and settings gave."""
-        for name, limit in (("place", self.users), ("user_beam", self.user_beams)):
-            if np.shape(state[name]) != (self.users,) or not np.isin(state[name], np.arange(limit)).all():
-                raise InputError("the saved radio has other users than this one")
+        same_places = np.array_equal(np.sort(state["place"]), np.arange(self.users))
+        if not same_places or np.isin(state["user_beam"], np.arange(self.user_beams)).sum() != self.users:
+            raise InputError("the saved radio has other users than this one")
         self._rng.bit_generator.state = json.loads(str(state["random"]))
         self._place, self._user_beam = np.array(state["place"], np.int64), np.array(state["user_beam"], np.int64)
         self._time_s = float(state["time_s"])
@@ -191,3 +194,15 @@ class LinkRadio(SimulatedRadio, FullRadio):
             self._time_s,
         )
         return heard.reshape(*users.shape, beams, len(offsets_hz))
+
+
+@kernel
+def _swap_places(place: Ints, users: Ints, steps: Ints, neighbours: Ints) -> None:
+    occupant = np.empty(len(place), np.int64)
+    for user in range(len(place)):
+        occupant[place[user]] = user
+    for index in range(len(users)):
+        user = users[index]
+        here, there = place[user], neighbours[place[user], steps[index]]
+        other = occupant[there]
+        place[user], place[other], occupant[there], occupant[here] = there, here, user, other
