@@ -16,5 +16,10 @@ class Study:
 
 STUDIES: dict[str, Study] = {
     # Learning a codebook with multi-agent reinforcement learning
+    "beam-patterns": Study("beam_shapes:beam_patterns", "Learned beams by phase bits (codebook Figure 6)"),
+    "gain-by-beams": Study("beam_shapes:gain_by_beams", "Gain against beams, LOS and NLOS (Figures 7, 8)"),
+    "sum-rate": Study("sum_rates:sum_rate", "Sum rate against SNR (Figures 9, 10)"),
+    "requirements": Study("requirements:requirements", "What each method needs to know (Table 3)"),
+    "measurements": Study("measurements:measurements", "Quality against the measurements spent"),
     # Adaptive sub-arrays in a multicell network
 }

@@ -1,0 +1,65 @@
+"""Random local search: the control that shows what a budget buys with no learning at all."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from beamsmith.antenna.phases import weights_of
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.steering import steering_codebook
+from beamsmith.core.arrays import Floats, Ints
+from beamsmith.learn.runs import Run
+from beamsmith.radio.protocol import Radio
+from beamsmith.radio.reports import RSRP_RANGE_DBM
+
+_VARIANTS = 15
+_CHANGED_SHARES = (0.03, 0.3)
+
+
+def learn_by_local_search(
+    radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run | None = None
+) -> Codebook:
+    """Start from steering beams. In turn, send each beam with random variants of it, and keep the best reported one."""
+    run, search = run or Run(), _Search(radio, steering_codebook(radio.array, beams, bits).phase_indices, bits, rng)
+    for _ in run.rounds(
+        "Local search", radio, rng, search, lambda: search.beams, beams * (_VARIANTS + 2), {"bits": bits}
+    ):
+        search.play_round()
+    return Codebook.from_indices(search.beams, bits, radio.array, method="local-search")
+
+
+class _Search:
+    def __init__(self, radio: Radio, beams: Ints, bits: int, rng: np.random.Generator) -> None:
+        self._radio, self.beams, self._bits, self._rng = radio, beams, bits, rng
+
+    def play_round(self) -> None:
+        levels_dbm = self._measure(self.beams, None)
+        users, beams = levels_dbm.shape
+        for beam in range(beams):
+            others_dbm = np.delete(levels_dbm, beam, axis=1).max(axis=1, initial=-np.inf)
+            # Ask its own users and as many again, those whom it most nearly serves.
+            own = np.count_nonzero(levels_dbm[:, beam] >= others_dbm)
+            asked = np.argsort(others_dbm - levels_dbm[:, beam], kind="stable")[: own + -(-users // beams)]
+            sent = self._variants(self.beams[beam])
+            heard_dbm = self._measure(sent, asked)
+            best = np.maximum(heard_dbm, others_dbm[asked, None]).sum(axis=0).argmax()
+            self.beams[beam], levels_dbm[asked, beam] = sent[best], heard_dbm[:, best]
+
+    def _variants(self, beam: Ints) -> Ints:
+        """Return the beam, then copies in which a random share of the elements is turned by up to an eighth."""
+        shares = np.exp(self._rng.uniform(*np.log(_CHANGED_SHARES), (_VARIANTS, 1)))
+        changed = self._rng.random((_VARIANTS, len(beam))) < shares
+        sizes = self._rng.integers(max((1 << self._bits) // 8, 1), size=changed.shape) + 1
+        turns = changed * sizes * self._rng.choice([-1, 1], changed.shape)
+        return np.vstack([beam, (beam + turns) % (1 << self._bits)])
+
+    def _measure(self, phase_indices: Ints, users: Ints | None) -> Floats:
+        levels_dbm = self._radio.measure(weights_of(phase_indices, self._bits), users).rsrp_dbm
+        return np.nan_to_num(levels_dbm, nan=RSRP_RANGE_DBM[0])
+
+    def state(self) -> dict[str, Any]:
+        return {"beams": self.beams}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.beams = state["beams"]

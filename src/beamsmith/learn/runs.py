@@ -1,0 +1,144 @@
+"""What long-running learners share: a budget, progress, a view of the beams so far, and exact resumption."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from beamsmith.core.arrays import Ints
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.files import PathLike, check_format, check_writable, reading, to_json, write_npz
+from beamsmith.core.progress import progress
+from beamsmith.radio.protocol import Radio
+
+FORMAT = "beamsmith-learner-checkpoint"
+VERSION = 1
+DEFAULT_TRANSMISSIONS = 200_000
+MAX_TRANSMISSIONS = 1_000_000_000
+_MAX_MILESTONES = 200
+
+
+@runtime_checkable
+class Restorable(Protocol):
+    """A learner, or a simulated radio, that can hand over all that changes and take it back."""
+
+    def state(self) -> dict[str, Any]: ...
+
+    def restore(self, state: Mapping[str, Any]) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Milestone:
+    """The beams (beams, elements) that a learner would have returned after spending this much."""
+
+    transmissions: int
+    reports: int
+    phase_indices: Ints
+
+
+class Run:
+    """One learner's run on `transmissions` beam transmissions. Afterwards `milestones` is its learning curve.
+
+    With a `checkpoint` file, the run is saved every `save_every_s` and at its end, and goes on from that file if it
+    exists. `identity` says what else must be unchanged for that, such as the seed and the channels. The result is
+    exactly that of an unbroken run if the radio is `Restorable`, or draws from the learner's own generator.
+    """
+
+    def __init__(
+        self,
+        transmissions: int = DEFAULT_TRANSMISSIONS,
+        checkpoint: PathLike | None = None,
+        identity: Mapping[str, Any] | None = None,
+        save_every_s: float = 30.0,
+    ) -> None:
+        check_range("the budget of beam transmissions", transmissions, 1, MAX_TRANSMISSIONS)
+        check_writable(checkpoint)
+        self.transmissions, self.checkpoint, self.save_every_s = transmissions, checkpoint, save_every_s
+        self.identity = dict(identity or {})
+        self.milestones: list[Milestone] = []
+
+    def rounds(
+        self,
+        name: str,
+        radio: Radio,
+        rng: np.random.Generator,
+        learner: Restorable,
+        beams: Callable[[], Ints],
+        round_cost: int,
+        settings: Mapping[str, Any],
+    ) -> Iterator[float]:
+        """Yield the share of the budget that is spent, for as long as it allows another round of `round_cost`.
+
+        The budget counts all that the radio has been charged. `beams` gives the learner's present phase indices.
+        """
+        budget = radio.budget
+        self.require(name, budget.transmissions + round_cost)
+        identity = {"learner": name, "budget": self.transmissions, "shape": beams().shape, **settings, **self.identity}
+        identity = json.loads(to_json(identity))
+        self.milestones = [Milestone(budget.transmissions, budget.reports, beams().copy())]
+        if self.checkpoint is not None and Path(self.checkpoint).exists():
+            self._load(self.checkpoint, identity, radio, rng, learner)
+        saved_at = time.monotonic()
+        with progress(name, self.transmissions, budget.transmissions) as advance:
+            while (before := budget.transmissions) + round_cost <= self.transmissions:
+                yield before / self.transmissions
+                advance(budget.transmissions - before)
+                last = budget.transmissions + round_cost > self.transmissions
+                since = budget.transmissions - self.milestones[-1].transmissions
+                if last or since >= min(self.transmissions / _MAX_MILESTONES, budget.transmissions / 10):
+                    self.milestones.append(Milestone(budget.transmissions, budget.reports, beams().copy()))
+                if self.checkpoint is not None and (last or time.monotonic() - saved_at >= self.save_every_s):
+                    self._save(self.checkpoint, identity, radio, rng, learner)
+                    saved_at = time.monotonic()
+
+    def require(self, name: str, transmissions: int) -> None:
+        """Refuse a budget below `transmissions`."""
+        if transmissions > self.transmissions:
+            raise InputError(
+                f"{name} needs a budget of at least {transmissions:,} beam transmissions, not {self.transmissions:,}"
+            )
+
+    def _save(
+        self, path: PathLike, identity: dict[str, Any], radio: Radio, rng: np.random.Generator, learner: Restorable
+    ) -> None:
+        parts = {"learner": learner.state(), "radio": radio.state() if isinstance(radio, Restorable) else {}}
+        write_npz(
+            path,
+            {
+                "format": FORMAT,
+                "version": VERSION,
+                "identity": to_json(identity),
+                "random": to_json(rng.bit_generator.state),
+                "spent": [radio.budget.transmissions, radio.budget.reports],
+                "milestone_costs": [(milestone.transmissions, milestone.reports) for milestone in self.milestones],
+                "milestone_beams": np.array([milestone.phase_indices for milestone in self.milestones], np.uint8),
+                **{f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()},
+            },
+        )
+
+    def _load(
+        self, path: PathLike, identity: dict[str, Any], radio: Radio, rng: np.random.Generator, learner: Restorable
+    ) -> None:
+        with reading(path, "a checkpoint") as file, file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as stored:
+            check_format(stored, FORMAT, VERSION)
+            earlier = json.loads(str(stored["identity"]))
+            for key in identity | earlier:
+                if earlier.get(key) != identity.get(key):
+                    raise InputError(f"is from a run that differs in `{key}`; repeat that run, or name a new file")
+
+            def part(prefix: str) -> dict[str, Any]:
+                return {name.removeprefix(prefix): stored[name] for name in stored if name.startswith(prefix)}
+
+            learner.restore(part("learner."))
+            if isinstance(radio, Restorable):
+                radio.restore(part("radio."))
+            rng.bit_generator.state = json.loads(str(stored["random"]))
+            radio.budget.transmissions, radio.budget.reports = stored["spent"].tolist()
+            saved = zip(stored["milestone_costs"].tolist(), stored["milestone_beams"].astype(np.int64), strict=True)
+            self.milestones = [Milestone(spent, reports, beams) for (spent, reports), beams in saved]
+        logging.getLogger("beamsmith").info("%s: resuming after %d transmissions", path, radio.budget.transmissions)

@@ -1,0 +1,107 @@
+"""`beamsmith reproduce`: run a study, and write its data, its figures and its page."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from beamsmith.core.errors import InputError
+from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.tables import write_csv
+from beamsmith.report import page
+from beamsmith.report.style import save_figure
+from beamsmith.workflows.studies.findings import Findings, Table
+from beamsmith.workflows.studies.registry import STUDIES
+
+PAGE = "index.html"
+_FLAGS = {"map_file": "map", "site_deg": "site", "bearing_deg": "bearing", "height_m": "height", "learners": "learner"}
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """A study's findings, and the `files` that hold them."""
+
+    findings: Findings
+    files: Sequence[Path]
+
+    def to_json(self) -> dict[str, Any]:
+        tables = {
+            table.name: [{key: _finite(value) for key, value in row.items()} for row in table.rows]
+            for table in self.findings.tables
+            if table.shown
+        }
+        return {"title": self.findings.title, "notes": self.findings.notes, "tables": tables, "files": self.files}
+
+    def text(self) -> str:
+        parts = [self.findings.title, *self.findings.notes]
+        for table in map(_formatted, _shown(self.findings)):
+            lines = [[str(cell) for cell in line] for line in (table.header, *table.rows)]
+            widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+            aligned = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+            parts.append("\n".join([table.caption, *aligned]))
+        return "\n\n".join([*parts, f"Wrote {self.files[-1]}, with {len(self.files) - 1} files beside it."])
+
+
+def reproduce(study: str, folder: PathLike, *, quick: bool = False, **options: Any) -> Reproduction:
+    """Run the study of this name with those of the command's `options` that apply to it. None means not given."""
+    if study not in STUDIES:
+        raise InputError(f"unknown study {study!r}; choose from {', '.join(STUDIES)}")
+    check_writable(Path(folder) / PAGE)
+    module, _, name = STUDIES[study].function.partition(":")
+    function = getattr(import_module(f"beamsmith.workflows.studies.{module}"), name)
+    accepted = inspect.signature(function).parameters
+    given = {key: value for key, value in options.items() if value is not None}
+    if "place" in accepted and "place" not in given:
+        from beamsmith.workflows.studies.place import Place
+
+        given["place"] = Place(**{field.name: given.pop(field.name, None) for field in fields(Place)})
+    for key in given:
+        if key not in accepted:
+            raise InputError(f"--{_FLAGS.get(key, key).replace('_', '-')} does not apply to the study {study}")
+    if "folder" in accepted:
+        given["folder"] = Path(folder)
+    return write_findings(function(quick=quick, **given), folder)
+
+
+def write_findings(findings: Findings, folder: PathLike) -> Reproduction:
+    """Write every table as CSV, every plot as SVG and PDF, and the page."""
+    files = []
+    for table in findings.tables:
+        files.append(Path(folder) / f"{table.name}.csv")
+        write_csv(files[-1], list(table.rows[0]) if table.rows else [], (row.values() for row in table.rows))
+    for plot in findings.plots:
+        for suffix in ("svg", "pdf"):
+            files.append(Path(folder) / f"{plot.name}.{suffix}")
+            save_figure(plot.figure, files[-1])
+    sections = [
+        page.Section("Figures", [page.Picture(plot.figure, plot.caption) for plot in findings.plots]),
+        page.Section("Tables", [_formatted(table) for table in _shown(findings)]),
+        page.Section("Files", [", ".join(file.name for file in files)]),
+    ]
+    files.append(Path(folder) / PAGE)
+    page.write_page(page.Page(findings.title, findings.notes, [each for each in sections if each.blocks]), files[-1])
+    return Reproduction(findings, files)
+
+
+def _shown(findings: Findings) -> list[Table]:
+    return [table for table in findings.tables if table.shown and table.rows]
+
+
+def _finite(value: Any) -> Any:
+    return None if isinstance(value, float | np.floating) and not np.isfinite(value) else value
+
+
+def _formatted(table: Table) -> page.Table:
+    def cell(value: Any) -> str:
+        if _finite(value) is None:
+            return "–"
+        if isinstance(value, float | np.floating):
+            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        return f"{value:,}" if isinstance(value, int | np.integer) and not isinstance(value, bool) else str(value)
+
+    header = [key.replace("_", " ") for key in table.rows[0]]
+    return page.Table(header, [[cell(value) for value in row.values()] for row in table.rows], table.caption)
