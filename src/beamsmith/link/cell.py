@@ -102,7 +102,7 @@ class Cell:
         if len(self.kept) < self.hybrid.users:
             raise InputError(f"{self.hybrid.users} users are to be served at once, but {len(self.kept)} have a signal")
         self._taps = Taps.of(channels).scaled(1 / (unit_power or float(np.median(power[self.kept]))))
-        self._time_s = channels.time_s
+        self._time_s, self._rsrp_offsets_hz = channels.time_s, channels.offsets_hz
         self._offsets_hz = self.hybrid.slot.sampled_offsets_hz if self._taps.delay_s.any() else np.zeros(1)
         self.user_codebook = user_codebook(channels.user_array, self.hybrid.user_bits)
 
@@ -112,7 +112,7 @@ class Cell:
         return draw_groups(len(self.kept), self.hybrid.users, count, rng)
 
     def sweep(self, weights: Complexes) -> Choices:
-        """Let each user find its best pair of beams. Every beam is sent at the same power."""
+        """Let each user find its best pair of beams by RSRP. Every beam is sent at the same power."""
         if weights.shape[1:] != self._taps.base_side.shape[1:]:
             raise InputError(f"the beams must have shape (beams, {self._taps.base_side.shape[1]}), not {weights.shape}")
         check_range("users × beams", len(self.kept) * len(weights), 1, _MAX_POWERS)
@@ -120,7 +120,7 @@ class Cell:
         best, chosen = np.zeros((len(self.kept), len(weights)), np.float32), np.zeros(len(self.kept), int)
         for index, combiner in enumerate(self.user_codebook):
             power = self._taps.power(
-                self.kept, np.tile(combiner, (len(best), 1)), weights, self._offsets_hz, self._time_s
+                self.kept, np.tile(combiner, (len(best), 1)), weights, self._rsrp_offsets_hz, self._time_s
             )
             better = power.max(axis=1) > best.max(axis=1)
             best[better], chosen[better] = power[better], index
