@@ -9,6 +9,8 @@ from hypothesis import settings
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
+os.environ["BEAMSMITH_OVERPASS_URL"] = "disabled"  # no test may reach a real map server
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 

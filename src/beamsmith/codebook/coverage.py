@@ -22,6 +22,7 @@ class CoverageFloor:
     gain_db: float = 0.0
     sector: Sector = field(default_factory=Sector)
     calibration: Complexes | None = None
+    least_share: float = COVERED_SHARE
 
     def __post_init__(self) -> None:
         check_range("the coverage floor in dB", self.gain_db, -30, 40)

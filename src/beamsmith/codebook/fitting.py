@@ -7,7 +7,7 @@ from beamsmith.antenna.phases import matched_indices, nearest_indices, weights_o
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.ascent import ascend
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.coverage import COVERED_SHARE, CoverageFloor
+from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.objectives import SHORTFALL, TARGET, Demand, Objective, utilities
 from beamsmith.codebook.relaxation import relax, unit_weights
 from beamsmith.codebook.selection import best_rows, improve_by_swaps
@@ -17,7 +17,7 @@ from beamsmith.core.compiled import map_threads
 from beamsmith.core.errors import InputError, check_range
 
 MAX_FITTED_BEAMS = 256
-_MAX_USERS = 20_000  # a random sample of this many fixes the mean loss to about 0.02 dB
+MAX_FITTED_USERS = 20_000  # a random sample of this many fixes the mean loss to about 0.02 dB
 _MAX_CANDIDATES = 512
 _MATCHED_CANDIDATES = 128
 _BEAMS_PER_SEARCH = 48
@@ -44,13 +44,10 @@ def fit_beams(
     users as the swap search's choice, and as `start`.
     """
     check_range("the number of beams", beams, 1, MAX_FITTED_BEAMS)
-    if users.users > _MAX_USERS:
-        users = users.subset(rng.choice(users.users, _MAX_USERS, replace=False))
+    if users.users > MAX_FITTED_USERS:
+        users = users.subset(rng.choice(users.users, MAX_FITTED_USERS, replace=False))
     demand = Demand.of(users, objective)
-    if beams > demand.users.users:
-        raise InputError(
-            f"{beams} beams are more than the data supports: only {demand.users.users} users have a signal"
-        )
+    check_support(beams, demand.users.users)
     if start is not None and len(start) != beams:
         raise InputError(f"the starting codebook has {len(start)} beams, not {beams}")
 
@@ -62,6 +59,12 @@ def fit_beams(
             indices = _search(demand, pool, beams, bits, weights_of(indices, bits), rng)
     codebook = Codebook.from_indices(indices, bits, array, objective=objective)
     return codebook if floor is None else _raise_to_floor(codebook, bits, demand, floor, rng)
+
+
+def check_support(beams: int, users: int) -> None:
+    """Refuse more beams than there are users with a signal."""
+    if beams > users:
+        raise InputError(f"{beams} beams are more than the data supports: only {users} users have a signal")
 
 
 def keep_floor(
@@ -134,7 +137,7 @@ def _raise_to_floor(
     If no price is enough, return the beams that came closest.
     """
     array, best = codebook.array, codebook
-    wanted = COVERED_SHARE + _SPARE_SHARE
+    wanted = floor.least_share + _SPARE_SHARE
     best_share = floor.share(array, codebook.weights)
     directions = Covariances.from_looks(floor.responses(array).reshape(-1, 1, array.elements))
     sector = Demand.of(directions, "mean-loss")

@@ -1,0 +1,85 @@
+"""Reports as bounds on amplitude, which is how missing and clipped values enter every estimate."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from beamsmith.core.arrays import Bools, Floats, Ints, from_db
+from beamsmith.radio.reports import RSRP_RANGE_DBM, Reports
+
+UNBOUNDED = np.float32(1e6)
+_ROUNDING = 10 ** (0.5 / 20)
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Each amplitude (users, probes) lies between `low` and `high`, in units of the user's `scale` (√mW)."""
+
+    low: Floats
+    high: Floats
+    scale: Floats
+
+    @classmethod
+    def of(cls, reports: Reports) -> Self:
+        """Take users who have a signal. A missing report says nothing, and a clipped one gives one bound."""
+        level_dbm = reports.rsrp_dbm.astype(np.float32)
+        floor_dbm, ceiling_dbm = _clipping_levels(level_dbm[reports.reported])
+        strongest_dbm = np.nanmax(level_dbm, axis=1, keepdims=True)
+        amplitude = np.sqrt(from_db(level_dbm - strongest_dbm))
+        typical = np.sqrt(np.nanmean(amplitude**2, axis=1, keepdims=True))
+        amplitude /= typical
+        low = np.where(level_dbm > floor_dbm, amplitude, np.float32(0))
+        high = np.where(level_dbm < ceiling_dbm, amplitude, UNBOUNDED)
+        return cls(low, high, (typical * np.sqrt(from_db(strongest_dbm.astype(float))))[:, 0])
+
+    @property
+    def users(self) -> int:
+        return len(self.scale)
+
+    @property
+    def missing(self) -> Bools:
+        return np.asarray((self.low == 0) & (self.high == UNBOUNDED))
+
+    def subset(self, users: Ints | slice) -> Self:
+        return type(self)(self.low[users], self.high[users], self.scale[users])
+
+    def with_missing_as_weak(self) -> Self:
+        """Assume that a beam goes unreported because it is weaker than every one that was reported."""
+        weakest = np.where(self.low > 0, self.low, self.high).min(axis=1, keepdims=True)
+        return replace(self, high=np.where(self.missing, weakest * np.float32(_ROUNDING), self.high))
+
+    def above_pedestal(self) -> Self:
+        """Take away the power that noise and diffuse paths add to every probe, where all probes were reported."""
+        pedestal = np.quantile(self.low, 0.05, axis=1, keepdims=True).astype(np.float32) ** 2
+        low, high = (np.sqrt(np.maximum(bound**2 - pedestal, 1e-6)) for bound in (self.low, self.high))
+        typical = np.sqrt((low**2).sum(axis=1, keepdims=True) / (self.low > 0).sum(axis=1, keepdims=True).clip(1))
+        low, high = np.where(self.low > 0, low / typical, 0), np.where(self.high < UNBOUNDED, high / typical, UNBOUNDED)
+        return type(self)(low.astype(np.float32), high.astype(np.float32), self.scale * typical[:, 0])
+
+    @property
+    def exact(self) -> Bools:
+        """Mark the values that were reported and not clipped."""
+        return np.asarray(self.low == self.high)
+
+    def hiding(self, hidden: Bools) -> Self:
+        """Forget these values, so that they can test an estimate."""
+        return replace(self, low=np.where(hidden, np.float32(0), self.low), high=np.where(hidden, UNBOUNDED, self.high))
+
+    def nearest(self, amplitudes: Floats) -> Floats:
+        """Return the values within the bounds that are nearest to `amplitudes` (..., users, probes)."""
+        return np.asarray(np.minimum(np.maximum(amplitudes, self.low), self.high))
+
+
+def has_signal(reports: Reports) -> Bools:
+    """Mark the users with some report other than the bottom of NR's range, which stands for "too weak to measure"."""
+    return np.asarray((reports.reported & (reports.rsrp_dbm != RSRP_RANGE_DBM[0])).any(axis=1))
+
+
+def _clipping_levels(level_dbm: Floats) -> tuple[float, float]:
+    """Return the ends of the receiver's range, which show as a pile of reports at the log's lowest or highest value."""
+    levels, counts = np.unique(level_dbm, return_counts=True)
+    if len(levels) < 4:
+        return -np.inf, np.inf
+    piled_low, piled_high = counts[0] > 2 * counts[1] + 4, counts[-1] > 2 * counts[-2] + 4
+    return (levels[0] if piled_low else -np.inf), (levels[-1] if piled_high else np.inf)

@@ -1,0 +1,120 @@
+"""From users' channels, estimated or exact, to the codebook that was asked for."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.directions import Sector, direction_grid, from_cosines, resolvable_beams
+from beamsmith.antenna.phases import phase_levels
+from beamsmith.channel.covariance import Covariances
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.coverage import CoverageFloor
+from beamsmith.codebook.fitting import MAX_FITTED_BEAMS, MAX_FITTED_USERS, check_support, fit_beams, keep_floor
+from beamsmith.codebook.metrics import loss_db
+from beamsmith.codebook.objectives import Objective
+from beamsmith.codebook.steering import steering_grid
+from beamsmith.core.arrays import Complexes
+from beamsmith.core.errors import InputError, check_range
+
+Aim: TypeAlias = Literal["mean-loss", "coverage", "linear-gain", "sum-rate"]
+
+_SMOOTHED_USERS = 2000
+_SHARE_OF_ALL_DIRECTIONS = 0.975  # enough to leave 95 % in any ±60° sector, wherever it turns out to lie
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The codebook to make: its size, its objective, and its coverage `floor` (None for no floor).
+
+    `smoothing_beamwidths` is the spread of the random turn given to each user, which stands for the neighbouring
+    places that the log missed. The sum-rate objective serves `together` users at once, at `snr_db`.
+    """
+
+    beams: int = 8
+    bits: int = 3
+    objective: Aim = "mean-loss"
+    floor: CoverageFloor | None = field(default_factory=CoverageFloor)
+    smoothing_beamwidths: float = 0.15
+    together: int = 4
+    snr_db: float = 20.0
+
+    def __post_init__(self) -> None:
+        check_range("the number of beams", self.beams, 1, MAX_FITTED_BEAMS)
+        check_range("the smoothing in beamwidths", self.smoothing_beamwidths, 0, 2)
+        phase_levels(self.bits)
+        if self.objective not in get_args(Aim):
+            raise InputError(f"unknown objective {self.objective!r}; choose from {', '.join(get_args(Aim))}")
+
+
+def shape(
+    users: Covariances,
+    array: AntennaArray,
+    goal: Goal,
+    rng: np.random.Generator,
+    calibration: Complexes | None = None,
+    directions_known: bool = True,
+    candidates: Complexes | None = None,
+) -> Codebook:
+    """Fit the beams, raise them to the floor, and note what the floor cost and where no user has been."""
+    users = users.subset(rng.permutation(np.flatnonzero(users.bound > 0))[:MAX_FITTED_USERS])
+    check_support(goal.beams, users.users)
+    extra = [] if candidates is None else [candidates]
+    if calibration is not None:
+        extra.append(steering_grid(array, None).weights * calibration.conj())
+    smoothed = _smoothed(users, array, goal.smoothing_beamwidths, rng)
+    objective: Objective = "mean-loss" if goal.objective == "sum-rate" else goal.objective
+    pool = np.concatenate(extra) if extra else None
+    free = codebook = fit_beams(smoothed, array, goal.beams, goal.bits, rng, objective, candidates=pool)
+
+    floor = None if goal.floor is None else replace(goal.floor, calibration=calibration)
+    if floor is not None:
+        if not directions_known:
+            floor = replace(floor, sector=Sector((-90, 90), floor.sector.elevation_deg))
+            floor = replace(floor, least_share=_SHARE_OF_ALL_DIRECTIONS)
+        codebook = keep_floor(free, smoothed, floor, rng, objective)
+    cost_db = float(np.mean(loss_db(users, codebook.weights) - loss_db(users, free.weights)))
+    if goal.objective == "sum-rate":
+        from beamsmith.link.sum_rate import refine_for_sum_rate
+
+        codebook = refine_for_sum_rate(users, codebook, rng, floor=floor, together=goal.together, snr_db=goal.snr_db)
+
+    sector = Sector() if goal.floor is None else goal.floor.sector
+    record: dict[str, Any] | None = None
+    if floor is not None:
+        share = floor.share(array, codebook.weights)
+        record = {"gain_db": floor.gain_db, **vars(sector), "share": share, "met": share >= floor.least_share}
+        record |= {"cost_db": cost_db, "directions_known": directions_known}
+    unvisited = unvisited_azimuths_deg(users, array, sector, calibration) if directions_known else None
+    return replace(codebook, calibration=calibration).noting(coverage_floor=record, unvisited_azimuths_deg=unvisited)
+
+
+def _smoothed(users: Covariances, array: AntennaArray, beamwidths: float, rng: np.random.Generator) -> Covariances:
+    """Turn copies of each user by small random angles: a smoothed bootstrap (Silverman and Young, 1987)."""
+    if not beamwidths:
+        return users
+    copies = users.subset(np.tile(np.arange(users.users), min(max(_SMOOTHED_USERS // users.users, 1), 32)))
+    turns = rng.standard_normal((2, copies.users)) * (2 * beamwidths / resolvable_beams(array))[:, None]
+    ramps = array.response(from_cosines(*turns) * (0, 1, 1)).astype(np.complex64)
+    return replace(copies, vectors=copies.vectors * ramps.repeat(np.diff(copies.starts), axis=0))
+
+
+def unvisited_azimuths_deg(
+    users: Covariances, array: AntennaArray, sector: Sector, calibration: Complexes | None
+) -> list[tuple[float, float]]:
+    """Return the spans of the sector that lie over half a beamwidth from the strongest direction of every user.
+
+    Up to one user in 500 may lie in a span, because that many are misplaced by noise.
+    """
+    directions = direction_grid(array, 4)
+    responses = array.response(directions) * (1 if calibration is None else calibration)
+    strongest = users.vectors[users.starts[:-1]][:4000]
+    seen = directions[np.abs(strongest @ responses.conj().T.astype(np.complex64)).argmax(axis=1)]
+    sines = np.sort(np.sin(np.arctan2(seen[:, 1], seen[:, 0])))
+    azimuths = sector.cuts_deg(array)[0]
+    reach = 1 / resolvable_beams(array)[0]
+    low, high = np.searchsorted(sines, np.sin(np.radians(azimuths)) + np.array([[-reach], [reach]]))
+    edges = np.flatnonzero(np.diff(high - low <= len(sines) // 500, prepend=False, append=False)).reshape(-1, 2)
+    spans = [(round(float(azimuths[first]), 1), round(float(azimuths[last - 1]), 1)) for first, last in edges]
+    return [(first, last) for first, last in spans if last - first >= 1]
