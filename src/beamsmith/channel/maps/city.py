@@ -41,12 +41,16 @@ class Street:
 
 @dataclass(frozen=True)
 class Survey:
-    """How many buildings and building parts a map gave, and how many of them had to be patched or left out."""
+    """How many buildings and building parts a map gave, and how many of them had to be patched or left out.
+
+    An unusable outline has too few of its points in the file to enclose anything.
+    """
 
     buildings: int = 0
     building_parts: int = 0
     assumed_heights: int = 0
     clipped_outlines: int = 0
+    unusable_outlines: int = 0
     underground_buildings: int = 0
 
 

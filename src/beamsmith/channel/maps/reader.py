@@ -131,4 +131,5 @@ def _buildings(features: list[Feature], default_height_m: float) -> tuple[tuple[
         if rest.area > (1 - _COVERED_SHARE) * outline.shape.area:
             add(rest, outline.tags)
     clipped = sum(area.clipped for area in above)
-    return tuple(prisms), Survey(len(outlines), len(parts), assumed, clipped, len(mapped) - len(above))
+    unusable = len(above) - len(outlines) - len(parts)
+    return tuple(prisms), Survey(len(outlines), len(parts), assumed, clipped, unusable, len(mapped) - len(above))

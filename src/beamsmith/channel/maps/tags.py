@@ -96,10 +96,10 @@ def is_street(tags: Tags) -> bool:
 
 
 def is_underground(tags: Tags) -> bool:
-    """A negative `layer` alone only orders overlapping shapes, so it counts only where no height is stated."""
+    """`layer` only orders overlapping shapes, so it counts only from −2 down, and where no height is stated."""
     if "underground" in (tags.get("location"), tags.get("building"), tags.get("parking")):
         return True
-    sunk = tags.get("layer", "").startswith("-") or tags.get("level", "").startswith("-")
+    sunk = bool(re.fullmatch(r"-[2-9]", tags.get("layer", "")) or re.fullmatch(r"(-\d;?)+", tags.get("level", "")))
     return stated_height_m(tags) is None and (sunk or _first_number(tags, "building:levels") == 0)
 
 

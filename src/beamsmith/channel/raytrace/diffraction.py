@@ -78,7 +78,7 @@ def _add_routes(
         x, y, z = edge.x + along * edge.ex, edge.y + along * edge.ey, edge.z + along * edge.ez
         row = min(count, len(routes) - 1)
         set_stop(routes[row, 0], x, y, z, number)
-        bend = unfold(scene.walls, user_beams, user_index, target_z, routes, row, np.int64(0))
+        bend = unfold(scene.walls, user_beams, user_index, (target_z, float(after), 0.0, 0.0), routes, row, np.int64(0))
         if bend < 0:
             continue
         routes[row, bend].kind = user_number
@@ -87,7 +87,7 @@ def _add_routes(
             x, y, z, kind = first.x, first.y, first.z, first.kind
             set_stop(first, second.x, second.y, second.z, np.int64(second.kind))
             set_stop(second, x, y, z, np.int64(kind))
-        last = unfold(scene.walls, mast_beams, mast_index, source_z, routes, row, bend)
+        last = unfold(scene.walls, mast_beams, mast_index, (source_z, float(before), 0.0, 0.0), routes, row, bend)
         if last > 0 and is_open(scene, routes, row, last):
             count += 1
     return count

@@ -12,9 +12,9 @@ from beamsmith.core.compiled import kernel
 
 # A leg that starts or ends on a surface ignores this much of itself, so that the surface does not block it.
 TOUCH_M = 1e-6
-_CELL_SIZES_M = (8.0, 40.0)
+_CELL_SIZES_M = (12.0, 40.0)
 _CELLS_PER_WALL = 1.0
-_MARGIN_IN_CELLS = 0.3
+_MARGIN_IN_CELLS = 0.4
 
 # Three runs of `Scene.members`: the walls that cross the cell, the walls within `Grid.margin` of it, and the faces
 # over it. Nothing in them is higher than `top`.
@@ -135,13 +135,25 @@ def is_clear(scene: Scene, start: Any, end: Any) -> bool:
             if low <= face.z <= high:
                 hit = (face.z - start.z) / dz
                 x, y = start.x + hit * dx, start.y + hit * dy
-                if TOUCH_M < hit < length and covers(face, x, y):
+                if TOUCH_M < hit < length and _covers(face, x, y):
                     return False
     return True
 
 
 @kernel
-def covers(face: Any, x: float, y: float) -> bool:
+def is_on_face(scene: Scene, point: Any) -> bool:
+    """Return whether a record with fields x, y and z lies on a roof or an underside."""
+    index = cell_along(scene.grid, point.x, point.y, 1.0, 0.0, 0.0)[0]
+    if index >= 0:
+        for member in range(scene.cells[index].first_face, scene.cells[index].last_face):
+            face = scene.faces[scene.members[member]]
+            if face.z == point.z and _covers(face, point.x, point.y):
+                return True
+    return False
+
+
+@kernel
+def _covers(face: Any, x: float, y: float) -> bool:
     """Return whether the triangle lies over or under a point on the ground."""
     ax, ay, bx, by, cx, cy = face.ax - x, face.ay - y, face.bx - x, face.by - y, face.cx - x, face.cy - y
     return bool(min(ax * by - ay * bx, bx * cy - by * cx, cx * ay - cy * ax) >= -1e-9)

@@ -31,7 +31,8 @@ _MOST_DRAWS_PER_USER = 50
 _DRAWN_MARGIN_M = 200
 _SUMMARY = (
     "Map: {buildings:,} buildings and {building_parts:,} building parts; {assumed_heights:,} heights assumed, "
-    "{clipped_outlines:,} outlines clipped, {underground_buildings:,} underground left out\n"
+    "{clipped_outlines:,} outlines clipped; left out: {unusable_outlines:,} unusable, "
+    "{underground_buildings:,} underground\n"
     "Users: {users:,} at bearing {bearing_deg:g}°; {los_users:,} in line of sight, "
     "{users_without_path:,} without a path; {paths:,} paths\n{credit}"
 )

@@ -35,7 +35,7 @@ def record(floats: str, integers: str = "") -> np.dtype[np.void]:
 # of which `bottom` to `top` is bare. The wall's edges are wall_edges[first_edge:last_edge].
 WALL = record("x y dx dy bottom top base roof", "first_edge last_edge")
 # A triangle of a roof or an underside, anticlockwise.
-FACE = record("z ax ay bx by cx cy")
+FACE = record("z ax ay bx by cx cy", "is_roof")
 # An edge runs from (x, y, z) along the unit vector e. Its two faces have the outward normals a and b,
 # and turning about e from the first to the second sweeps `wedge` × π of air.
 EDGE = record("x y z ex ey ez length ax ay az bx by bz wedge")
@@ -113,9 +113,11 @@ def _walls(plots: shapely.Geometry, stacks: list[_Spans]) -> tuple[Floats, Recor
 def _faces(plots: shapely.Geometry, stacks: list[_Spans]) -> Records:
     triangles, plot_of = shapely.get_parts(shapely.constrained_delaunay_triangles(plots), return_index=True)
     corners = shapely.get_coordinates(shapely.orient_polygons(triangles)).reshape(-1, 8)[:, :6]
-    levels = [(z, index) for index, plot in enumerate(plot_of) for span in stacks[plot] for z in span if z > 0]
-    heights, triangle = np.array(levels).reshape(-1, 2).T
-    return records_of(np.column_stack([heights, corners[triangle.astype(int)]]), FACE)
+    levels = [
+        (z, z == span[1], index) for index, plot in enumerate(plot_of) for span in stacks[plot] for z in span if z
+    ]
+    heights, is_roof, triangle = np.array(levels).reshape(-1, 3).T
+    return records_of(np.column_stack([heights, corners[triangle.astype(int)], is_roof]), FACE)
 
 
 def _edges(ends: Floats, walls: Records) -> tuple[Records, Ints]:

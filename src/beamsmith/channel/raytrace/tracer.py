@@ -8,11 +8,10 @@ import numpy as np
 
 from beamsmith.antenna.geometry import angles_rad
 from beamsmith.channel.paths import Paths
-from beamsmith.channel.raytrace.beams import find_beams
 from beamsmith.channel.raytrace.diffraction import diffracted_routes, find_lit_edges
 from beamsmith.channel.raytrace.fields import Medium, route_fields
 from beamsmith.channel.raytrace.materials import permittivity
-from beamsmith.channel.raytrace.routes import STOP, reflected_routes
+from beamsmith.channel.raytrace.routes import STOP, reflected_routes, reflection_searches
 from beamsmith.channel.raytrace.scene import Scene
 from beamsmith.channel.raytrace.surfaces import Records
 from beamsmith.channel.raytrace.utd import transition_table
@@ -70,8 +69,8 @@ class Tracer:
         self._scene, self._propagation, self._element_gain = scene, propagation, element_gain
         self._mast_m, self._highest_user_m = np.array(mast_m, dtype=float), float(highest_user_m)
         depth, frequency_hz = propagation.depth, propagation.frequency_hz
-        beams = find_beams(scene, self._mast_m, self._highest_user_m, depth)
-        self._searches = [partial(reflected_routes, scene, beams)]
+        searches = reflection_searches(scene, self._mast_m, self._highest_user_m, depth)
+        self._searches = [partial(reflected_routes, scene, beams, bounces) for beams, bounces in searches]
         transition = np.zeros(0, complex)
         if propagation.diffraction and depth:
             self._searches.append(partial(diffracted_routes, scene, find_lit_edges(scene, self._mast_m, depth)))
@@ -146,7 +145,8 @@ def line_of_sight(scene: Scene, mast_m: Floats, positions_m: Floats) -> Bools:
     """Return whether each of `positions_m` (users, 3) sees the mast."""
     positions_m = _checked(mast_m, positions_m)
     routes = np.empty((len(positions_m) + 1, 2), STOP)
-    count = reflected_routes(scene, find_beams(scene, mast_m, 0.0, 0), float(mast_m[2]), positions_m, 0, routes, 0)
+    [(source, bounces)] = reflection_searches(scene, mast_m, 0.0, 0)
+    count = reflected_routes(scene, source, bounces, float(mast_m[2]), positions_m, 0, routes, 0)
     return np.bincount(routes["kind"][:count, 0], minlength=len(positions_m)) > 0
 
 
