@@ -9,11 +9,11 @@ from typing import Annotated, Any, get_args
 import typer
 
 from beamsmith.antenna.options import ArrayOptions
-from beamsmith.channel.options import ChannelOptions
+from beamsmith.channel.options import ChannelOptions, SourceOptions, option_flag
 from beamsmith.codebook.options import BeamFileOptions, DeviceOptions
 from beamsmith.radio.log_options import LogOptions
 
-_GROUPS = (ArrayOptions, ChannelOptions, DeviceOptions, BeamFileOptions, LogOptions)
+_GROUPS = (ArrayOptions, ChannelOptions, SourceOptions, DeviceOptions, BeamFileOptions, LogOptions)
 # field: (what the help shows for its value, help)
 _HELP = {
     "array": ("ARRAY", "ROWSxCOLS, ROWSxCOLSx2 (dual-polarised), or a file of element positions."),
@@ -26,6 +26,19 @@ _HELP = {
     "axes": ("NAMES", "A bare matrix's axes in order, from user, subcarrier, antenna, polarisation, element, part."),
     "variable": ("NAME", "The matrix to read, if the file holds several."),
     "bandwidth_hz": ("HZ", "The band that the subcarriers span, such as 100e6."),
+    "base_station": ("ID", "The base station to import, if the source has several."),
+    "user_set": ("ID", "One receiver set of a DeepMIMO v4 scenario. [default: all users]"),
+    "users": ("N", "Keep a random sample of the users; for TR 38.901, draw this many. [default: all, or 2000]"),
+    "subcarriers": ("N", "Subcarriers that RSRP averages; 1 is narrowband. [default: 127, 120 kHz apart]"),
+    "bearing_deg": ("DEG", "Where the array faces, clockwise from north (+y). [default: 90, along +x]"),
+    "azimuth_deg": ("DEG", "Where the array faces, from +x toward +y, in place of --bearing."),
+    "downtilt_deg": ("DEG", "Mechanical tilt below the horizon. [default: 0]"),
+    "user_array": ("ARRAY", "Each user's array, such as 1x4. [default: one antenna]"),
+    "carrier_phase": ("included|missing", "Whether the gains hold exp(-j2πfτ), if the file leaves that open."),
+    "polarimetric": (None, "Sionna's paths were traced between single VH antennas."),
+    "radius_m": ("METRES", "TR 38.901: the sector's radius. [default: 200]"),
+    "height_m": ("METRES", "TR 38.901: the mast's height. [default: 25 in UMa, 10 in UMi]"),
+    "indoor_share": ("SHARE", "TR 38.901: the share of users indoors. [default: 0]"),
     "element_order": (
         "ORDER",
         "The device's element order: row-major, column-major, flip-rows, flip-columns, reversed or serpentine "
@@ -44,6 +57,7 @@ _HELP = {
     "missing": ("MARK", "What the log writes for no measurement, such as -999."),
     "sheet": ("NAME", "The sheet of an Excel log."),
     "user_column": ("NAME", "The log's column that says which rows make one sweep."),
+    "pass_column": ("NAME", "The log's column that numbers the drive passes."),
     "beam_column": ("NAME", "The log's column of beam numbers."),
     "level_column": ("NAME", "The log's column of levels."),
 }
@@ -61,8 +75,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     offered = {name: parameter.replace(kind=parameter.KEYWORD_ONLY) for name, parameter in own.items()}
     for field in (field for group in groups.values() for field in fields(group) if field.name not in offered):
         metavar, text = _HELP[field.name]
-        flag = "--" + field.name.removesuffix("_hz").removesuffix("_wavelengths").replace("_", "-")
-        option = typer.Option(flag, metavar=metavar, help=text, show_default=False)
+        option = typer.Option(option_flag(field.name), metavar=metavar, help=text, show_default=False)
         kind = (get_args(field.type) or [field.type])[0]
         offered[field.name] = inspect.Parameter(
             field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=Annotated[kind, option]

@@ -68,6 +68,12 @@ class Codebook:
         return nearest_indices(self.weights, self.bits)
 
     @property
+    def is_tapered(self) -> bool:
+        """Whether the weights differ in size, so that phases alone cannot describe them."""
+        sizes = np.abs(self.weights)
+        return bool(np.ptp(sizes) > 1e-3 * sizes.max())
+
+    @property
     def radiated_weights(self) -> Complexes:
         """The weights that give the same patterns on an array with no offsets."""
         return self.weights if self.calibration is None else self.weights * self.calibration

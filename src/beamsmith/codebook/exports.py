@@ -32,8 +32,7 @@ def export_form(codebook: Codebook, path: PathLike, format: str | None, values: 
         raise InputError(f"--values must be {' or '.join(allowed)} for {format}, not {values!r}")
     if values == "indices" and codebook.bits is None:
         raise InputError("these beams are not on a grid of phases; give --bits to round them, or --values complex")
-    magnitudes = np.abs(codebook.weights)
-    if values == "degrees" and np.ptp(magnitudes) > 1e-4 * magnitudes.max():
+    if values == "degrees" and codebook.is_tapered:
         raise InputError("these beams have tapers or switched-off elements, which degrees lose; use --values complex")
     return format, values
 

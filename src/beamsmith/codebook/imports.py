@@ -52,13 +52,13 @@ def read_beams(
         own = read_codebook(path)
         with reading(path, "a codebook"):
             own = replace(own, weights=own.weights / _excess(own.weights))
-            return _adjusted(own, like, array, device)
+            return adjusted(own, like, array, device)
     with reading(path, "a codebook"):
         if text.startswith("ns3::"):
             own = _from_weights(*parse_ns3(text), options.beam_bits)
-            return _adjusted(own.noting(method="imported", file=file.name), like, array, device)
+            return adjusted(own.noting(method="imported", file=file.name), like, array, device)
         if "format" in arrays:
-            return _adjusted(_exported(arrays), like, array, device)
+            return adjusted(_exported(arrays), like, array, device)
         drawn = require_array(array, base)
         if arrays or suffix in MATRIX_SUFFIXES:
             return _loaded(_written(*_matrix(arrays, options), drawn, options), like, device, file.name)
@@ -83,8 +83,8 @@ def _on_device(codebook: Codebook, options: DeviceOptions) -> Codebook:
     return replace(codebook, device=Device(order, sign), calibration=calibration)
 
 
-def _adjusted(own: Codebook, like: Codebook | None, array: ArrayOptions, device: DeviceOptions) -> Codebook:
-    """Apply the options to a file that describes itself."""
+def adjusted(own: Codebook, like: Codebook | None, array: ArrayOptions, device: DeviceOptions) -> Codebook:
+    """Apply the options to beams that came with their own array and device."""
     drawn = build_array(array, own.array) or own.array
     for other in (drawn, like.array if like else drawn):
         if other.elements != own.array.elements:

@@ -13,6 +13,7 @@ from beamsmith.radio.log_options import LogOptions
 
 USER = ("user", "user_(id|index|name)", "ue_(id|index)?", "(phone|device|terminal)_(id)?", "imsi", "imei", "c?_rnti")
 SWEEP = ("(sweep|sample|point|place)_(id|index|number)?",)
+PASS = ("(drive)?_(pass|drive|run|lap|trip)_(id|index|number)?", "seq_index")
 TIME = ("time", "time_(s|ms|utc)", "time_stamp_(s|ms|utc)?", "date_time", "epoch")
 _BEAM_NAME = "(beam|probe|ssb|csi_rs)_(id|idx|index|number|no)?|ssbri|cri"
 _LEVEL_NAME = "((l1|ss|ssb|csi)?_rsrp|rssi?|(rx|received)?_power|pwr|level)"
@@ -40,8 +41,8 @@ class Measurements:
 
 def known_columns(options: LogOptions) -> list[str]:
     """Return the names by which a log's header is recognised."""
-    given = [name_key(name) for name in (options.user_column, options.beam_column, options.level_column) if name]
-    common = [*USER, *_BEAM, *_LEVEL, *SWEEP, *TIME, _CELL, *_METRES, *_DEGREES, _NUMBERED_BEAM, _NUMBERED_LEVEL]
+    given = [name_key(name) for option, name in vars(options).items() if name and option.endswith("_column")]
+    common = [*USER, *_BEAM, *_LEVEL, *SWEEP, *PASS, *TIME, _CELL, *_METRES, *_DEGREES, _NUMBERED_BEAM, _NUMBERED_LEVEL]
     return list(dict.fromkeys(["user", "beam", "rsrp_dbm", *given, *common]))
 
 
@@ -152,13 +153,19 @@ def positions_of(table: Table) -> tuple[Floats | None, tuple[float, float] | Non
     if not has_fix.any():
         return None, None
     origin = float(latitude[has_fix.argmax()]), float(longitude[has_fix.argmax()])
-    return metres_from(origin, np.where(has_fix, latitude, np.nan), longitude), origin
+    return _metres_from(origin, np.where(has_fix, latitude, np.nan), longitude), origin
 
 
-def metres_from(origin_deg: tuple[float, float], latitude_deg: Floats, longitude_deg: Floats) -> Floats:
+def _metres_from(origin_deg: tuple[float, float], latitude_deg: Floats, longitude_deg: Floats) -> Floats:
     """Return (east, north, 0) in metres, on the plane that touches the Earth at `origin_deg`."""
     east = ((longitude_deg - origin_deg[1] + 180) % 360 - 180) * np.cos(np.radians(origin_deg[0]))
     return np.stack([east, latitude_deg - origin_deg[0], np.zeros_like(east)], axis=-1) * _METRES_PER_DEGREE
+
+
+def moved_origin(positions_m: Floats, old_deg: tuple[float, float], new_deg: tuple[float, float]) -> Floats:
+    """Return positions that `positions_of` measured from one origin, measured from another."""
+    east, north = positions_m.T[:2] / _METRES_PER_DEGREE
+    return _metres_from(new_deg, old_deg[0] + north, old_deg[1] + east / np.cos(np.radians(old_deg[0])))
 
 
 def _some(names: list[str] | tuple[str, ...]) -> str:

@@ -25,6 +25,7 @@ class LogOptions:
     missing: str | None = None
     sheet: str | None = None
     user_column: str | None = None
+    pass_column: str | None = None
     beam_column: str | None = None
     level_column: str | None = None
 

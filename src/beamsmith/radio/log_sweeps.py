@@ -5,8 +5,10 @@ averaged. Averaging the second would describe a place that does not exist, so it
 """
 
 import logging
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.columns import Table, first_appearance
@@ -21,21 +23,23 @@ _ONE_PLACE_REPEATS = 10
 
 
 def sweep_of_rows(
-    table: Table, found: Measurements, positions_m: Floats | None, options: LogOptions
-) -> tuple[Ints, list[str] | None]:
+    table: Table, found: Measurements, positions_m: Floats | None, passes: Ints | None, options: LogOptions
+) -> tuple[Ints, NDArray[Any] | None]:
     """Number each row's sweep in order of first appearance. Also return the sweeps' names, if they are user ids."""
     user, sweep = chosen_column(table, options.user_column, USER), table.find(*SWEEP)
     columns = [column for column in (user, sweep) if column is not None] or table.matching("id")[:1]
     for column in columns:
         table.refuse(table.is_empty(column), column, "does not say whose report this is")
     if not columns:
-        sweeps = _split(table, found, np.zeros(len(table), np.int32), positions_m, by_order=options.repeats == "split")
+        everyone = np.zeros(len(table), np.int32) if passes is None else passes
+        sweeps = _split(table, found, everyone, positions_m, by_order=options.repeats == "split")
         if sweeps is None:
             raise InputError("has no column `user` to say which rows make one sweep; name it with --user-column")
         return sweeps, None
 
     ids, names = table.labels(columns[0])
     users = ids if len(columns) == 1 else _combine(ids, table.labels(columns[1])[0])
+    users = users if passes is None else _combine(users, passes)
     repeated = _repeats(users, found)
     journey = None
     if options.repeats is None:
@@ -43,7 +47,10 @@ def sweep_of_rows(
     if journey is None and options.repeats != "split":
         if repeated:
             _log.warning("%s repeated measurements were averaged in linear power", f"{repeated:,}")
-        return users, names if len(columns) == 1 else None
+        firsts = first_appearance(users)[1]
+        parts = [np.array(labels, "T")[numbers[firsts]] for numbers, labels in map(table.labels, columns[1:])]
+        own = np.array(names, "T")[ids[firsts]]
+        return users, own + "/" + parts[0] if parts else own
 
     sweeps = _split(table, found, users, positions_m, by_order=options.repeats == "split")
     if sweeps is not None:

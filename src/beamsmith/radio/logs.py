@@ -6,11 +6,20 @@ import numpy as np
 
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
 from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude, to_db
-from beamsmith.core.columns import Table
+from beamsmith.core.columns import Table, first_appearance
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
 from beamsmith.core.tables import open_table, write_csv
-from beamsmith.radio.log_layouts import TIME, Measurements, known_columns, measurements_of, one_cell, positions_of
+from beamsmith.radio.log_layouts import (
+    PASS,
+    TIME,
+    Measurements,
+    chosen_column,
+    known_columns,
+    measurements_of,
+    one_cell,
+    positions_of,
+)
 from beamsmith.radio.log_options import LogOptions as LogOptions
 from beamsmith.radio.log_sweeps import sweep_of_rows
 from beamsmith.radio.reports import MAX_REPORT_CELLS, Reports
@@ -32,7 +41,9 @@ def read_reports(path: PathLike, beams: int | Codebook | None = None, options: L
             raise InputError("holds no measured level")
         count = _checked_beam_count(table, found, len(beams) if isinstance(beams, Codebook) else beams, options)
         positions_m, origin_deg = positions_of(table)
-        sweeps, names = sweep_of_rows(table, found, positions_m, options)
+        column = chosen_column(table, options.pass_column, PASS)
+        passes = None if column is None else table.labels(column)[0]
+        sweeps, names = sweep_of_rows(table, found, positions_m, passes, options)
         levels = _level_table(sweeps, found, count, options.first_beam or 0)
         if beams is not None and options.first_beam is None:
             _check_numbering(levels, beams.weights if isinstance(beams, Codebook) else None, path)
@@ -44,18 +55,21 @@ def read_reports(path: PathLike, beams: int | Codebook | None = None, options: L
         levels,
         positions_m,
         None if time_s is None else time_s[:, 0],
-        None if names is None else np.array(names, dtype="T"),
+        names,
+        None if passes is None else passes[first_appearance(sweeps)[1]],
         None if positions_m is None else origin_deg,
     )
 
 
 def write_reports(reports: Reports, path: PathLike) -> None:
-    """Write a long CSV log: `user`, `beam`, `rsrp_dbm`, and the time and position if there are any."""
+    """Write a long CSV log: `user`, `beam`, `rsrp_dbm`, and the pass, time and position if there are any."""
     listed = reports.reported
     listed[~listed.any(axis=1), 0] = True  # an empty level keeps a silent user in the log
     users, beams = np.nonzero(listed)
     columns = {"user": users if reports.names is None else reports.names[users], "beam": beams}
     columns["rsrp_dbm"] = reports.rsrp_dbm[listed]
+    if reports.passes is not None:
+        columns["pass"] = reports.passes[users]
     if reports.time_s is not None:
         columns["time_s"] = reports.time_s[users]
     if reports.positions_m is not None:

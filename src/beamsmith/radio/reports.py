@@ -17,7 +17,8 @@ MAX_REPORT_CELLS = 200_000_000  # users × beams
 class Reports:
     """One sweep per user: `rsrp_dbm` is (users, beams), with NaN where a beam was not reported.
 
-    `positions_m` (users, 3), `time_s` (users,) and the users' `names` are there when the log has them.
+    `positions_m` (users, 3), `time_s` (users,), the users' `names` and the drive `passes` that they belong to
+    are there when the log has them.
     Positions that were logged in degrees are metres east and north of `origin_deg`, a (latitude, longitude).
     """
 
@@ -25,6 +26,7 @@ class Reports:
     positions_m: Floats | None = None
     time_s: Floats | None = None
     names: NDArray[Any] | None = None
+    passes: Ints | None = None
     origin_deg: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:

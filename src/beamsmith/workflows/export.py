@@ -1,0 +1,121 @@
+"""`beamsmith export`: a codebook in the form that a device or another tool loads, with what it will radiate."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from beamsmith.antenna.options import ArrayOptions
+from beamsmith.antenna.phases import nearest_indices, weights_of
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.exports import export_form, write_beams
+from beamsmith.codebook.imports import adjusted, read_beams
+from beamsmith.codebook.options import BeamFileOptions, DeviceOptions
+from beamsmith.codebook.radiation import BeamShape, beam_shapes
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.files import PathLike, check_writable
+
+
+@dataclass(frozen=True, eq=False)
+class Exported:
+    """What was written, and each beam's shape. EIRP is `power_dbm`, fed to the whole array, plus the peak gain."""
+
+    codebook: Codebook
+    shapes: list[BeamShape]
+    form: tuple[str, str] | None
+    power_dbm: float | None
+    eirp_limit_dbm: float | None
+
+    @property
+    def max_power_dbm(self) -> float | None:
+        """The most power that keeps every beam within the limit."""
+        peak_dbi = max(shape.peak_gain_dbi for shape in self.shapes)
+        return None if self.eirp_limit_dbm is None else self.eirp_limit_dbm - peak_dbi
+
+    @property
+    def beams_over_limit(self) -> list[int]:
+        if self.power_dbm is None or self.eirp_limit_dbm is None:
+            return []
+        room_db = self.eirp_limit_dbm - self.power_dbm
+        return [beam for beam, shape in enumerate(self.shapes) if shape.peak_gain_dbi > room_db]
+
+    def to_json(self) -> dict[str, Any]:
+        power = self.power_dbm
+        return {
+            "format": self.form and self.form[0],
+            "values": self.form and self.form[1],
+            "bits": self.codebook.bits,
+            "device": asdict(self.codebook.device),
+            "beams": [
+                asdict(shape) | {"eirp_dbm": None if power is None else power + shape.peak_gain_dbi}
+                for shape in self.shapes
+            ],
+            "eirp_limit_dbm": self.eirp_limit_dbm,
+            "max_power_dbm": self.max_power_dbm,
+            "beams_over_limit": self.beams_over_limit,
+        }
+
+    def text(self) -> str:
+        codebook, over = self.codebook, set(self.beams_over_limit)
+        element = codebook.array.element.to_json()
+        lines = [
+            f"{len(codebook)} beams for {codebook.array}, {element if isinstance(element, str) else 'tabulated'} "
+            f"elements{'' if codebook.calibration is None else ', known offsets included'}.",
+            "beam  peak dBi  azimuth  elevation  sidelobe dB" + ("" if self.power_dbm is None else "  EIRP dBm"),
+        ]
+        for beam, shape in enumerate(self.shapes):
+            sidelobe = "none" if shape.worst_sidelobe_db is None else f"{shape.worst_sidelobe_db:z.1f}"
+            line = f"{beam:4}{shape.peak_gain_dbi:z10.1f}{shape.azimuth_deg:z8.1f}°{shape.elevation_deg:z10.1f}°"
+            eirp = "" if self.power_dbm is None else f"{self.power_dbm + shape.peak_gain_dbi:10.1f}"
+            lines.append(f"{line}{sidelobe:>13}{eirp}{'  over the limit' * (beam in over)}")
+        if self.max_power_dbm is not None:
+            finding = f"{len(over)} of {len(codebook)} beams exceed" if over else "Every beam is within"
+            allowed = f"at most {np.floor(self.max_power_dbm * 10) / 10:.1f} dBm may be fed to the array"
+            limit = f"the EIRP limit of {self.eirp_limit_dbm:g} dBm"
+            lines.append(f"{'For' if self.power_dbm is None else finding} {limit}: {allowed}.")
+            if element == "isotropic":
+                lines.append("A real element's gain adds to the EIRP: give its pattern with --element.")
+        if self.form is not None:
+            convention = "ns-3's element order and phase sign" if self.form[0] == "ns3" else codebook.device
+            lines.append(f"Written as {self.form[0]} ({self.form[1]}), with {convention}.")
+        return "\n".join(lines)
+
+
+def export(
+    codebook: Codebook | PathLike,
+    output: PathLike | None = None,
+    *,
+    format: str | None = None,
+    values: str | None = None,
+    bits: int | None = None,
+    power_dbm: float | None = None,
+    eirp_limit_dbm: float | None = None,
+    array: ArrayOptions | None = None,
+    device: DeviceOptions | None = None,
+    beam_file: BeamFileOptions | None = None,
+) -> Exported:
+    """Measure a codebook's beams, and write them to `output` if it is given. The input may be in any format.
+
+    `format` is csv, npy, mat, ns3 or json (by default from the name), and `values` is indices, degrees or complex.
+    `bits` rounds the phases to another resolution first.
+    """
+    for name, level in (("--power", power_dbm), ("--eirp-limit", eirp_limit_dbm)):
+        check_range(f"{name} in dBm", level or 0, -100, 150)
+    if output is None and (format or values):
+        raise InputError("--format and --values need a file to write: give -o FILE")
+    array, device = array or ArrayOptions(), device or DeviceOptions()
+    check_writable(output, array.array, array.element, device.element_order, device.calibration)
+    if isinstance(codebook, Codebook):
+        beams = adjusted(codebook, None, array, device)
+    else:
+        check_writable(output, codebook)
+        beams = read_beams(codebook, None, array, device, beam_file)
+    if bits is not None and bits != beams.bits:
+        if beams.is_tapered:
+            raise InputError("these beams have tapers or switched-off elements, which --bits would lose")
+        beams = replace(beams, weights=weights_of(nearest_indices(beams.weights, bits), bits), bits=bits)
+    form = None if output is None else export_form(beams, output, format, values)
+    shapes = beam_shapes(beams)
+    if output is not None:
+        write_beams(beams, output, format, values)
+    return Exported(beams, shapes, form, power_dbm, eirp_limit_dbm)

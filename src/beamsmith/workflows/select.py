@@ -1,0 +1,167 @@
+"""`beamsmith select`: the best subset of installed beams, from sweeps alone."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from beamsmith.codebook.selection import best_rows
+from beamsmith.codebook.verdict import Verdict, block_interval, compare_levels, percent
+from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.errors import InputError
+from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.intervals import Interval
+from beamsmith.core.progress import progress
+from beamsmith.core.tables import write_csv
+from beamsmith.radio.logs import LogOptions, read_reports
+from beamsmith.radio.places import route_blocks
+from beamsmith.radio.reports import Reports
+
+_FOLDS = 5
+_BLOCKS = 40
+_MAX_USERS_TO_CHOOSE_FROM = 20_000
+_UNREPORTED_DB = 6.0  # when choosing, an unreported beam counts as this far below the sweep's weakest report
+
+
+@dataclass(frozen=True)
+class SubsetLoss:
+    """Held-out loss against the best of all the beams. It is a lower bound for the `unmeasured_share` of sweeps."""
+
+    mean_loss_db: Interval
+    p95_loss_db: float
+    unmeasured_share: float
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The chosen `beams`, as the log numbers them, and `curve[count][method]` for several counts."""
+
+    beams: list[int]
+    served_shares: list[float]
+    curve: dict[int, dict[str, SubsetLoss]]
+    against_even: Verdict
+    candidates: int
+    silent_users: int
+    held_out_by: str
+
+    def to_json(self) -> dict[str, Any]:
+        own = self.curve[len(self.beams)]["selected"]
+        return {
+            "beams": self.beams,
+            "served_shares": self.served_shares,
+            "mean_loss_db": own.mean_loss_db.mean,
+            "p95_loss_db": own.p95_loss_db,
+            "against_evenly_spaced": self.against_even.to_json(),
+            "curve": [
+                {"beams": count} | {method: asdict(loss) for method, loss in losses.items()}
+                for count, losses in self.curve.items()
+            ],
+            "candidates": self.candidates,
+            "users_without_signal": self.silent_users,
+            "held_out_by": self.held_out_by,
+        }
+
+    def text(self) -> str:
+        lines = [
+            f"Keep beams {', '.join(map(str, self.beams))}.",
+            self.against_even.sentence("This choice", "evenly spaced beams", "sweeps"),
+            f"Loss in dB against sweeping all {self.candidates} beams, with {self.held_out_by} held out: "
+            "mean / 95th percentile",
+            f"beams{'selected':>16}{'most often best':>18}{'evenly spaced':>16}",
+        ]
+        for count, losses in self.curve.items():
+            cells = [
+                f"{'≥ ' * (loss.unmeasured_share > 0)}{loss.mean_loss_db.mean:.2f} / {loss.p95_loss_db:.2f}"
+                for loss in losses.values()
+            ]
+            lines.append(f"{count:5}{cells[0]:>16}{cells[1]:>18}{cells[2]:>16}")
+        if unmeasured := self.curve[len(self.beams)]["selected"].unmeasured_share:
+            lines.append(
+                f"{percent(unmeasured)} of sweeps report none of the chosen beams; they count at their weakest."
+            )
+        if self.silent_users:
+            lines.append(f"{self.silent_users:,} sweeps report no beam at all, and are left out.")
+        return "\n".join([*lines, "Directions that the log never visited may be left without a beam."])
+
+
+def select(
+    reports: Reports | PathLike,
+    beams: int = 8,
+    output: PathLike | None = None,
+    *,
+    log: LogOptions | None = None,
+    seed: int = 0,
+) -> Selection:
+    """Choose the `beams` whose best has the highest mean level in dB, and write them to `output` (CSV) if given.
+
+    Losses are cross-validated: each fifth of the drive passes, or of the route, is judged on beams chosen without it.
+    """
+    name = "the reports" if isinstance(reports, Reports) else reports
+    check_writable(output, None if isinstance(reports, Reports) else reports)
+    whole = reports if isinstance(reports, Reports) else read_reports(reports, None, log)
+    heard = whole.subset(whole.reported.any(axis=1))
+    candidates = np.flatnonzero(heard.reported.any(axis=0))
+    if heard.users < _FOLDS:
+        raise InputError(f"{name}: only {heard.users} sweeps report a level; at least {_FOLDS} are needed")
+    levels = heard.rsrp_dbm[:, candidates]
+    deficits = (np.nanmax(levels, axis=1, keepdims=True) - levels).astype(np.float32)
+    useful = int((deficits == 0).any(axis=0).sum())
+    if not 1 <= beams <= useful:
+        raise InputError(f"{name}: cannot choose {beams} beams: only {useful} are ever the strongest in a sweep")
+
+    rng = np.random.default_rng(seed)
+    blocks, held_out_by = _blocks(heard)
+    folds = rng.permutation(blocks.max() + 1)[blocks] % _FOLDS
+    counts = sorted({beams, *(2**power for power in range(7) if 2**power <= min(useful, len(candidates) - 1))})
+    curve: dict[int, dict[str, SubsetLoss]] = {}
+    with progress("Choosing beams", len(counts)) as advance:
+        for count in counts:
+            losses = _held_out_losses(deficits, folds, count)
+            curve[count] = {}
+            for method, loss in losses.items():
+                bounded = np.where(np.isnan(loss), np.nanmax(deficits, axis=1), loss).astype(float)
+                summary = block_interval(bounded, blocks, rng), float(np.percentile(bounded, 95))
+                curve[count][method] = SubsetLoss(*summary, float(np.isnan(loss).mean()))
+                losses[method] = bounded
+            if count == beams:
+                verdict = compare_levels(-losses["selected"], -losses["evenly_spaced"], blocks, rng)
+            advance(1)
+
+    chosen = np.sort(_choices(deficits, beams)["selected"])
+    kept = np.nan_to_num(deficits[:, chosen], nan=np.inf)
+    shares = np.bincount(kept.argmin(axis=1), np.isfinite(kept.min(axis=1)), beams) / len(kept)
+    numbers = (candidates[chosen] + (log.first_beam or 0 if log else 0)).tolist()
+    if output is not None:
+        write_csv(output, ["beam", "served_share"], zip(numbers, shares.round(4).tolist(), strict=True))
+    return Selection(numbers, shares.tolist(), curve, verdict, len(candidates), whole.users - heard.users, held_out_by)
+
+
+def _blocks(reports: Reports) -> tuple[Ints, str]:
+    if reports.passes is not None and len(np.unique(reports.passes)) > 1:
+        return np.unique(reports.passes, return_inverse=True)[1], "whole passes"
+    if reports.positions_m is not None:
+        return route_blocks(reports.positions_m[:, :2], _BLOCKS), "blocks of neighbours"
+    return route_blocks(np.arange(reports.users)[:, None], _BLOCKS), "runs of sweeps"
+
+
+def _choices(deficits: Floats, count: int) -> dict[str, Ints]:
+    """Return each method's columns of `deficits` (sweeps, beams): the dB below each sweep's best, or NaN."""
+    deficits = deficits[:: -(-len(deficits) // _MAX_USERS_TO_CHOOSE_FROM)]
+    popular = np.argsort(-(deficits == 0).sum(axis=0), kind="stable")[:count]
+    filled = np.where(np.isnan(deficits), np.nanmax(deficits, axis=1, keepdims=True) + _UNREPORTED_DB, deficits)
+    return {
+        "selected": best_rows(np.ascontiguousarray(-filled.T), count),
+        "most_often_best": popular,
+        "evenly_spaced": (2 * np.arange(count) + 1) * deficits.shape[1] // (2 * count),
+    }
+
+
+def _held_out_losses(deficits: Floats, folds: Ints, count: int) -> dict[str, Floats]:
+    """Return each sweep's loss under beams chosen on the other folds; NaN if it reports none of them."""
+    losses: dict[str, Floats] = {}
+    for fold in np.unique(folds):
+        held_out = deficits[folds == fold]
+        for method, chosen in _choices(deficits[folds != fold], count).items():
+            loss = losses.setdefault(method, np.empty(len(deficits)))
+            loss[folds == fold] = np.fmin.reduce(held_out[:, chosen], axis=1)
+    return losses
