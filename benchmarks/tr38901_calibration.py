@@ -15,13 +15,6 @@ PERCENTILES = (5, 50, 95)
 BATCHES = 10
 
 
-def outdoor_shadowing(links):
-    """Give indoor users the shadowing of their outdoor state (Table 7.4.1-1), in place of Table 7.5-6's 7 dB."""
-    los, nlos, indoor = (column.normals["SF"][1] for column in MODEL.columns)
-    scale = np.where(links.state == INDOOR, np.where(links.los, los, nlos) / indoor, 1).astype(np.float32)
-    return replace(links, loss_db=links.loss_db + links.shadow_gain_db * (1 - scale))
-
-
 def clusters_of_2016(links):
     """Give indoor clusters a ZSA of 6° and an ASA of 20°, as models of TR 38.900 did. V16.1 has 3° and 8°."""
     clusters = draw_clusters(links)
@@ -37,7 +30,7 @@ def percentile(drops, metric, level):
 
 
 def compare(title, reference, variants):
-    print(f"\n{title}, {len(next(iter(variants.values()))) * USERS_PER_DROP:,} users\n")
+    print(f"\n{title}. Users:", ", ".join(f"{len(drops) * USERS_PER_DROP:,}" for drops in variants.values()), "\n")
     print("| Metric | % | Companies: mean (range) |", " | ".join(variants), "|")
     print("|---" * (3 + len(variants)) + "|")
     for row in np.genfromtxt(reference, delimiter=",", names=True, dtype=None, encoding="utf-8"):
@@ -56,15 +49,22 @@ def main():
     parser.add_argument("--reference", type=Path, default=Path(__file__).parents[2] / "shared" / "data" / "reference")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    rng = np.random.default_rng(options.seed)
-    large, full = ({"V16.1": [], "Indoor values of 2016": []} for _ in range(2))
-    for drop in range(600):
-        links = calibration_links(USERS_PER_DROP, rng)
-        large["V16.1"].append(large_scale_calibration(links))
-        large["Indoor values of 2016"].append(large_scale_calibration(outdoor_shadowing(links)))
-        if drop < 60:
-            full["V16.1"].append(full_calibration(draw_clusters(links), rng))
-            full["Indoor values of 2016"].append(full_calibration(clusters_of_2016(outdoor_shadowing(links)), rng))
+    tabled = replace(MODEL, tabled_indoor_shadowing=True)
+
+    def large_scale(model):
+        rng = np.random.default_rng(options.seed)
+        return [large_scale_calibration(calibration_links(USERS_PER_DROP, rng, model)) for _ in range(600)]
+
+    def with_fading(model, clusters, drops):
+        rng = np.random.default_rng(options.seed)
+        return [full_calibration(clusters(calibration_links(USERS_PER_DROP, rng, model)), rng) for _ in range(drops)]
+
+    large = {"beamsmith": large_scale(MODEL), "7 dB shadowing indoors": large_scale(tabled)}
+    full = {
+        "beamsmith": with_fading(MODEL, draw_clusters, 150),
+        "7 dB shadowing indoors": with_fading(tabled, draw_clusters, 40),
+        "Indoor clusters of 2016": with_fading(MODEL, clusters_of_2016, 20),
+    }
     compare("Large scale (§7.8.1)", options.reference / "3gpp_uma30_large_scale.csv", large)
     compare("Full, antenna configuration 1 (§7.8.2)", options.reference / "3gpp_uma30_full_config1.csv", full)
 

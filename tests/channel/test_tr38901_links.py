@@ -59,6 +59,13 @@ def test_loss_through_walls(high_loss, wall_db, std_db, rng):
     assert (loss.mean(), loss.std()) == pytest.approx((wall_db + 5, std_db), abs=0.15)
 
 
+@pytest.mark.parametrize(("los", "tabled", "std_db"), [(True, False, 4), (False, False, 6), (True, True, 7)])
+def test_shadowing_indoors(los, tabled, std_db, rng):
+    model, user = Model(los=los, tabled_indoor_shadowing=tabled), users_at([100], indoor_m=np.array([5.0]))
+    links = draw_links(model, user, MAST.repeat(10_000, axis=0), rng)
+    assert links.loss_db.std() == pytest.approx(std_db, rel=0.03)
+
+
 def test_indoor_users_stand_on_floors(rng):
     users = place_users(np.zeros((20_000, 2)), rng, indoor_share=0.8)
     indoor = users.indoor_m > 0

@@ -43,12 +43,12 @@ def _nearest_images(users: int, rng: np.random.Generator) -> tuple[Floats, Float
     return ground, images[np.arange(SITES), nearest]
 
 
-def calibration_links(users: int, rng: np.random.Generator) -> Links:
+def calibration_links(users: int, rng: np.random.Generator, model: Model = MODEL) -> Links:
     """Drop users among 19 sites 500 m apart, with wrap-around, 80 % of them indoors."""
     ground, sites = _nearest_images(users, rng)
     placed = place_users(np.column_stack([ground.real, ground.imag]), rng, _INDOOR_SHARE)
     sites_m = np.stack([sites.real, sites.imag, np.full(sites.shape, MODEL.formulas.mast_height_m)], axis=-1)
-    return draw_links(MODEL, placed, sites_m, rng)
+    return draw_links(model, placed, sites_m, rng)
 
 
 def _tilted_gain(array: AntennaArray, directions: Floats) -> Floats:

@@ -93,6 +93,9 @@ def draw_links(
     link_of = np.full(shape, -1, np.int32)
     link_of.ravel()[pairs] = np.arange(len(pairs))
     shadow_db, k_factor_db, ds, asd, asa, zsd, zsa = _draw_parameters(model, users, link_of, seed, state)
+    if not model.tabled_indoor_shadowing and depth_m.any():
+        stds_db = np.array([column.normals["SF"][1] for column in model.columns], np.float32)
+        shadow_db *= stds_db[np.where(los, LOS, NLOS)] / stds_db[state]
     zsd_mean, zsd_std, zod_offset_deg = formulas.departure_zenith(geometry, los, model.frequency_ghz)
     spreads_rad = radians(1) * np.exp(log(10) * np.stack([zsd_mean + zsd_std * zsd, asd, zsa, asa]))
     limits_rad = np.array([[_MAX_ZENITH_SPREAD_RAD], [_MAX_AZIMUTH_SPREAD_RAD]] * 2, np.float32)

@@ -10,11 +10,16 @@ from beamsmith.core.errors import InputError, check_range
 
 @dataclass(frozen=True)
 class Model:
-    """UMa or UMi at one carrier. `los` forces every link's state; by default it is drawn (Table 7.4.2-1)."""
+    """UMa or UMi at one carrier. `los` forces every link's state; by default it is drawn (Table 7.4.2-1).
+
+    Indoor users have the shadowing of their outdoor path, beside the wall's own scatter (§7.4.3.1). With
+    `tabled_indoor_shadowing` they have Table 7.5-6's 7 dB instead, which Table 7.4.3-3 ties to walls without scatter.
+    """
 
     environment: str = "uma"
     frequency_hz: float = 28e9
     los: bool | None = None
+    tabled_indoor_shadowing: bool = False
 
     def __post_init__(self) -> None:
         if self.environment not in ENVIRONMENTS:

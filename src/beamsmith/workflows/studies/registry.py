@@ -22,4 +22,7 @@ STUDIES: dict[str, Study] = {
     "requirements": Study("requirements:requirements", "What each method needs to know (Table 3)"),
     "measurements": Study("measurements:measurements", "Quality against the measurements spent"),
     # Adaptive sub-arrays in a multicell network
+    "training-curves": Study("policy_training:training_curves", "Training the two networks (multicell Figures 6, 7)"),
+    "federated-training": Study("policy_training:federated_training", "Federated against central training"),
+    "learned-policies": Study("policy_training:learned_policies", "knn, nn-*, federated and dqn on equal traffic"),
 }

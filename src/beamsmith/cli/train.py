@@ -1,0 +1,49 @@
+"""The command that trains a sub-array policy."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from beamsmith.cli.common import AsJson, Seed, show
+
+app = typer.Typer()
+
+
+@app.command()
+def train(
+    scenario: Annotated[str, typer.Argument(help="A TOML file, or paper-5prb, paper-15prb or dense-urban.")],
+    policy: Annotated[
+        str, typer.Option(help="A policy that learns, such as nn-round, nn-ceil, federated, knn or dqn.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The policy file to write (JSON).")],
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the scenario.")
+    ] = None,
+    samples: Annotated[int | None, typer.Option(help="Distinct admissions to learn from.  [default: 3000]")] = None,
+    layers: Annotated[int | None, typer.Option(help="Hidden layers of each network.  [default: 5]")] = None,
+    neurons: Annotated[int | None, typer.Option(help="Neurons in each layer.  [default: 5]")] = None,
+    search: Annotated[bool, typer.Option("--search", help="Keep the best of nine shapes of network.")] = False,
+    neighbours: Annotated[int | None, typer.Option(help="Samples that vote in knn.  [default: 5]")] = None,
+    rounds: Annotated[int | None, typer.Option(help="Rounds of training.  [default: federated 100, dqn 30]")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Train a network policy, and store it with its catalogue and scenario."""
+    from beamsmith.network.scenario import parse_change
+    from beamsmith.workflows import train as workflow
+
+    result = workflow.train(
+        scenario,
+        policy,
+        output,
+        seed=seed,
+        changes=dict(map(parse_change, changes or ())),
+        samples=samples,
+        layers=layers,
+        neurons=neurons,
+        search=search,
+        neighbours=neighbours,
+        rounds=rounds,
+    )
+    show(result.to_json(), result.text(), as_json)

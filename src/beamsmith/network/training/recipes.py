@@ -1,0 +1,135 @@
+"""Each learned policy, from a scenario to the trained result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from beamsmith.core.compiled import map_threads
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.extras import require_extra
+from beamsmith.network.policies.dqn import Dqn
+from beamsmith.network.policies.learned import Learned, NearestNeighbours, TwoNetworks
+from beamsmith.network.scenario import Scenario
+from beamsmith.network.training.regression import (
+    FEDERATED_ROUNDS,
+    PAPER_MSE_LIMIT,
+    PAPER_SHAPE,
+    Fit,
+    constant_mse,
+    fit_centrally,
+    fit_federated,
+    search_shapes,
+)
+from beamsmith.network.training.samples import PAPER_SAMPLES, VECTORS, collect_samples
+
+DQN_ROUNDS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A policy, and for JSON how its training went."""
+
+    policy: Learned
+    summary: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`train` takes the scenario, the seed, and any of `options` as keywords. It makes a policy of class `kind`."""
+
+    kind: type[Learned]
+    train: Callable[..., Trained]
+    options: tuple[str, ...] = ()
+
+
+def _named_networks(name: str, scenario: Scenario, seed: int, **options: int) -> Trained:
+    if options.get("search") and options.keys() & {"layers", "neurons"}:
+        raise InputError("a search chooses the layers and neurons, so leave them out")
+    fits, summary = _two_networks(scenario, seed, name == "federated", **options)
+    return Trained(TwoNetworks(name, *(fit.network for fit in fits)), summary)
+
+
+@lru_cache(maxsize=8)  # nn-round and nn-ceil share their networks
+def _two_networks(
+    scenario: Scenario,
+    seed: int,
+    federated: bool,
+    samples: int = PAPER_SAMPLES,
+    layers: int = PAPER_SHAPE[0],
+    neurons: int = PAPER_SHAPE[1],
+    rounds: int = FEDERATED_ROUNDS,
+    search: int = False,
+) -> tuple[list[Fit], dict[str, Any]]:
+    collected = collect_samples(scenario, seed, samples)
+    parts, shape = collected.split(np.random.default_rng(seed)), (layers, neurons)
+    if search:
+        searches = [search_shapes(*parts, vector, seed) for vector in VECTORS]
+        fits = [min(tried, key=lambda fit: fit.validation_mse.min()) for tried in searches]
+    elif federated:
+        fits = [fit_federated(*parts, vector, seed, shape, rounds) for vector in VECTORS]
+    else:
+        fits = map_threads(lambda vector: fit_centrally(*parts, vector, seed, shape), VECTORS)
+    networks = {
+        vector: {
+            "layers": fit.shape[0],
+            "neurons": fit.shape[1],
+            "training_mse": float(fit.training_mse[fit.best]),
+            "validation_mse": float(fit.validation_mse[fit.best]),
+            "within_limit": bool(fit.validation_mse[fit.best] <= PAPER_MSE_LIMIT),
+        }
+        for vector, fit in zip(VECTORS, fits, strict=True)
+    }
+    return fits, {
+        "samples": len(collected),
+        "networks": networks,
+        "mse_limit": PAPER_MSE_LIMIT,
+        "constant_mse": constant_mse(*parts),
+    }
+
+
+def _nearest_neighbours(scenario: Scenario, seed: int, samples: int = PAPER_SAMPLES, neighbours: int = 5) -> Trained:
+    collected = collect_samples(scenario, seed, samples)
+    check_range("the number of neighbours", neighbours, 1, len(collected))
+    policy = NearestNeighbours(collected.se, collected.configuration, neighbours)
+    return Trained(policy, {"samples": len(collected), "neighbours": neighbours})
+
+
+def _dqn(scenario: Scenario, seed: int, rounds: int = DQN_ROUNDS) -> Trained:
+    require_extra("neural", "training dqn")
+    from beamsmith.network.training.reinforcement import train_dqn
+
+    policy, rewards = train_dqn(scenario, seed, rounds)
+    return Trained(policy, {"rounds": rounds, "mean_reward_by_round": rewards})
+
+
+_NETWORK_OPTIONS = ("samples", "layers", "neurons")
+RECIPES = {
+    "nn-round": Recipe(TwoNetworks, partial(_named_networks, "nn-round"), (*_NETWORK_OPTIONS, "search")),
+    "nn-ceil": Recipe(TwoNetworks, partial(_named_networks, "nn-ceil"), (*_NETWORK_OPTIONS, "search")),
+    "federated": Recipe(TwoNetworks, partial(_named_networks, "federated"), (*_NETWORK_OPTIONS, "rounds")),
+    "knn": Recipe(NearestNeighbours, _nearest_neighbours, ("samples", "neighbours")),
+    "dqn": Recipe(Dqn, _dqn, ("rounds",)),
+}
+LEARNED_POLICIES = tuple(RECIPES)
+
+
+def train_policy(name: str, scenario: Scenario, seed: int, **options: int) -> Trained:
+    """Train one of `LEARNED_POLICIES`. An option that does not apply to it is refused."""
+    if name not in RECIPES:
+        raise InputError(f"{name!r} is not a policy that can be trained; choose from {', '.join(LEARNED_POLICIES)}")
+    recipe = RECIPES[name]
+    for option in options:
+        if option not in recipe.options:
+            raise InputError(f"`{option}` does not apply to {name}, which takes {', '.join(recipe.options) or 'none'}")
+    check_range("the seed", seed, 0, 2**63 - 1)
+    with threadpool_limits(1):  # so that the weights do not depend on the number of cores
+        return recipe.train(scenario, seed, **options)
+
+
+def policy_named(name: str, scenario: Scenario, seed: int) -> Learned:
+    """Train a policy on the fly, with its default options."""
+    return train_policy(name, scenario, seed).policy
