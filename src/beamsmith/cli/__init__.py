@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from beamsmith.cli import codebooks, evaluate, exchange, field, network, reproduce, sites, upkeep
+from beamsmith.cli import codebooks, evaluate, exchange, field, network, reproduce, sites, train, upkeep
 from beamsmith.core.errors import BeamsmithError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (codebooks, evaluate, sites, exchange, field, upkeep, network, reproduce):
+for group in (codebooks, evaluate, sites, exchange, field, upkeep, network, train, reproduce):
     app.add_typer(group.app)
 
 

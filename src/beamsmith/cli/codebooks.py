@@ -1,5 +1,195 @@
-"""Commands that learn and judge codebooks."""
+"""Commands that learn codebooks."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from beamsmith.antenna.options import ArrayOptions
+from beamsmith.channel.options import ChannelOptions
+from beamsmith.cli.common import AsJson, Seed, show
+from beamsmith.cli.file_options import with_option_groups
+from beamsmith.codebook.options import BeamFileOptions, DeviceOptions
+from beamsmith.core.errors import InputError
+from beamsmith.radio.log_options import LogOptions
+
+if TYPE_CHECKING:
+    from beamsmith.codebook.coverage import CoverageFloor
+
 app = typer.Typer()
+
+Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write (JSON).")]
+Beams = Annotated[int, typer.Option(help="Beams in the codebook.")]
+Bits = Annotated[int, typer.Option(help="Bits of the phase shifters, 1 to 8.")]
+Reported = Annotated[int | None, typer.Option(help="Users report only this many strongest beams.")]
+Objective = Annotated[
+    Literal["mean-loss", "coverage", "linear-gain", "sum-rate"],
+    typer.Option(help="Mean loss in dB, the worst 5 % of losses, mean received power, or multi-user sum rate."),
+]
+Floor = Annotated[
+    str | None,
+    typer.Option(metavar="DB|off", help="Least gain over one element in 95 % of the sector's directions. [default: 0]"),
+]
+Azimuths = Annotated[str, typer.Option(metavar="LOW,HIGH", help="The sector's azimuths in degrees, from boresight.")]
+Elevations = Annotated[str, typer.Option(metavar="LOW,HIGH", help="The sector's elevations, for a planar array.")]
+Together = Annotated[int, typer.Option(help="Users on air together, for the sum-rate objective.")]
+
+
+@app.command()
+def demo(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")] = Path("beamsmith-demo"),
+    users: Annotated[int, typer.Option(help="Users in the district.")] = 2000,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Trace a small district, learn a codebook and write its report."""
+    from beamsmith.workflows.demo import run_demo
+
+    result = run_demo(output, users=users, seed=seed)
+    report = output / "report.html"
+    show(result.to_json() | {"report": report}, f"{result.text()}\n\nOpen {report} in a browser.", as_json)
+
+
+@app.command()
+@with_option_groups
+def learn(
+    channels: Annotated[Path, typer.Argument(help="The site's channels. Held-out users are not learned from.")],
+    layout: ChannelOptions,
+    output: Output = Path("codebook.json"),
+    beams: Beams = 8,
+    bits: Bits = 3,
+    probes: Annotated[int, typer.Option(help="Probe beams to sweep.")] = 64,
+    method: Annotated[
+        str,
+        typer.Option(help="probe, marl, drl, aco, direction-matching, full-channel, steering or best-steering."),
+    ] = "probe",
+    objective: Objective = "mean-loss",
+    coverage_floor: Floor = None,
+    sector: Azimuths = "-60,60",
+    sector_elevation: Elevations = "-15,0",
+    together: Together = 4,
+    snr: Annotated[float, typer.Option(help="The median user's SNR per sample in dB, before array gain.")] = 20.0,
+    reported: Reported = None,
+    uncalibrated: Annotated[bool, typer.Option("--uncalibrated", help="Simulate a random phase per element.")] = False,
+    phase_error: Annotated[float, typer.Option(help="Simulate phase offsets within ± this many degrees.")] = 0.0,
+    gain_error: Annotated[float, typer.Option(help="Simulate gain offsets of this deviation in dB.")] = 0.0,
+    position_error: Annotated[float, typer.Option(help="Simulate position errors of this many wavelengths.")] = 0.0,
+    dead_share: Annotated[float, typer.Option(help="Simulate this share of dead elements.")] = 0.0,
+    budget: Annotated[int | None, typer.Option(help="Beam transmissions for marl, drl or aco.")] = None,
+    preset: Annotated[Literal["tuned", "published"] | None, typer.Option(help="MARL's settings.")] = None,
+    checkpoint: Annotated[Path | None, typer.Option(help="Save marl or drl here, and resume from it.")] = None,
+    curve: Annotated[Path | None, typer.Option(help="Write the learning curve as .csv, .svg, .pdf or .png.")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Learn a codebook on a simulated radio."""
+    from beamsmith.antenna.impairments import Impairments
+    from beamsmith.learn.shaping import Goal
+    from beamsmith.radio.receiver import Receiver
+    from beamsmith.workflows.learn import SHAPING_METHODS, Training, learn_codebook
+
+    floor = _floor(coverage_floor, sector, sector_elevation)
+    if method not in SHAPING_METHODS and coverage_floor is not None and floor is not None:
+        raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} keep a coverage floor, not {method}")
+    result = learn_codebook(
+        channels,
+        Goal(beams, bits, objective, floor, together=together, snr_db=snr),
+        method=method,
+        probes=probes,
+        receiver=Receiver(snr_db=snr, reported=reported),
+        impairments=Impairments(180 if uncalibrated else phase_error, gain_error, position_error, dead_share),
+        training=Training(budget, preset, checkpoint, curve),
+        layout=layout,
+        seed=seed,
+        output=output,
+    )
+    show(result.to_json(), f"Wrote {output}: {result.text()}", as_json)
+
+
+@app.command()
+@with_option_groups
+def probes(
+    array: ArrayOptions,
+    device: DeviceOptions,
+    output: Output = Path("probes.json"),
+    bits: Bits = 3,
+    count: Annotated[int, typer.Option(help="Probe beams. An uncalibrated array wants two per element.")] = 64,
+    reported: Reported = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Design the beams to sweep while logging received power."""
+    from beamsmith.workflows.fit import make_probes
+
+    made = make_probes(array, bits=bits, count=count, reported=reported, device=device, seed=seed, output=output)
+    text = (
+        f"Wrote {output}: {count} {made.provenance['kind']} probes of {bits} bits for {made.array}.\n"
+        f"Log them as user,beam,rsrp_dbm, with beams numbered from 0. Then run: beamsmith fit LOG --probes {output}"
+    )
+    show({"probes": count, "bits": bits, **made.provenance}, text, as_json)
+
+
+@app.command()
+@with_option_groups
+def fit(
+    reports: Annotated[Path, typer.Argument(help="The log of received power (CSV or Excel).")],
+    probes: Annotated[Path, typer.Option(help="The beams that were logged: probes, or any installed codebook.")],
+    log: LogOptions,
+    array: ArrayOptions,
+    device: DeviceOptions,
+    beam_file: BeamFileOptions,
+    output: Output = Path("codebook.json"),
+    beams: Beams = 8,
+    bits: Annotated[int | None, typer.Option(help="Bits of the phase shifters. [default: the probes']")] = None,
+    objective: Objective = "mean-loss",
+    coverage_floor: Floor = None,
+    sector: Azimuths = "-60,60",
+    sector_elevation: Elevations = "-15,0",
+    together: Together = 4,
+    snr: Annotated[float, typer.Option(help="The median user's SNR in dB, for the sum-rate objective.")] = 20.0,
+    against: Annotated[Path | None, typer.Option(help="The installed codebook, to estimate the gain over.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a codebook to a log of received power."""
+    from beamsmith.learn.shaping import Goal
+    from beamsmith.workflows.fit import fit_codebook
+
+    floor = _floor(coverage_floor, sector, sector_elevation)
+    result = fit_codebook(
+        reports,
+        probes,
+        Goal(beams, bits, objective, floor, together=together, snr_db=snr),
+        against=against,
+        log=log,
+        array=array,
+        device=device,
+        beam_file=beam_file,
+        seed=seed,
+        output=output,
+        report=report,
+    )
+    show(result.to_json(), f"Wrote {output}: {result.text()}", as_json)
+
+
+def _floor(gain: str | None, azimuths: str, elevations: str) -> "CoverageFloor | None":
+    from beamsmith.antenna.directions import Sector
+    from beamsmith.codebook.coverage import CoverageFloor
+
+    sector = Sector(_pair("--sector", azimuths), _pair("--sector-elevation", elevations))
+    if gain is not None and gain.lower() == "off":
+        return None
+    try:
+        gain_db = float(gain or 0)
+    except ValueError:
+        raise InputError(f"--coverage-floor is a gain in dB, or off, not {gain!r}") from None
+    return CoverageFloor(gain_db, sector)
+
+
+def _pair(option: str, text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"{option} is two angles in degrees, such as -60,60, not {text!r}") from None
+    return low, high

@@ -12,6 +12,8 @@ _RESTARTS = 8
 def best_subset(gains: Floats, beams: int) -> Ints:
     """Return the `beams` columns of linear `gains` (users, candidates) whose best gives the highest mean in dB."""
     heard = gains[gains.max(axis=1) > 0]
+    if not len(heard):
+        raise InputError("no user has any signal")
     relative = np.maximum(heard / heard.max(axis=1, keepdims=True), 1e-10)
     return np.sort(best_rows(np.log(relative.T, dtype=np.float32, order="C"), beams))
 

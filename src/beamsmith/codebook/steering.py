@@ -1,13 +1,17 @@
-"""Codebooks that point each beam in one direction, and know nothing of the site."""
+"""Codebooks that point each beam in one direction."""
 
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.directions import Sector, direction_grid, from_cosines, resolvable_beams
 from beamsmith.antenna.phases import matched_indices
+from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
+from beamsmith.codebook.selection import best_subset
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import check_range
+
+_MAX_SUBSET_USERS = 4000
 
 
 def steer(array: AntennaArray, directions: Floats, bits: int | None) -> Codebook:
@@ -42,6 +46,15 @@ def steering_grid(array: AntennaArray, bits: int | None, oversampling: float = 4
     while len(directions := direction_grid(array, oversampling)) > MAX_BEAMS:
         oversampling *= 0.9
     return steer(array, directions, bits)
+
+
+def best_steering_subset(users: Covariances, array: AntennaArray, beams: int, bits: int) -> Codebook:
+    """Return the beams of `steering_grid` that give these users, or 4000 spread among them, the least mean loss."""
+    grid = steering_grid(array, bits)
+    sample = users.subset(slice(None, None, -(-users.users // _MAX_SUBSET_USERS)))
+    return Codebook(
+        grid.weights[best_subset(sample.power(grid.weights), beams)], array, bits, {"method": "best-steering"}
+    )
 
 
 def dft_codebook(array: AntennaArray, bits: int | None) -> Codebook:

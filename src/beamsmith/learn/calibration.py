@@ -18,6 +18,7 @@ _RETRIEVAL_STEPS = 100
 _KEPT = 20
 _MAX_SEARCH_ROUNDS = 8
 _JURY = 48
+_CLEAR_MARGIN = 0.22  # in mean ln(misfit); arrays with random offsets stay below it
 
 
 def _single_path_misfit(observations: Observations, probes: Complexes, responses: Complexes) -> float:
@@ -76,7 +77,7 @@ def find_phases(
 ) -> tuple[Complexes, bool]:
     """Return unit-modulus factors (N,), and whether they are confirmed.
 
-    The drawn array is confirmed if it explains the reports clearly better than random phases do. Other phases are
+    The drawn array is confirmed if it explains the reports clearly better than with shuffled probes. Other phases are
     confirmed when two independent searches agree on them.
     """
     responses = array.response(direction_grid(array, 3 if array.elements <= 64 else 2)).astype(np.complex64)
@@ -90,12 +91,16 @@ def find_phases(
         return _single_path_misfit(judges, probes * factors, responses)
 
     drawn = np.ones(array.elements, np.complex64)
-    by_chance = [misfit(np.sign(guess)) for guess in complex_normal(rng, (8, array.elements)).astype(np.complex64)]
-    drawn_holds = bool(misfit(drawn) < np.mean(by_chance) - 3 * np.std(by_chance)) or array.elements < 3
+    shuffled = np.mean([_single_path_misfit(judges, rng.permutation(probes), responses) for _ in range(8)])
+    values = users.values_per_user
+    # A few reports of overlapping beams fit any array fairly well. A single report can test nothing.
+    drawn_holds = bool(values < 2 or array.elements < 3 or shuffled - misfit(drawn) > _CLEAR_MARGIN + 5 / values**2)
+    if not users.shows_weak_beams:
+        return drawn, drawn_holds
     near = _alternate(users.subset(slice(_JURY)), probes, responses, drawn, 6)
     found = [(misfit(near), near)]
-    # With fewer reports than elements, a search has more unknowns than any one user can fix.
-    searchable = users.exact.sum(axis=1).max() >= array.elements > 2
+    # With far fewer reports than elements, a search has more unknowns than any one user can fix.
+    searchable = values >= 0.75 * array.elements and array.elements > 2
     agreement = min(max(0.55, (np.log(array.elements) + 9) / array.elements), 0.9)
     for _ in range(_MAX_SEARCH_ROUNDS if searchable else 0):
         for guess in map_threads(lambda rng: _search(users, probes, responses, rng), rng.spawn(2)):
@@ -118,7 +123,7 @@ def remove_ramp(factors: Complexes, array: AntennaArray, main_responses: Complex
     ramps = array.response(direction_grid(array, 16))
     alignment = ramps.conj() @ factors
     best = np.abs(alignment).argmax()
-    by_chance = min((np.log(array.elements) + 7) / array.elements, 0.9)
+    by_chance = min((np.log(array.elements) + 9) / array.elements, 0.9)
     if abs(alignment[best]) ** 2 > by_chance * np.abs(factors).sum() ** 2:
         return factors * ramps[best].conj() * np.sign(alignment[best]).conj(), True
     separations = np.linalg.norm(array.positions_wavelengths[:, None] - array.positions_wavelengths, axis=2)

@@ -23,6 +23,7 @@ from beamsmith.radio.reports import Reports
 _SITE_USERS = 2000  # enough to learn what users have in common
 _TRIAL_USERS = 384  # enough to choose between models
 _CLEARLY_BETTER = 0.85  # a richer model must cut the error on hidden reports to this share
+_WORST_CREDIBLE_ERROR = 0.6
 _RETRIEVAL_STEPS = (0, 6, 120)
 _VALUES_PER_CHUNK = 1 << 21
 
@@ -84,7 +85,7 @@ def estimate_users(reports: Reports, probes: Codebook, rng: np.random.Generator)
     users = Covariances.concatenate([users, silent]).subset(np.where(heard, heard.cumsum() - 1, users.users))
 
     explained = None if np.isinf(reading.error) else 1 - reading.error
-    needs_no_geometry = observations.exact.sum(axis=1).max() >= 3 * array.elements and (explained or 0) > 0.5
+    needs_no_geometry = observations.values_per_user >= 3 * array.elements and (explained or 0) > 0.5
     return Estimate(
         users,
         factors if reading.confirmed else probes.calibration,
@@ -99,7 +100,7 @@ def _estimate_all(
     observations: Observations, model: SiteModel, steps: int, factors: Complexes | None, rng: np.random.Generator
 ) -> Covariances:
     """Find every user's paths. What no path explains, less the noise, becomes one more look of random phases."""
-    elements = model.responses.shape[1]
+    elements, diffuse_is_known = model.responses.shape[1], observations.shows_weak_beams
     with progress("Estimating users", 2 * observations.users) as advance:
         found = model.find_paths(observations, rng, advance)
         noise_mw = np.quantile(found.diffuse_power * observations.scale**2, 0.2)
@@ -108,7 +109,7 @@ def _estimate_all(
             users, rng = job
             part, paths = observations.subset(users), found.subset(users)
             looks, diffuse = retrieve(part, model.probes, model.looks_of(paths), paths.diffuse_power, steps)
-            diffuse = np.sqrt(np.maximum(diffuse - noise_mw / part.scale**2, 0))
+            diffuse = np.sqrt(np.maximum(diffuse - noise_mw / part.scale**2, 0)) * diffuse_is_known
             scattered = diffuse[:, None, None] * complex_normal(rng, (part.users, 1, elements))
             looks = np.concatenate([looks, scattered], axis=1) * part.scale[:, None, None]
             advance(part.users)
@@ -143,10 +144,13 @@ class _Trial:
         sample = self.sample.with_missing_as_weak() if missing_are_weak else self.sample
         users = sample.subset(self.stronger)
         phases, confirmed = calibration.find_phases(sample, self.probes, self.array, self.rng)
+        if not users.shows_weak_beams:
+            return self._scored(users, _Reading(missing_are_weak, None, confirmed))
         factors, directions_known = self._with_gains(users.hiding(self.hidden), phases)
         estimated = self._scored(users, _Reading(missing_are_weak, factors, confirmed, directions_known))
         if not (confirmed and directions_known):
-            return estimated
+            # Two searches can agree on wrong phases when the users crowd into one direction.
+            return replace(estimated, confirmed=confirmed and estimated.error < _WORST_CREDIBLE_ERROR)
         drawn = self._scored(users, _Reading(missing_are_weak, None, confirmed))
         return estimated if estimated.error < _CLEARLY_BETTER * drawn.error else drawn
 

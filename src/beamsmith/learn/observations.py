@@ -9,6 +9,7 @@ from beamsmith.core.arrays import Bools, Floats, Ints, from_db
 from beamsmith.radio.reports import RSRP_RANGE_DBM, Reports
 
 UNBOUNDED = np.float32(1e6)
+_MANY_VALUES = 16
 _ROUNDING = 10 ** (0.5 / 20)
 
 
@@ -61,6 +62,16 @@ class Observations:
     def exact(self) -> Bools:
         """Mark the values that were reported and not clipped."""
         return np.asarray(self.low == self.high)
+
+    @property
+    def values_per_user(self) -> float:
+        """How many exact values the better-heard users have."""
+        return float(np.quantile(self.exact.sum(axis=1), 0.75))
+
+    @property
+    def shows_weak_beams(self) -> bool:
+        """Whether users report enough to tell diffuse power, or an element's offset, from one more path."""
+        return self.values_per_user >= min(_MANY_VALUES, self.low.shape[1] / 2)
 
     def hiding(self, hidden: Bools) -> Self:
         """Forget these values, so that they can test an estimate."""

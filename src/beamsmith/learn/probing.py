@@ -24,7 +24,7 @@ def learn_by_probing(
 
     Give `reported` if users send only that many strongest beams.
     """
-    beams = design_probes(radio.array, goal.bits, probes, rng, reported)
+    beams = design_probes(radio.array, goal.phase_bits, probes, rng, reported)
     return fit_reports(radio.measure(beams.weights), beams, goal, rng)
 
 
@@ -35,7 +35,7 @@ def fit_reports(
 
     If the reports fit no model of the array, new beams would be guesses, so the best of the probes are returned.
     """
-    heard = int(has_signal(reports).sum())
+    goal, heard = goal.for_probes(probes), int(has_signal(reports).sum())
     check_support(goal.beams, heard)
     estimate = estimate or estimate_users(reports, probes, rng)
     if estimate.trusted:
@@ -53,13 +53,13 @@ def fit_reports(
 
 
 def _best_probes(reports: Reports, probes: Codebook, goal: Goal) -> Codebook:
-    if goal.beams > len(probes) or probes.bits is None or probes.bits > goal.bits:
+    if goal.beams > len(probes) or probes.bits is None or probes.bits > goal.phase_bits:
         raise InputError(
-            f"the reports fit no model of this array, and {goal.beams} beams of {goal.bits} bits cannot be picked from "
-            f"the probes instead; check the array and the beam numbers, or log all of {2 * probes.array.elements} probes"
+            f"the reports fit no model of this array, and the probes hold no {goal.beams} beams of {goal.phase_bits} bits; "
+            f"check the array and the beam numbers, or log all of {2 * probes.array.elements} probes"
         )
     level_dbm = reports.rsrp_dbm[has_signal(reports)]
     unreported_dbm = np.nanmin(level_dbm, axis=1, keepdims=True) - 3
     chosen = best_subset(from_db(np.where(np.isnan(level_dbm), unreported_dbm, level_dbm)), goal.beams)
     notes = {"probes_chosen": chosen.tolist(), "objective": "mean-loss", "coverage_floor": None}
-    return Codebook(probes.weights[chosen], probes.array, goal.bits, notes)
+    return Codebook(probes.weights[chosen], probes.array, goal.phase_bits, notes)

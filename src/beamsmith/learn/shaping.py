@@ -1,7 +1,7 @@
 """From users' channels, estimated or exact, to the codebook that was asked for."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from beamsmith.core.errors import InputError, check_range
 
 Aim: TypeAlias = Literal["mean-loss", "coverage", "linear-gain", "sum-rate"]
 
+DEFAULT_BITS = 3
 _SMOOTHED_USERS = 2000
 _SHARE_OF_ALL_DIRECTIONS = 0.975  # enough to leave 95 % in any ±60° sector, wherever it turns out to lie
 
@@ -28,24 +29,39 @@ _SHARE_OF_ALL_DIRECTIONS = 0.975  # enough to leave 95 % in any ±60° sector, w
 class Goal:
     """The codebook to make: its size, its objective, and its coverage `floor` (None for no floor).
 
+    Without `bits`, beams that are fitted to a log get those of its probes, and others get 3.
     `smoothing_beamwidths` is the spread of the random turn given to each user, which stands for the neighbouring
     places that the log missed. The sum-rate objective serves `together` users at once, at `snr_db`.
     """
 
     beams: int = 8
-    bits: int = 3
+    bits: int | None = None
     objective: Aim = "mean-loss"
     floor: CoverageFloor | None = field(default_factory=CoverageFloor)
-    smoothing_beamwidths: float = 0.15
+    smoothing_beamwidths: float = 0.1
     together: int = 4
     snr_db: float = 20.0
 
     def __post_init__(self) -> None:
         check_range("the number of beams", self.beams, 1, MAX_FITTED_BEAMS)
         check_range("the smoothing in beamwidths", self.smoothing_beamwidths, 0, 2)
-        phase_levels(self.bits)
+        phase_levels(self.phase_bits)
         if self.objective not in get_args(Aim):
             raise InputError(f"unknown objective {self.objective!r}; choose from {', '.join(get_args(Aim))}")
+
+    @property
+    def phase_bits(self) -> int:
+        return DEFAULT_BITS if self.bits is None else self.bits
+
+    @property
+    def sector(self) -> Sector:
+        return Sector() if self.floor is None else self.floor.sector
+
+    def for_probes(self, probes: Codebook) -> Self:
+        """Take the probes' bits, if none were asked for."""
+        if self.bits is None and probes.bits is None:
+            raise InputError("the probes have continuous phases or tapers, so give the phase shifters' --bits")
+        return replace(self, bits=self.bits or probes.bits)
 
 
 def shape(
@@ -63,34 +79,38 @@ def shape(
     extra = [] if candidates is None else [candidates]
     if calibration is not None:
         extra.append(steering_grid(array, None).weights * calibration.conj())
-    smoothed = _smoothed(users, array, goal.smoothing_beamwidths, rng)
+    crowd = smoothed(users, array, goal.smoothing_beamwidths, rng)
     objective: Objective = "mean-loss" if goal.objective == "sum-rate" else goal.objective
     pool = np.concatenate(extra) if extra else None
-    free = codebook = fit_beams(smoothed, array, goal.beams, goal.bits, rng, objective, candidates=pool)
+    free = codebook = fit_beams(crowd, array, goal.beams, goal.phase_bits, rng, objective, candidates=pool)
 
-    floor = None if goal.floor is None else replace(goal.floor, calibration=calibration)
+    floor = None if goal.floor is None else floor_on_hardware(goal.floor, calibration, directions_known)
     if floor is not None:
-        if not directions_known:
-            floor = replace(floor, sector=Sector((-90, 90), floor.sector.elevation_deg))
-            floor = replace(floor, least_share=_SHARE_OF_ALL_DIRECTIONS)
-        codebook = keep_floor(free, smoothed, floor, rng, objective)
+        codebook = keep_floor(free, crowd, floor, rng, objective)
     cost_db = float(np.mean(loss_db(users, codebook.weights) - loss_db(users, free.weights)))
     if goal.objective == "sum-rate":
         from beamsmith.link.sum_rate import refine_for_sum_rate
 
         codebook = refine_for_sum_rate(users, codebook, rng, floor=floor, together=goal.together, snr_db=goal.snr_db)
 
-    sector = Sector() if goal.floor is None else goal.floor.sector
     record: dict[str, Any] | None = None
     if floor is not None:
         share = floor.share(array, codebook.weights)
-        record = {"gain_db": floor.gain_db, **vars(sector), "share": share, "met": share >= floor.least_share}
+        record = {"gain_db": floor.gain_db, **vars(goal.sector), "share": share, "met": share >= floor.least_share}
         record |= {"cost_db": cost_db, "directions_known": directions_known}
-    unvisited = unvisited_azimuths_deg(users, array, sector, calibration) if directions_known else None
+    unvisited = unvisited_azimuths_deg(users, array, goal.sector, calibration) if directions_known else None
     return replace(codebook, calibration=calibration).noting(coverage_floor=record, unvisited_azimuths_deg=unvisited)
 
 
-def _smoothed(users: Covariances, array: AntennaArray, beamwidths: float, rng: np.random.Generator) -> Covariances:
+def floor_on_hardware(floor: CoverageFloor, calibration: Complexes | None, directions_known: bool) -> CoverageFloor:
+    """Return the floor for an array with these offsets. If true directions are unknown, it must hold in all of them."""
+    if directions_known:
+        return replace(floor, calibration=calibration)
+    everywhere = Sector((-90, 90), floor.sector.elevation_deg)
+    return CoverageFloor(floor.gain_db, everywhere, calibration, _SHARE_OF_ALL_DIRECTIONS)
+
+
+def smoothed(users: Covariances, array: AntennaArray, beamwidths: float, rng: np.random.Generator) -> Covariances:
     """Turn copies of each user by small random angles: a smoothed bootstrap (Silverman and Young, 1987)."""
     if not beamwidths:
         return users

@@ -1,0 +1,27 @@
+"""`demo`: the main job from end to end, on a district that needs no files."""
+
+import logging
+from pathlib import Path
+
+from beamsmith.channel.raytrace.site import district_channels
+from beamsmith.channel.storage import write_channels
+from beamsmith.codebook.evaluation import Evaluation
+from beamsmith.core.files import PathLike, check_writable
+from beamsmith.workflows.evaluate import evaluate
+from beamsmith.workflows.learn import learn_codebook
+
+FILES = ("site.npz", "codebook.json", "report.html", "map.png")
+_log = logging.getLogger("beamsmith")
+
+
+def run_demo(folder: PathLike = "beamsmith-demo", *, users: int = 2000, seed: int = 0) -> Evaluation:
+    """Trace a generated district, learn 8 beams from 64 probes, and write the channels, codebook, report and map."""
+    site_file, codebook_file, report, picture = paths = [Path(folder) / name for name in FILES]
+    for path in paths:
+        check_writable(path)
+    _log.info("Tracing a generated district. A first run also compiles, which takes about half a minute.")
+    write_channels(district_channels(users, seed), site_file)
+    _log.info("Learning 8 beams from the power reports of 64 probes.")
+    learn_codebook(site_file, seed=seed, output=codebook_file)
+    _log.info("Judging them on held-out users, beside the baselines.")
+    return evaluate(codebook_file, site_file, report=report, map_picture=picture, seed=seed)

@@ -1,0 +1,159 @@
+"""`learn`: learn a codebook on a simulated radio."""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from beamsmith.antenna.impairments import Impairments
+from beamsmith.channel.channel_set import ChannelSet
+from beamsmith.channel.covariance import covariances_of
+from beamsmith.channel.faults import fault_record, with_recorded_faults
+from beamsmith.channel.options import ChannelOptions
+from beamsmith.channel.paths import Paths
+from beamsmith.channel.split import split
+from beamsmith.channel.storage import read_channels
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.metrics import loss_db
+from beamsmith.codebook.steering import best_steering_subset, steering_codebook
+from beamsmith.core.errors import InputError
+from beamsmith.core.files import PathLike, check_writable
+from beamsmith.learn.probing import learn_by_probing
+from beamsmith.learn.runs import DEFAULT_TRANSMISSIONS, Run
+from beamsmith.learn.shaping import Goal, shape
+from beamsmith.radio.receiver import Receiver
+from beamsmith.radio.simulated import SimulatedRadio
+from beamsmith.workflows.learned import Learned, deliver
+from beamsmith.workflows.learners import (
+    LEARNERS,
+    check_curve_file,
+    find_learner,
+    marl_learner,
+    train_learner,
+    write_learning_curve,
+)
+
+SHAPING_METHODS = ("probe", "full-channel")  # those that take an objective and keep a floor
+METHODS = tuple(dict.fromkeys([*SHAPING_METHODS, "steering", "best-steering", *LEARNERS]))
+_MAX_TRAINED_USERS = 4000  # trial-and-error learners sweep every user again and again
+
+
+@dataclass(frozen=True)
+class Training:
+    """Settings of the trial-and-error methods: a `budget` of beam transmissions, MARL's `preset`, a `checkpoint` file
+    to resume from, and a file for the learning `curve`."""
+
+    budget: int | None = None
+    preset: str | None = None
+    checkpoint: PathLike | None = None
+    curve: PathLike | None = None
+
+
+def learn_codebook(
+    channels: ChannelSet | PathLike,
+    goal: Goal | None = None,
+    *,
+    method: str = "probe",
+    probes: int = 64,
+    receiver: Receiver | None = None,
+    impairments: Impairments | None = None,
+    training: Training | None = None,
+    layout: ChannelOptions | None = None,
+    seed: int = 0,
+    output: PathLike | None = None,
+) -> Learned:
+    """Learn from the users who are not held out, and measure the result on those who are.
+
+    Only `probe` and `full-channel` follow the goal's objective and keep its floor. `receiver` is the measurement
+    model. `impairments` gives the array faults that the learner is not told of; the codebook records them.
+    """
+    goal, receiver, training = goal or Goal(), receiver or Receiver(), training or Training()
+    source = None if isinstance(channels, ChannelSet) else channels
+    _check_request(method, goal, training, source, output)
+    site = channels if isinstance(channels, ChannelSet) else read_channels(channels, options=layout)
+    faults = fault_record(impairments or Impairments(), seed)
+    try:
+        seen, unseen = split(with_recorded_faults(site, faults))
+        codebook = _learn(seen, goal, method, probes, receiver, training, np.random.default_rng(seed), unseen)
+    except InputError as error:
+        raise InputError(f"{source}: {error}" if source else str(error)) from error
+
+    losses_db = loss_db(covariances_of(unseen), codebook.weights)
+    losses_db = losses_db[~np.isnan(losses_db)]
+    quality: dict[str, float] = {}
+    finding = "No held-out user has a signal, so the codebook could not be tested."
+    if len(losses_db):
+        quality = {"mean_loss_db": float(losses_db.mean()), "p95_loss_db": float(np.percentile(losses_db, 95))}
+        finding = (
+            "Loss to a perfect beam for each of {:,} held-out users: {mean_loss_db:.2f} dB on average, "
+            "{p95_loss_db:.2f} dB at the 95th percentile."
+        ).format(len(losses_db), **quality)
+    settings = {name: None if value == np.inf else value for name, value in asdict(receiver).items()}
+    codebook = codebook.noting(
+        seed=seed,
+        receiver=settings,
+        users_without_signal=_count_silent(seen) + unseen.users - len(losses_db),
+        held_out={"users": len(losses_db), **quality},
+        **faults,
+    )
+    findings = [finding]
+    if codebook.provenance["method"] == "best probes":
+        findings.append(
+            "The reports fit no model of the array, so these are the best of the probes; try more --probes."
+        )
+    return deliver(Learned(codebook, tuple(findings)), output)
+
+
+def _count_silent(channels: ChannelSet) -> int:
+    """Count the users with no signal. Rays that reach a user reach it on any subcarrier, so one is enough."""
+    narrow = replace(channels, offsets_hz=np.zeros(1)) if isinstance(channels.source, Paths) else channels
+    return int((covariances_of(narrow).bound == 0).sum())
+
+
+def _check_request(
+    method: str, goal: Goal, training: Training, source: PathLike | None, output: PathLike | None
+) -> None:
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    if method not in SHAPING_METHODS and goal.objective != "mean-loss":
+        raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} take an objective, not {method}")
+    if training.preset is not None and method != "marl":
+        raise InputError(f"only the method marl has presets, not {method}")
+    if method in LEARNERS and method != "probe":
+        find_learner(method)
+    elif training != Training():
+        raise InputError(f"the method {method} has no budget, checkpoint or learning curve; --probes sets its cost")
+    check_writable(output, source)
+    check_writable(training.checkpoint, source, output)
+    check_curve_file(training.curve, source, output, training.checkpoint)
+
+
+def _learn(
+    seen: ChannelSet,
+    goal: Goal,
+    method: str,
+    probes: int,
+    receiver: Receiver,
+    training: Training,
+    rng: np.random.Generator,
+    unseen: ChannelSet,
+) -> Codebook:
+    if method == "probe":
+        return learn_by_probing(SimulatedRadio(seen, rng, receiver), goal, rng, probes, receiver.reported)
+    if method == "steering":
+        return steering_codebook(seen.array, goal.beams, goal.phase_bits, goal.sector)
+    if method == "best-steering":
+        return best_steering_subset(covariances_of(seen), seen.array, goal.beams, goal.phase_bits)
+    if method == "full-channel":
+        offsets = None if seen.errors is None else seen.errors.factors
+        exact = replace(goal, smoothing_beamwidths=0)
+        return shape(covariances_of(seen), seen.array, exact, rng, offsets).noting(method=method)
+
+    learner = find_learner(marl_learner(training.preset) if training.preset else method)
+    usual = 3 * seen.array.elements + 1 if learner.per_element else probes if learner.budgets else DEFAULT_TRANSMISSIONS
+    run = Run(usual if training.budget is None else training.budget, training.checkpoint)
+    if not learner.budgets and seen.users > _MAX_TRAINED_USERS:
+        seen = seen.subset(np.sort(rng.choice(seen.users, _MAX_TRAINED_USERS, replace=False)))
+    codebook = train_learner(learner, seen, goal.beams, goal.phase_bits, rng, run, receiver)
+    if training.curve is not None:
+        write_learning_curve(run.milestones, goal.phase_bits, covariances_of(unseen), training.curve)
+    return codebook

@@ -1,0 +1,48 @@
+"""What `learn` and `fit` return."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.origin import Origin
+from beamsmith.codebook.storage import write_codebook
+from beamsmith.codebook.verdict import percent
+from beamsmith.core.files import PathLike
+
+_log = logging.getLogger("beamsmith")
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A codebook, with `findings` on its quality as sentences. Its provenance holds the same as numbers."""
+
+    codebook: Codebook
+    findings: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {"beams": len(self.codebook), "bits": self.codebook.bits, **self.codebook.provenance}
+
+    def text(self) -> str:
+        codebook, origin = self.codebook, Origin.of(self.codebook)
+        lines = [f"{len(codebook)} beams of {codebook.bits} bits for {codebook.array}.", *self.findings]
+        if origin.measurements.transmissions:
+            lines.append(origin.spending_sentence())
+        if silent := codebook.provenance.get("users_without_signal"):
+            lines.append(f"Users with no signal, whom no beam can help: {silent:,}.")
+        if origin.calibration == "estimated" and origin.unvisited_azimuths_deg is not None:
+            lines.append("The array's offsets were estimated from the reports, and the beams make up for them.")
+        return "\n".join(lines + origin.floor_sentences())
+
+
+def deliver(result: Learned, output: PathLike | None) -> Learned:
+    """Warn of a floor that could not be met, and write the codebook."""
+    floor = result.codebook.provenance.get("coverage_floor")
+    if floor is not None and not floor["met"]:
+        _log.warning(
+            "warning: only %s of the directions reach the coverage floor; use more beams, or a lower --coverage-floor",
+            percent(floor["share"]),
+        )
+    if output is not None:
+        write_codebook(result.codebook, output)
+    return result
