@@ -101,7 +101,7 @@ class SectorState:
         """Measure the users under these configurations. Each counts as tried, once in an admission."""
         scheduler, bench, users = self._scheduler, self._scheduler.bench, len(self.users)
         order = scheduler.checked(configurations)
-        try_in_order(*scheduler.records, self.sector, order, True)
+        try_in_order(scheduler.record, self.sector, order, True)
         feasible = bench.verdict[order] == FEASIBLE
         power_w = np.where(feasible[:, None], bench.power_w[order, :users], np.inf)
         cost_w = scheduler.objective.per_radiated_w * power_w.sum(axis=1) + scheduler.fixed_cost[order]
@@ -114,7 +114,7 @@ class SectorState:
         """
         scheduler = self._scheduler
         fixed = scheduler.fixed_cost[: len(self.catalogue)]
-        best = search_all(*scheduler.records, self.sector, scheduler.objective.per_radiated_w, fixed)
+        best = search_all(scheduler.record, self.sector, scheduler.objective.per_radiated_w, fixed)
         return [best] if best >= 0 else []
 
     def _by_azimuth(self, values: Floats) -> Floats:
@@ -151,6 +151,8 @@ class SubArrayScheduler(Scheduler):
         prbs, per_user, choices = scenario.radio.prbs, scenario.traffic.prbs_per_user, len(self._elements_of)
         most = prbs // per_user + 1
         self.bench = Bench(
+            channels=channels.record,
+            grid=by_reference(self.grid),
             configuration=np.full(sectors, start),
             members=np.zeros((sectors, most), np.int64),
             size=np.zeros(sectors, np.int64),
@@ -164,7 +166,7 @@ class SubArrayScheduler(Scheduler):
             worth=np.empty(prbs, np.float32),
             gains=np.empty(prbs, np.float32),
         )
-        self.records = channels.record, self.grid_record, by_reference(self.bench)
+        self.record = by_reference(self.bench)
 
     def checked(self, configurations: Sequence[int] | Ints) -> Ints:
         """Refuse what is not a configuration. The index after the catalogue's last is the sector-wide beam."""
@@ -175,16 +177,16 @@ class SubArrayScheduler(Scheduler):
         return order
 
     def offer(self, user: int, sector: int) -> int:
-        if not begin(*self.records, user, sector):
+        if not begin(self.record, user, sector):
             return NO_PRBS
         state = SectorState(self, sector)
-        chosen = try_in_order(*self.records, sector, self.checked(self._propose(state)), False)
+        chosen = try_in_order(self.record, sector, self.checked(self._propose(state)), False)
         self.tried += int(self.bench.tried[0])
         verdict = FEASIBLE if chosen >= 0 else CELL_POWER if CELL_POWER in self.bench.verdict.tolist() else USER_POWER
         if self._observer is not None:
             self._observer(state, self._outcome(state, chosen))
         if chosen >= 0:
-            self.radiated_w += admit(*self.records, sector, chosen)
+            self.radiated_w += admit(self.record, sector, chosen)
             self.elements[sector], self.chains[sector] = self._elements_of[chosen], 1
         return verdict
 

@@ -11,13 +11,13 @@ from beamsmith.channel.response import ray_coupling, tap_starts
 from beamsmith.channel.tr38901.clusters import draw_clusters
 from beamsmith.channel.tr38901.links import Links, draw_links
 from beamsmith.channel.tr38901.rays import draw_paths
-from beamsmith.channel.tr38901.tables import MAX_CLUSTERS, RAYS_PER_CLUSTER
+from beamsmith.channel.tr38901.tables import LOS, MAX_CLUSTERS, RAYS_PER_CLUSTER
 from beamsmith.channel.tr38901.users import place_users
-from beamsmith.core.arrays import Bools, Floats, Ints
+from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, complex_normal
 from beamsmith.core.errors import check_range
 from beamsmith.core.phasors import phasors
 from beamsmith.network.beams import SectorCodebooks, base_element, beam_table, channel_model, mean_entries
-from beamsmith.network.fading import Channels
+from beamsmith.network.fading import SCATTER_SAMPLES, Channels
 from beamsmith.network.layout import layout_of
 from beamsmith.network.records import by_reference
 from beamsmith.network.scenario import Scenario
@@ -28,6 +28,7 @@ MAX_FADED_LINKS = 400_000  # 10 kB each
 _MAX_RAYS, _MAX_TAPS = MAX_CLUSTERS * RAYS_PER_CLUSTER + 1, MAX_CLUSTERS + 5
 _PAIRS_PER_CROWD = 1_500_000
 _LINKS_PER_STEP = 160
+_NEPERS_PER_DB = np.float32(np.log(10) / 10)
 _RESPONSES_KEPT = 1 << 14
 
 
@@ -66,6 +67,12 @@ class Drop:
         likely = self.scenario.traffic.offered_users or self.scenario.max_arrivals // 4
         return max(min(likely, _PAIRS_PER_CROWD // self.layout.sectors), 1)
 
+    @cached_property
+    def scatter(self) -> Complexes:
+        """The fading of the links that have no rays."""
+        rng = np.random.default_rng(np.random.SeedSequence(self._key).spawn(1)[0])
+        return complex_normal(rng, (SCATTER_SAMPLES, 2)).astype(np.complex64)
+
     def crowd(self, number: int = 0) -> Crowd:
         """Return the users who arrive from `number` × `crowd_size` on."""
         if number not in self._crowds:
@@ -99,7 +106,7 @@ class Drop:
             channel_model(scenario), users, masts_m if scenario.layout.wrap_around else masts_m[0], rng, near
         )
         link = np.where(near, near.cumsum().reshape(near.shape) - 1, -1)[:, layout.mast]
-        path_gain = np.exp(links.loss_db * np.float32(-np.log(10) / 10))[link] * (link >= 0)
+        path_gain = np.exp(links.loss_db * -_NEPERS_PER_DB)[link] * (link >= 0)
         rotations = np.moveaxis(layout.rotations, 0, -1)[:, :, None].astype(np.float32)
         angles = links.departure_zenith_rad[link], links.departure_azimuth_rad[link]
         field, local = base_element(scenario).look(*angles, rotations)
@@ -118,7 +125,7 @@ class DropChannels:
         self.drop, self.anchors = drop, anchors
         self.beams = beams = beam_table(scenario, codebooks)
         self.candidates: list[list[int]] = []
-        self._strongest = min(scenario.channel.faded_links, sectors)
+        self._strongest = min(scenario.channel.links_with_rays, sectors)
         users, prbs = scenario.max_arrivals, scenario.radio.prbs
         links = users * min(self._strongest * (1 if anchors is None else 2), sectors)
         check_range("the number of users times channel.faded_links", links, 1, MAX_FADED_LINKS)
@@ -128,7 +135,8 @@ class DropChannels:
             link=np.empty((users, sectors), np.int32),
             path_gain=np.empty((users, sectors), np.float32),
             mean_entry=np.empty((users, sectors), np.int32),
-            arrival=np.empty((users, sectors), np.complex64),
+            direct=np.empty((users, sectors), np.complex64),
+            scatter=drop.scatter,
             first_tap=np.zeros(links + 1, np.int64),
             first_ray=np.zeros(links * _MAX_TAPS + 1, np.int64),
             tap_turns=np.empty(links * _MAX_TAPS, np.float32),
@@ -167,12 +175,16 @@ class DropChannels:
         arrays.path_gain[users] = crowd.path_gain[part] / scenario.radio.noise_w
         arrays.mean_entry[users] = self.beams.first_entry + mean_entries(own_links, own, layout.azimuth_deg)
         northward = np.sin(own_links.departure_zenith_rad) * np.sin(own_links.departure_azimuth_rad)
-        arrays.arrival[users] = phasors(-northward / 2)[own]
+        steady = (own_links.state == LOS) / np.sqrt(1 + np.exp(own_links.k_factor_db * -_NEPERS_PER_DB))
+        arrays.direct[users] = (steady * phasors(-northward / 2))[own]
         forward, left, up = crowd.local[:, part]
         self.azimuth_deg[users] = np.degrees(np.arctan2(left, forward))
         self.elevation_deg[users] = np.degrees(np.arcsin(up.clip(-1, 1)))
 
-        order = np.argsort(-np.where(link >= 0, coupling, -1), axis=1, kind="stable")
+        # Mean gains see what the straight line misses: clusters that reach a user from an array that faces away.
+        strength = np.where(link >= 0, arrays.path_gain[users] * arrays.mean_gain[arrays.mean_entry[users], 0], -1)
+        strength[np.arange(len(link)), np.where(link >= 0, coupling, -1).argmax(axis=1)] = np.inf
+        order = np.argsort(-strength, axis=1, kind="stable")
         faded = np.broadcast_to(np.arange(layout.sectors) < self._strongest, order.shape)
         if self.anchors is not None:
             faded = faded | self.anchors[order] & (self.anchors[order].cumsum(axis=1) <= self._strongest)

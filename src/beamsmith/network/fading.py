@@ -8,19 +8,22 @@ from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
 from beamsmith.core.phasors import cos_sin
 
+SCATTER_SAMPLES = 1 << 12
+
 
 class Channels(NamedTuple):
     """The links of one drop, for kernels.
 
     A link with rays has link[user, sector] ≥ 0. It owns taps first_tap[link]:first_tap[link + 1], and a tap owns rays
-    first_ray[tap]:first_ray[tap + 1]. Any other link is one plane wave along the straight line, which carries the
-    beam's mean gain, and whose phase at the user's second antenna is `arrival`.
+    first_ray[tap]:first_ray[tap + 1]. Any other link has the beam's mean gain, and Rician fading: `direct` is the
+    straight line's share of the amplitude at the user's second antenna, and the rest is drawn from `scatter`.
     """
 
     link: Ints
     path_gain: Floats
     mean_entry: Ints
-    arrival: Complexes
+    direct: Complexes
+    scatter: Complexes  # (SCATTER_SAMPLES, 2): Gaussian, of unit power
     first_tap: Ints
     first_ray: Ints
     tap_turns: Floats  # the phase that a tap's delay adds from one PRB to the next
@@ -135,6 +138,13 @@ def response_place(channels: Channels, user: int, sector: int, beam: int) -> int
 
 
 @kernel
+def release(channels: Channels, place: int) -> None:
+    """Let the next response take this place if it was the last one filled, so that useless ones crowd nothing out."""
+    if channels.latest[0] == place:
+        channels.owner[place], channels.latest[0] = 0, place - 1
+
+
+@kernel
 def fill_gains(channels: Channels, user: int, sector: int, beam: int, gains: Floats) -> None:
     """Write ‖h‖² on every PRB of a link with rays."""
     h = channels.responses[response_place(channels, user, sector, beam)]
@@ -147,8 +157,14 @@ def received(channels: Channels, user: int, sector: int, beam: int, prb: int) ->
     """Return the channel to each of the user's antennas."""
     if channels.link[user, sector] < 0:
         gain = channels.path_gain[user, sector] * channels.mean_gain[channels.mean_entry[user, sector], beam]
-        amplitude = np.complex128(np.sqrt(gain))
-        return amplitude, amplitude * channels.arrival[user, sector]
+        direct = np.complex128(channels.direct[user, sector])
+        share = direct.real * direct.real + direct.imag * direct.imag
+        steady, faded = np.sqrt(np.float64(gain)), np.sqrt(gain * abs(1 - share))
+        sample = ((user * 40503 + sector * 9973) * 2654435761 // 65536 + prb) & (SCATTER_SAMPLES - 1)
+        return (
+            steady * np.sqrt(share) + faded * np.complex128(channels.scatter[sample, 0]),
+            steady * direct + faded * np.complex128(channels.scatter[sample, 1]),
+        )
     place = response_place(channels, user, sector, beam)
     h = channels.responses
     first, second = complex(h[place, 0, prb], h[place, 1, prb]), complex(h[place, 2, prb], h[place, 3, prb])

@@ -7,7 +7,6 @@ import numpy as np
 from beamsmith.network.drop import DropChannels
 from beamsmith.network.power import objective_of
 from beamsmith.network.power_control import empty_grid
-from beamsmith.network.records import by_reference
 
 
 class Scheduler(ABC):
@@ -21,7 +20,6 @@ class Scheduler(ABC):
         self.scenario = channels.drop.scenario
         self.objective = objective_of(self.scenario)
         self.grid = empty_grid(self.scenario, slots)
-        self.grid_record = by_reference(self.grid)
         self.radiated_w = 0.0
         self.tried = 0
         self.elements = np.zeros(channels.drop.layout.sectors)

@@ -119,7 +119,12 @@ class ChannelSettings(Section):
     all_los: bool = False
     interference: bool = True
     interference_radius_m: float = Field(5000.0, ge=40, le=5000)
-    faded_links: int = Field(4, ge=1, le=MAX_SECTORS)
+    faded_links: int | None = Field(None, ge=1, le=MAX_SECTORS)
+
+    @property
+    def links_with_rays(self) -> int:
+        """By default 3, or 6 if all links are LOS, where many more interferers matter."""
+        return self.faded_links or (6 if self.all_los else 3)
 
 
 class AntennaSettings(Section):
@@ -127,7 +132,7 @@ class AntennaSettings(Section):
 
     rows: Side = 21
     columns: Side = 21
-    element: Literal["bowtie", "tr38901", "back-baffled", "isotropic"] = "tr38901"
+    element: Literal["bowtie", "tr38901", "back-baffled", "isotropic"] = "bowtie"
     catalogue: tuple[Entry, ...] | None = None
 
     @model_validator(mode="after")

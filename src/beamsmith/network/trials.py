@@ -6,13 +6,15 @@ import numpy as np
 
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import kernel
-from beamsmith.network.fading import Channels, fill_gains, response_place
+from beamsmith.network.fading import Channels, fill_gains, release, response_place
 from beamsmith.network.power_control import FEASIBLE, UNTRIED, USER_POWER, Grid, pick_prbs, rate_free_prbs, settle
 
 
 class Bench(NamedTuple):
     """Sector s uses configuration[s] for the users members[s, :size[s]]. A newcomer comes after them."""
 
+    channels: Channels
+    grid: Grid
     configuration: Ints
     members: Ints
     size: Ints
@@ -29,8 +31,9 @@ class Bench(NamedTuple):
 
 
 @kernel
-def begin(channels: Channels, grid: Grid, bench: Bench, user: int, sector: int) -> bool:
+def begin(bench: Bench, user: int, sector: int) -> bool:
     """Start an admission, and say whether the cell has enough free PRBs."""
+    channels, grid = bench.channels, bench.grid
     for configuration in range(len(bench.verdict)):
         bench.verdict[configuration] = UNTRIED
     bench.tried[0] = 0
@@ -40,8 +43,9 @@ def begin(channels: Channels, grid: Grid, bench: Bench, user: int, sector: int) 
 
 
 @kernel
-def _measure(channels: Channels, grid: Grid, bench: Bench, sector: int, configuration: int, everyone: bool) -> bool:
+def _measure(bench: Bench, sector: int, configuration: int, everyone: bool) -> bool:
     """Pick the newcomer's PRBs, and say whether all users could be served if there were no interference."""
+    channels, grid = bench.channels, bench.grid
     newcomer, responses, possible = bench.size[sector], channels.responses, True
     fill_gains(channels, bench.members[sector, newcomer], sector, configuration, bench.gains)
     pick_prbs(bench.gains, bench.worth, bench.picked[configuration])
@@ -56,14 +60,17 @@ def _measure(channels: Channels, grid: Grid, bench: Bench, sector: int, configur
             needed += grid.sinr / gain
         bench.alone_w[configuration, member] = needed
         possible = possible and needed <= grid.max_user_w
+        if member == newcomer and not possible:
+            release(channels, place)
         if not (possible or everyone):
             break
     return possible
 
 
 @kernel
-def _judge(channels: Channels, grid: Grid, bench: Bench, sector: int, configuration: int, commit: bool) -> int:
+def _judge(bench: Bench, sector: int, configuration: int, commit: bool) -> int:
     """Run power control. Users already served keep their PRBs, and matter only if the configuration changes."""
+    channels, grid = bench.channels, bench.grid
     newcomer, per_user, links = bench.size[sector], bench.prbs_of.shape[1], 0
     oldest = newcomer if configuration == bench.configuration[sector] else 0
     for member in range(newcomer, oldest - 1, -1):
@@ -83,26 +90,27 @@ def _judge(channels: Channels, grid: Grid, bench: Bench, sector: int, configurat
 
 
 @kernel
-def try_in_order(channels: Channels, grid: Grid, bench: Bench, sector: int, order: Ints, every: bool) -> int:
+def try_in_order(bench: Bench, sector: int, order: Ints, every: bool) -> int:
     """Try configurations up to the first feasible one, and return it or −1. With `every`, measure them all in full."""
     for configuration in order:
         if bench.verdict[configuration] == UNTRIED:
             bench.tried[0] += 1
             bench.verdict[configuration] = USER_POWER
-            if _measure(channels, grid, bench, sector, configuration, every):
-                bench.verdict[configuration] = _judge(channels, grid, bench, sector, configuration, np.bool_(False))
+            if _measure(bench, sector, configuration, every):
+                bench.verdict[configuration] = _judge(bench, sector, configuration, np.bool_(False))
         if bench.verdict[configuration] == FEASIBLE and not every:
             return int(configuration)
     return -1
 
 
 @kernel
-def search_all(channels: Channels, grid: Grid, bench: Bench, sector: int, per_watt: float, fixed: Floats) -> int:
+def search_all(bench: Bench, sector: int, per_watt: float, fixed: Floats) -> int:
     """Return the feasible configuration c of least per_watt × the network's radiated power + fixed[c], or −1.
 
     No configuration can do better than silence the sector and then serve its users against noise alone. That bound
     spares most of them from power control, and never changes the result.
     """
+    grid = bench.grid
     members, cell, silenced_w = bench.size[sector], grid.cell_of[sector], 0.0
     for member in range(members):
         for prb in bench.prbs_of[bench.members[sector, member]]:
@@ -112,7 +120,7 @@ def search_all(channels: Channels, grid: Grid, bench: Bench, sector: int, per_wa
     bounds = np.full(len(fixed), np.inf)
     for configuration in range(len(fixed)):
         bench.verdict[configuration] = USER_POWER
-        if _measure(channels, grid, bench, sector, configuration, np.bool_(False)):
+        if _measure(bench, sector, configuration, np.bool_(False)):
             bounds[configuration] = fixed[configuration] - per_watt * silenced_w
             for member in range(members + 1):
                 bounds[configuration] += per_watt * bench.alone_w[configuration, member]
@@ -125,7 +133,7 @@ def search_all(channels: Channels, grid: Grid, bench: Bench, sector: int, per_wa
         if bounds[configuration] >= least:
             break
         bounds[configuration] = np.inf
-        bench.verdict[configuration] = _judge(channels, grid, bench, sector, configuration, np.bool_(False))
+        bench.verdict[configuration] = _judge(bench, sector, configuration, np.bool_(False))
         cost = per_watt * bench.network_change_w[configuration] + fixed[configuration]
         if bench.verdict[configuration] == FEASIBLE and cost < least:
             best, least = configuration, cost
@@ -133,11 +141,11 @@ def search_all(channels: Channels, grid: Grid, bench: Bench, sector: int, per_wa
 
 
 @kernel
-def admit(channels: Channels, grid: Grid, bench: Bench, sector: int, configuration: int) -> float:
+def admit(bench: Bench, sector: int, configuration: int) -> float:
     """Serve the newcomer under a configuration that was found feasible. Return the change in radiated power."""
-    _judge(channels, grid, bench, sector, configuration, np.bool_(True))
+    _judge(bench, sector, configuration, np.bool_(True))
     for index in range(bench.prbs_of.shape[1]):
         bench.prbs_of[bench.members[sector, bench.size[sector]], index] = bench.picked[configuration, index]
     bench.size[sector] += 1
     bench.configuration[sector] = configuration
-    return float(grid.total_change_w[0])
+    return float(bench.grid.total_change_w[0])
