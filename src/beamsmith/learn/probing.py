@@ -55,7 +55,7 @@ def fit_reports(
 def _best_probes(reports: Reports, probes: Codebook, goal: Goal) -> Codebook:
     if goal.beams > len(probes) or probes.bits is None or probes.bits > goal.phase_bits:
         raise InputError(
-            f"the reports fit no model of this array, and the probes hold no {goal.beams} beams of {goal.phase_bits} bits; "
+            f"the reports fit no model of this array, and the probes cannot stand in for {goal.beams} beams; "
             f"check the array and the beam numbers, or log all of {2 * probes.array.elements} probes"
         )
     level_dbm = reports.rsrp_dbm[has_signal(reports)]
