@@ -14,7 +14,7 @@ from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Complexes, Floats, Ints
 from beamsmith.core.columns import Table
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, reading
-from beamsmith.core.matrices import MATRIX_SUFFIXES, check_finite, choose_array, read_arrays
+from beamsmith.core.matrices import MATRIX_SUFFIXES, check_finite, choose_array, read_arrays, real_values
 from beamsmith.core.tables import open_table
 
 _log = logging.getLogger("beamsmith")
@@ -75,9 +75,9 @@ def read_positions(path: PathLike, unit: str | None = None, frequency_hz: float 
         with reading(path, "element positions") as file:
             arrays = read_arrays(file)
             name = choose_array(arrays, None, ["elements_wavelengths", "positions_wavelengths", "positions"])
-            values = arrays[name]
-            if values.ndim != 2 or 3 not in values.shape or np.iscomplexobj(values):
-                raise InputError(f"`{name}` must be real and shaped (elements, 3), not {values.shape}")
+            values = real_values(arrays, name)
+            if values.ndim != 2 or 3 not in values.shape:
+                raise InputError(f"`{name}` must be shaped (elements, 3), not {values.shape}")
             check_finite(values, f"`{name}`")
             unit = "wavelengths" if name.endswith("wavelengths") else unit
             return _array_at(values if values.shape[1] == 3 else values.T, unit, frequency_hz)
@@ -158,9 +158,9 @@ def read_calibration(path: PathLike, elements: int) -> Complexes:
         else:
             phases = table.numbers(radians)
         gains_db = np.zeros(len(table))
-        if (column := table.find(f"{_GAIN}_db")) is not None:
-            gains_db = table.numbers(column)
-            table.refuse(np.abs(gains_db) > 200, column, "is not a possible gain in dB")
+        if (gain := table.find(f"{_GAIN}_db")) is not None:
+            gains_db = table.numbers(gain)
+            table.refuse(np.abs(gains_db) > 200, gain, "is not a possible gain in dB")
         return _scaled((10 ** (gains_db / 20) * np.exp(1j * phases))[_element_rows(table)], elements)
 
 

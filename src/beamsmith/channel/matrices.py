@@ -13,7 +13,7 @@ from beamsmith.channel.channel_set import ChannelSet, subcarrier_offsets_hz
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.core.arrays import Complexes, Floats
 from beamsmith.core.errors import InputError, check_range
-from beamsmith.core.matrices import arrange_axes, check_finite, choose_array
+from beamsmith.core.matrices import arrange_axes, check_finite, choose_array, real_values, single_value
 
 AXES = ("user", "subcarrier", "antenna", "polarisation", "element")
 _DESCRIPTIONS = ("positions_m", "elements_wavelengths", "frequency_hz", "offsets_hz", "held_out", "los")
@@ -29,9 +29,9 @@ def matrix_channels(
     """
     name = choose_array(arrays, options.variable, ["channels"], _DESCRIPTIONS)
     values, axes = arrays[name], options.axes
-    frequency_hz = float(arrays["frequency_hz"].item()) if "frequency_hz" in arrays else options.frequency_hz
+    frequency_hz = single_value(arrays, "frequency_hz") if "frequency_hz" in arrays else options.frequency_hz
     if "elements_wavelengths" in arrays:
-        array = array or AntennaArray(arrays["elements_wavelengths"])
+        array = array or AntennaArray(real_values(arrays, "elements_wavelengths"))
         if axes is None and name == "channels" and values.shape[1:] == (array.elements,):
             axes = "user,element"
     array = build_array(replace(options, frequency_hz=frequency_hz), array)
@@ -45,12 +45,19 @@ def matrix_channels(
         )
     check_finite(parts, f"`{name}`", [*AXES, "part"])
     matrices = single_precision(parts[..., 0] if parts.shape[-1] == 1 else parts[..., 0] + 1j * parts[..., 1])
-    offsets_hz = np.ravel(arrays.get("offsets_hz", band_offsets_hz(matrices.shape[1], options.bandwidth_hz)))
-    check_finite(offsets_hz, "`offsets_hz`")
+    if "offsets_hz" in arrays:
+        offsets_hz = stored_offsets_hz(arrays)
+    else:
+        offsets_hz = band_offsets_hz(matrices.shape[1], options.bandwidth_hz)
     user_array = AntennaArray.planar(1, matrices.shape[2])
-    return ChannelSet(
-        matrices, array, frequency_hz, offsets_hz.astype(float), user_array=user_array, **per_user_values(arrays)
-    )
+    return ChannelSet(matrices, array, frequency_hz, offsets_hz, user_array=user_array, **per_user_values(arrays))
+
+
+def stored_offsets_hz(arrays: Mapping[str, NDArray[Any]]) -> Floats:
+    offsets_hz = real_values(arrays, "offsets_hz").ravel()
+    check_range("the number of `offsets_hz`", len(offsets_hz), 1, 8192)
+    check_range("the largest of `offsets_hz`", float(np.abs(offsets_hz).max()), 0, 10**12)
+    return offsets_hz
 
 
 def band_offsets_hz(subcarriers: int, bandwidth_hz: float | None) -> Floats:
@@ -74,12 +81,12 @@ def per_user_values(arrays: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
     """Return the positions, the held-out split and the line-of-sight flags, where the file has them."""
     found = {}
     if "positions_m" in arrays:
-        positions = np.atleast_2d(arrays["positions_m"]).astype(float)
+        positions = np.atleast_2d(real_values(arrays, "positions_m"))
         check_finite(positions, "`positions_m`", ["user", "coordinate"])
         found["positions_m"] = np.pad(positions, [(0, 0), (0, 1)]) if positions.shape[1:] == (2,) else positions
     for name in ("held_out", "los"):
         if name in arrays:
-            if not np.isin(arrays[name], (0, 1)).all():
+            if not np.isin(real_values(arrays, name), (0, 1)).all():
                 raise InputError(f"`{name}` must be true or false for each user, not a list of indices")
             found[name] = arrays[name].ravel().astype(bool)
     return found

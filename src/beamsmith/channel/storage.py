@@ -13,13 +13,13 @@ from beamsmith.antenna.array_files import check_frequency, require_array
 from beamsmith.antenna.geometry import Orientation
 from beamsmith.antenna.impairments import ElementErrors
 from beamsmith.channel.channel_set import ChannelSet, SiteMap
-from beamsmith.channel.matrices import AXES, matrix_channels, per_user_values, single_precision
+from beamsmith.channel.matrices import AXES, matrix_channels, per_user_values, single_precision, stored_offsets_hz
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.channel.paths import Paths
 from beamsmith.core.arrays import starts_of
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_format, reading, to_json, write_npz
-from beamsmith.core.matrices import check_finite, read_arrays
+from beamsmith.core.matrices import check_finite, read_arrays, real_values
 
 FORMAT = "beamsmith-channels"
 VERSION = 1
@@ -81,10 +81,17 @@ def channels_from_arrays(
         channels = _stored_channels(arrays)
     except KeyError as error:
         raise InputError(f"`{error.args[0]}` is missing") from error
+    except (TypeError, json.JSONDecodeError) as error:
+        raise InputError(f"its settings or its map are damaged ({error})") from error
     if options.frequency_hz and channels.frequency_hz and abs(options.frequency_hz / channels.frequency_hz - 1) > 1e-6:
         raise InputError(f"holds channels at {channels.frequency_hz:g} Hz, which --frequency cannot change")
     options = replace(options, frequency_hz=channels.frequency_hz or options.frequency_hz)
-    return checked(replace(channels, array=require_array(options, array or channels.array)))
+    array = require_array(options, array or channels.array)
+    if channels.errors and channels.errors.factors.shape != (array.elements,):
+        raise InputError(
+            f"holds the offsets of {channels.errors.factors.size} elements, so its array cannot be {array}"
+        )
+    return checked(replace(channels, array=array))
 
 
 def checked(channels: ChannelSet) -> ChannelSet:
@@ -98,27 +105,31 @@ def checked(channels: ChannelSet) -> ChannelSet:
 
 def _stored_channels(arrays: Mapping[str, NDArray[Any]]) -> ChannelSet:
     for name, values in arrays.items():
+        if name.endswith("starts") and values.dtype.kind not in "iu":
+            raise InputError(f"`{name}` must hold whole numbers")
         if values.dtype.kind in "fc":
             check_finite(values, f"`{name}`", AXES if name == "channels" else ())
     settings = json.loads(arrays["settings"].item())
     orientation = Orientation(**{name: float(value) for name, value in settings["orientation"].items()})
     source: Paths | NDArray[Any]
     if "starts" in arrays:
-        reals = {field.name: arrays[field.name].astype(float) for field in fields(Paths)[2:]}
+        reals = {field.name: real_values(arrays, field.name) for field in fields(Paths)[2:]}
         source = Paths(arrays["starts"].astype(np.int64), single_precision(arrays["gain"]), **reals)
     else:
         source = single_precision(arrays["channels"])
     site_map = errors = None
     if "mast_m" in arrays:
-        outlines = np.split(arrays["outline_corners_m"], arrays["outline_starts"])[1:-1]
-        site_map = SiteMap(arrays["mast_m"], tuple(outlines), str(settings["map_credit"]))
+        corners, mast = real_values(arrays, "outline_corners_m"), real_values(arrays, "mast_m")
+        if corners.shape[1:] != (2,) or mast.shape not in ((2,), (3,)):
+            raise InputError("`outline_corners_m` needs two coordinates for each corner, and `mast_m` three")
+        site_map = SiteMap(mast, tuple(np.split(corners, arrays["outline_starts"])[1:-1]), str(settings["map_credit"]))
     if "error_factors" in arrays:
-        errors = ElementErrors(arrays["error_factors"], arrays["error_displacements"])
+        errors = ElementErrors(arrays["error_factors"], real_values(arrays, "error_displacements"))
     return ChannelSet(
         source,
         AntennaArray.from_json(settings["array"]),
         settings["frequency_hz"],
-        arrays["offsets_hz"].ravel().astype(float),
+        stored_offsets_hz(arrays),
         orientation,
         AntennaArray.from_json(settings["user_array"]),
         site_map=site_map,

@@ -42,6 +42,8 @@ def table_beams(table: Table) -> tuple[NDArray[Any], Stated]:
     if not table.has_header:
         filled = [at for at in range(len(table.names)) if not table.is_empty(at).all()]
         values = np.stack([table.complexes(at) for at in filled], axis=1)
+        if len(filled) > 3 and values[0, 0] in (0, 1) and (np.diff(values[0]) == 1).all():
+            raise InputError("its first row counts upward, so it may be a header; give it one such as `e0,e1,...`")
         return (values if values.imag.any() else values.real), Stated()
     beam, element = table.find(_BEAM), table.find(_ELEMENT)
     if beam is not None and element is not None:
@@ -60,7 +62,7 @@ def table_beams(table: Table) -> tuple[NDArray[Any], Stated]:
     by_beam = table.matching(_BEAM_NUMBERED)
     numbered: dict[int, list[int]] = {}
     for column in by_beam or table.matching(_NUMBERED):
-        numbered.setdefault(int(re.findall(r"\d+", table.names[column])[0][:9]), []).append(column)
+        numbered.setdefault(int(re.findall(r"\d+", name_key(table.names[column]))[0][:9]), []).append(column)
     if not numbered:
         raise InputError(
             "needs a column per element, such as `element0_deg`, or columns `beam`, `element`, `phase_deg`"

@@ -23,7 +23,7 @@ from beamsmith.codebook.storage import FORMAT, VERSION, described, read_codebook
 from beamsmith.core.arrays import Complexes
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_format, reading
-from beamsmith.core.matrices import MATRIX_SUFFIXES, arrange_axes, check_finite, choose_array, read_arrays
+from beamsmith.core.matrices import MATRIX_SUFFIXES, arrange_axes, check_finite, choose_array, read_arrays, single_value
 from beamsmith.core.tables import WORKBOOK_SUFFIXES, open_table, read_text
 
 _VALUES = ("indices", "degrees", "radians", "complex")
@@ -116,14 +116,14 @@ def _exported(arrays: dict[str, NDArray[Any]]) -> Codebook:
 
 
 def _matrix(arrays: dict[str, NDArray[Any]], options: BeamFileOptions) -> tuple[NDArray[Any], Stated]:
-    named = [name for name in VARIABLES.values() if name in arrays]
+    named = [name for name in (*VARIABLES.values(), "matrix") if name in arrays]
     if len(named) == 1 and options.beam_variable is None:
         name = named[0]
     else:
         name = choose_array(arrays, options.beam_variable, ["weights", "codebook"], option="--beam-variable")
     check_finite(arrays[name], f"`{name}`")
     kind = next((kind for kind, variable in VARIABLES.items() if variable == name), None)
-    bits = int(arrays["bits"].item()) if "bits" in arrays else 0
+    bits = int(single_value(arrays, "bits")) if "bits" in arrays else 0
     return arrays[name], Stated(kind, bits or None)
 
 

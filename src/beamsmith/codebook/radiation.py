@@ -99,7 +99,7 @@ class _Grid:
             regions = label(gain >= others[top] * from_db(-_DIP_DB), np.ones((3, 3)))[0]
             main = regions == regions[row, column + shift]
             if not main[top]:
-                level, toward = self._refined(weights, int(top[0]), (top[1] - shift) % len(self.roll))
+                level, toward = self._refined(weights, int(top[0]), int(top[1] - shift) % len(self.roll))
                 sidelobe_db = -abs(float(to_db(level / peak)))
                 if level > peak * (1 + 1e-6):  # two lobes so alike that the grid ranked them wrongly
                     peak, direction = level, toward

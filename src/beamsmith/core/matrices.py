@@ -43,9 +43,15 @@ def read_matlab(path: Path) -> dict[str, Any]:
     from pymatreader import read_mat, whosmat
 
     with warnings.catch_warnings(action="ignore"):  # about MATLAB objects, which are not used
-        shapes = {name: shape for name, shape, _ in whosmat(path)}
-        check_range("the number of values", sum(map(math.prod, shapes.values())), 0, MAX_VALUES)
-        content = {name: value for name, value in read_mat(path).items() if name in shapes}
+        try:
+            shapes = {name: shape for name, shape, _ in whosmat(path)}
+            check_range("the number of values", sum(map(math.prod, shapes.values())), 0, MAX_VALUES)
+            content = {name: value for name, value in read_mat(path).items() if name in shapes}
+        except (InputError, PermissionError):
+            raise
+        except Exception as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"is cut short, damaged or not a MATLAB file ({cause})") from error
     for name, value in content.items():
         if _is_numeric(value) and np.size(value) == math.prod(shapes[name]) > 1:
             content[name] = np.reshape(value, shapes[name])
@@ -113,7 +119,7 @@ def arrange_axes(values: NDArray[Any], axes: str, order: Sequence[str], sizes: M
     shape = values.shape if len(groups) == values.ndim else values.squeeze().shape
     if len(groups) != len(shape):
         raise InputError(f"--axes names {len(groups)} axes, but the matrix has shape {values.shape}")
-    lengths = {}
+    lengths: dict[str, int] = {}
     for group, length in zip(groups, shape, strict=True):
         known = math.prod(sizes.get(name, 1) for name in group)
         free = [name for name in group if name not in sizes and name != "_"]
@@ -121,8 +127,26 @@ def arrange_axes(values: NDArray[Any], axes: str, order: Sequence[str], sizes: M
             raise InputError(f"axis `{'+'.join(group)}` has length {length}, where the options call for {known}")
         lengths |= {name: sizes.get(name, length // known) for name in group if name != "_"}
     added = [name for name in order if name not in lengths]
-    expanded = values.reshape([*lengths.values(), *[1] * len(added)])
+    expanded = values.reshape([*lengths.values(), *(1 for _ in added)])
     return expanded.transpose([[*lengths, *added].index(name) for name in order])
+
+
+def real_values(arrays: Mapping[str, Any], name: str) -> NDArray[Any]:
+    """Return the named array as floats, refusing one that is missing, complex or not numeric."""
+    if name not in arrays:
+        raise InputError(f"`{name}` is missing")
+    values = np.asarray(arrays[name])
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"`{name}` must hold real numbers, not {values.dtype}")
+    return values.astype(float)
+
+
+def single_value(arrays: Mapping[str, Any], name: str) -> float:
+    """Return the named number."""
+    values = real_values(arrays, name)
+    if values.size != 1 or not np.isfinite(values).all():
+        raise InputError(f"`{name}` must be one finite number")
+    return float(values.item())
 
 
 def check_finite(values: NDArray[Any], name: str, axes: Sequence[str] = ()) -> None:

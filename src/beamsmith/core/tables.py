@@ -20,6 +20,7 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_BYTES = 1 << 31
 MAX_CELLS = 400_000_000
 _MAX_WORKBOOK_BYTES = 1 << 28
+_MAX_WORKBOOK_CELLS = 50_000_000
 _MAX_TITLE_ROWS = 100
 _SEPARATORS = "\t;,| "
 _CELLS_PER_BLOCK = 2048  # small blocks stay in the cache, and die before the garbage collector visits them
@@ -79,8 +80,11 @@ def _start(rows: Sequence[Sequence[str]], known: re.Pattern[str]) -> tuple[int, 
 
     def rate(index: int) -> tuple[int, bool, int]:
         cells = [cell for cell in rows[index] if cell.strip()]
-        names = sum(bool(known.fullmatch(name_key(cell))) for cell in cells if not is_number(cell))
-        return names, bool(names) or (len(cells) > 1 and all(map(is_number, cells))), -index
+        words = [name_key(cell) for cell in cells if not is_number(cell)]
+        names = sum(bool(known.fullmatch(word)) for word in words if not word.isdecimal())
+        if list(rows[index][:4]) == ["", "0", "1", "2"] and known.fullmatch("0"):  # how pandas heads a bare matrix
+            names = len(cells)
+        return names, bool(names) or (len(cells) > 1 and 2 * len(words) < len(cells)), -index
 
     return max(map(rate, range(len(rows))), default=(0, False, 0))
 
@@ -121,7 +125,10 @@ def _read_workbook(file: Path, known: re.Pattern[str], wanted: str | None) -> Ta
         if wanted is not None and wanted not in book.sheet_names:
             raise InputError(f"has no sheet {wanted!r}, only {', '.join(map(repr, book.sheet_names))}")
         names = book.sheet_names if wanted is None else [wanted]
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        loaded = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    ends = [np.add(sheet.end or (0, 0), 1) for sheet in loaded.values()]
+    check_range("the number of cells", int(np.prod(ends, axis=1).sum()), 0, _MAX_WORKBOOK_CELLS)
+    sheets = {name: sheet.to_python(skip_empty_area=False) for name, sheet in loaded.items()}
     starts = {name: _start(list(as_text(rows[:_MAX_TITLE_ROWS])), known) for name, rows in sheets.items()}
     matches, found, _ = max(starts.values())
     best = [name for name, start in starts.items() if start[1] and min(start[0], 2) == min(matches, 2)]

@@ -104,7 +104,7 @@ def _numbered(table: Table, pattern: str) -> dict[int, int]:
     """Return {number: column} for columns such as beam_0, beam_1, ..."""
     columns: dict[int, int] = {}
     for column in table.matching(pattern):
-        number = int(re.findall(r"\d+", table.names[column])[-1])
+        number = int(re.findall(r"\d+", name_key(table.names[column]).replace("l1rsrp", ""))[0][:12])
         check_range(f"the number in column `{table.names[column][:40]}`", number, 0, 1_000_000 + MAX_BEAMS)
         if columns.setdefault(number, column) != column:
             raise InputError(f"columns `{table.names[columns[number]]}` and `{table.names[column]}` name one beam")

@@ -115,7 +115,7 @@ def _split(table: Table, found: Measurements, users: Ints, positions_m: Floats |
     stamps = users
     if (time := table.find(*TIME)) is not None:
         stamps = _combine(stamps, table.labels(time)[0])
-    if _repeats(stamps, found) and positions_m is not None:
+    if positions_m is not None and (_repeats(stamps, found) or (not by_order and _moved(stamps, positions_m))):
         for values in positions_m.T:
             stamps = _combine(stamps, first_appearance(np.nan_to_num(values))[0])
     if not _repeats(stamps, found) and np.median(np.bincount(stamps[found.row])) > 1:

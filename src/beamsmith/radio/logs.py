@@ -4,8 +4,9 @@ import logging
 
 import numpy as np
 
+from beamsmith.antenna.directions import direction_grid
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
-from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude, to_db
+from beamsmith.core.arrays import Floats, Ints, from_db, squared_magnitude, to_db
 from beamsmith.core.columns import Table, first_appearance
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
@@ -46,7 +47,7 @@ def read_reports(path: PathLike, beams: int | Codebook | None = None, options: L
         sweeps, names = sweep_of_rows(table, found, positions_m, passes, options)
         levels = _level_table(sweeps, found, count, options.first_beam or 0)
         if beams is not None and options.first_beam is None:
-            _check_numbering(levels, beams.weights if isinstance(beams, Codebook) else None, path)
+            _check_numbering(levels, beams if isinstance(beams, Codebook) else None, path)
         time_s = _mean_by_sweep(sweeps, _times_s(table), "time")
         positions_m = _mean_by_sweep(sweeps, positions_m, "position")
     if silent := int(np.isnan(levels).all(axis=1).sum()):
@@ -106,12 +107,12 @@ def _level_table(sweeps: Ints, found: Measurements, beams: int, first_beam: int)
     return levels.reshape(-1, beams)
 
 
-def _check_numbering(levels: Floats, weights: Complexes | None, path: PathLike) -> None:
+def _check_numbering(levels: Floats, probes: Codebook | None, path: PathLike) -> None:
     """A log that names neither beam 0 nor the beam past the last could count from 0 or from 1."""
     shares = (~np.isnan(levels)).mean(axis=0)
     if shares[0] or len(shares) < 2:
         return
-    evidence = 0.0 if weights is None else _evidence_for_zero(levels, weights)
+    evidence = 0.0 if probes is None else _evidence_for_zero(levels, probes)
     if evidence > 3:
         return
     question = f"names neither beam 0 nor beam {len(shares)}"
@@ -122,19 +123,22 @@ def _check_numbering(levels: Floats, weights: Complexes | None, path: PathLike) 
     _log.warning("%s: %s, and was read as counting from 0; if it counts from 1, give --first-beam 1", path, question)
 
 
-def _evidence_for_zero(levels: Floats, weights: Complexes) -> float:
-    """Return a t statistic: above 0 if the log counts from 0, below if from 1.
+def _evidence_for_zero(levels: Floats, probes: Codebook) -> float:
+    """Return, in standard deviations, how much better the log fits the probes counted from 0 than from 1.
 
-    A user's two strongest beams tend to overlap, |w₁ᴴw₂|² being large, whatever the array's phase errors.
+    A user's four strongest beams should all be strong in some one direction. Other shifts of the numbering show how
+    well they do by chance. An uncalibrated array, or beams that are shifted copies of each other, give about 0.
     """
-    several = levels[(~np.isnan(levels)).sum(axis=1) > 1]
-    pairs = np.unique(np.sort(np.argsort(-several[:20_000], axis=1)[:, :2]), axis=0)
-    if len(pairs) < 8:
-        return 0.0
-    beams = weights / np.linalg.norm(weights, axis=1, keepdims=True)
-    overlaps = [squared_magnitude(np.vecdot(*beams[(pairs - first).T])) for first in (0, 1)]
-    differences = overlaps[0] - overlaps[1]
-    return float(differences.mean() * np.sqrt(len(pairs)) / (differences.std(ddof=1) + 1e-3))
+    sample = levels[:: len(levels) // 200 + 1]
+    strongest = np.argsort(-sample, axis=1)[:, :4]
+    counted = ~np.isnan(np.take_along_axis(sample, strongest, axis=1))
+    gains = squared_magnitude(probes.radiated_weights @ probes.array.response(direction_grid(probes.array, 2)).T)
+    gains_db = to_db(gains / gains.max(axis=0).clip(1e-12) + 0.01).astype(np.float32)
+    fits_db = [
+        (gains_db[(strongest - first) % len(probes)] * counted[..., None]).sum(axis=1).max(axis=1).mean()
+        for first in range(min(len(probes), 16))
+    ]
+    return float((fits_db[0] - fits_db[1]) / (np.sqrt(2) * np.std(fits_db[2:]) + 0.1)) if len(probes) >= 8 else 0.0
 
 
 def _times_s(table: Table) -> Floats | None:

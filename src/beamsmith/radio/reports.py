@@ -46,5 +46,5 @@ class Reports:
         return np.asarray(~np.isnan(self.rsrp_dbm))
 
     def subset(self, users: Ints | Bools | slice) -> Self:
-        per_user = {name: values[users] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
-        return replace(self, **per_user)
+        per_user = {name: values for name, values in vars(self).items() if name != "origin_deg"}
+        return replace(self, **{name: values[users] for name, values in per_user.items() if values is not None})

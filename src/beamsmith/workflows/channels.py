@@ -18,7 +18,8 @@ from beamsmith.channel.channel_set import RSRP_SUBCARRIERS, ChannelSet, SiteMap
 from beamsmith.channel.imports.deepmimo import is_scenario_file, read_deepmimo
 from beamsmith.channel.imports.ray_tables import read_ray_table
 from beamsmith.channel.imports.rays import Rays
-from beamsmith.channel.imports.sionna import SionnaLinks, is_sionna, sionna_arrays
+from beamsmith.channel.imports.sionna import SionnaLinks, is_sionna
+from beamsmith.channel.imports.sionna_objects import sionna_arrays
 from beamsmith.channel.matrices import band_offsets_hz, per_user_values
 from beamsmith.channel.options import ChannelOptions, SourceOptions
 from beamsmith.channel.paths import Paths

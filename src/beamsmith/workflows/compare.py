@@ -90,7 +90,7 @@ def compare(
     except InputError as error:
         raise InputError(f"{names}: {error}") from error
     present = ~np.isnan(places.level_dbm)
-    paired = present.all(axis=0)
+    paired, visited = present[0] & present[1], present[0] | present[1]
     if not paired.any():
         raise InputError(f"{names}: have no place in common, when paired by {places.matched_by}")
 
@@ -99,7 +99,6 @@ def compare(
         stretches[chosen] = route_blocks(places.where[chosen], blocks)
         return compare_levels(levels[1], levels[0], stretches, np.random.default_rng(seed))
 
-    visited = present.any(axis=0)
     with_holes = np.where(visited & ~present, lowest_level_dbm(*logs), places.level_dbm)
     verdict = judged(with_holes, visited) if absent == "no-signal" else judged(places.level_dbm, paired)
     in_doubt = (

@@ -99,7 +99,7 @@ def select(
     name = "the reports" if isinstance(reports, Reports) else reports
     check_writable(output, None if isinstance(reports, Reports) else reports)
     whole = reports if isinstance(reports, Reports) else read_reports(reports, None, log)
-    heard = whole.subset(whole.reported.any(axis=1))
+    heard = whole.subset(np.flatnonzero(whole.reported.any(axis=1)))
     candidates = np.flatnonzero(heard.reported.any(axis=0))
     if heard.users < _FOLDS:
         raise InputError(f"{name}: only {heard.users} sweeps report a level; at least {_FOLDS} are needed")

@@ -12,7 +12,7 @@ from beamsmith.channel.imports.rays import Rays, choose, paths_of, polar_gain
 from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Floats
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import reading
-from beamsmith.core.matrices import MATRIX_SUFFIXES, check_finite, read_arrays, read_matlab
+from beamsmith.core.matrices import MATRIX_SUFFIXES, check_finite, read_arrays, read_matlab, real_values, single_value
 
 _V3_FILE = re.compile(r"BS(\d+)_UE_(\d+)-\d+\.mat")
 _V4_FILE = re.compile(r"power_t(\d+)_tx(\d+)_r(\d+)\.(mat|npz|npy)")
@@ -72,7 +72,7 @@ def _version_4(folder: Path, files: list[re.Match[str]], base_station: str | Non
             raise InputError(f"`{key}{ending}` is missing")
         with reading(path, "a DeepMIMO matrix"):
             arrays = read_arrays(path)
-            values = np.atleast_2d(arrays[key] if key in arrays else next(iter(arrays.values())))
+            values = np.atleast_2d(real_values(arrays, "matrix" if "matrix" in arrays else key))
             if values.shape != (rows or len(values), columns or values.shape[1]):
                 raise InputError(f"has shape {values.shape}, where ({rows or 'users'}, {columns or 'paths'}) is needed")
             return values
@@ -103,19 +103,19 @@ def _version_4(folder: Path, files: list[re.Match[str]], base_station: str | Non
 def _version_3(folder: Path, files: list[re.Match[str]], base_station: str | None) -> Rays:
     with reading(_part(folder, "params.mat"), "DeepMIMO parameters") as file:
         params = read_arrays(file)
-        frequency_hz, sent_dbm = (float(_entry(params, key).item()) for key in ("carrier_freq", "transmit_power"))
+        frequency_hz, sent_dbm = (single_value(params, key) for key in ("carrier_freq", "transmit_power"))
     stations = {str(number): number for number in sorted({int(match[1]) for match in files})}
     station = choose(stations, base_station, "base station", "--base-station")
     tables, positions, mast_m = [], [], None
     for match in sorted((match for match in files if int(match[1]) == station), key=lambda match: int(match[2])):
         with reading(folder / match[0], "DeepMIMO rays") as file:
             content = read_matlab(file)
-            places = np.atleast_2d(_entry(content, "rx_locs"))
-            cells = _entry(content, "channels_VV" if "channels_VV" in content else "channels")
+            places = np.atleast_2d(real_values(content, "rx_locs"))
+            cells = content.get("channels_VV", content.get("channels"))
             tables += _v3_tables(cells, len(places))
             positions.append(_positions(places[:, :3], "`rx_locs`"))
             if "tx_loc" in content:
-                mast_m = _positions(np.reshape(content["tx_loc"], (1, -1))[:, :3], "`tx_loc`")[0]
+                mast_m = _positions(real_values(content, "tx_loc").reshape(1, -1)[:, :3], "`tx_loc`")[0]
     owner = np.repeat(np.arange(len(tables)), [table.shape[1] for table in tables])
     rows = np.concatenate(tables, axis=1)
     phase_deg, delay_s, power_dbm, arrival_azimuth, arrival_zenith, departure_azimuth, departure_zenith = rows[:7]
@@ -130,22 +130,18 @@ def _v3_tables(cells: Any, users: int) -> list[Floats]:
     """Return each user's (9, rays) table, from a struct array or a cell array of structs with the field `p`."""
     if isinstance(cells, dict):
         cells = cells["p"] if users > 1 else [cells["p"]]
+    if not isinstance(cells, list):
+        raise InputError("needs `channels`, with one struct for each user")
     if len(cells) != users:
         raise InputError(f"has rays for {len(cells)} users, but positions for {users}")
     tables = []
     for user, cell in enumerate(cells):
-        values = np.asarray(cell["p"] if isinstance(cell, dict) else cell, float)
+        values = real_values(cell if isinstance(cell, dict) else {"p": cell}, "p")
         values = values.reshape(len(values), -1) if values.size else np.empty((8, 0))
         if len(values) < 8:
             raise InputError(f"user {user}: `p` has {len(values)} rows, where a ray needs 8")
         tables.append(values[:9] if len(values) > 8 else np.concatenate([values, np.zeros_like(values[:1])]))
     return tables
-
-
-def _entry(content: dict[str, Any], key: str) -> Any:
-    if key not in content:
-        raise InputError(f"`{key}` is missing")
-    return content[key]
 
 
 def _positions(values: NDArray[Any], name: str) -> Floats:

@@ -97,7 +97,7 @@ def _gain(table: Table, strength: int) -> tuple[Complexes, str | None]:
 
 def _angles_rad(table: Table) -> list[Floats]:
     """Return the four angles. Arrival angles matter only to users with several antennas, and may be left out."""
-    angles = []
+    angles: list[Floats] = []
     for end in ("departure", "arrival"):
         zenith, azimuth, elevation = (
             _with_unit(table, _angle_name(angle, end), _RADIANS, f"{end}_{angle}")

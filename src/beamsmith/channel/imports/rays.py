@@ -71,7 +71,7 @@ def carrier_factor(delay_s: Floats, carrier_phase: str | None, frequency_hz: flo
         return np.ones(delay_s.shape, np.complex64)
     if frequency_hz is None:
         raise InputError("has gains without the carrier phase, so it needs the carrier: give --frequency, such as 28e9")
-    return np.exp(-2j * np.pi * frequency_hz * delay_s.astype(float))
+    return np.asarray(np.exp(-2j * np.pi * frequency_hz * delay_s.astype(float)))
 
 
 def choose(choices: Mapping[str, Choice], wanted: Any, what: str, option: str) -> Choice:

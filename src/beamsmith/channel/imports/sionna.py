@@ -1,4 +1,4 @@
-"""Sionna's paths and impulse responses, as objects or as arrays saved under their own names."""
+"""Sionna's paths and impulse responses, as arrays saved under their own names."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,29 +8,18 @@ from numpy.typing import NDArray
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.imports.rays import Rays, carrier_factor, choose, paths_of
+from beamsmith.channel.imports.sionna_objects import ANGLES
 from beamsmith.channel.matrices import per_user_values, single_precision
 from beamsmith.core.arrays import Complexes, Floats
 from beamsmith.core.errors import InputError, check_range
-from beamsmith.core.matrices import MAX_VALUES, check_finite
+from beamsmith.core.matrices import MAX_VALUES, check_finite, real_values, single_value
 from beamsmith.core.phasors import phasors
 
-_ANGLES = ("theta_t", "phi_t", "theta_r", "phi_r")
 _AXES = ("receiver", "receive antenna", "transmit antenna", "path")
 
 
 def is_sionna(arrays: Mapping[str, NDArray[Any]]) -> bool:
     return "a" in arrays and "tau" in arrays
-
-
-def sionna_arrays(source: Any) -> dict[str, NDArray[Any]]:
-    """Return the arrays of a `sionna.rt.Paths`, or of the pair (a, tau) that `cir()` and Sionna's models return."""
-    if isinstance(source, tuple):
-        return dict(zip(("a", "tau"), map(np.array, source), strict=True))
-    gains, delays = source.cir(normalize_delays=False, out_type="numpy")
-    arrays = {name: np.array(getattr(source, name)) for name in (*_ANGLES, "doppler")}
-    if source.synthetic_array:
-        arrays["positions_m"] = np.array(source.targets).T
-    return arrays | {"a": gains, "tau": delays}
 
 
 class SionnaLinks:
@@ -44,7 +33,7 @@ class SionnaLinks:
         frequency_hz: float | None,
     ) -> None:
         self._arrays = arrays
-        self.frequency_hz = float(arrays["frequency_hz"].item()) if "frequency_hz" in arrays else frequency_hz
+        self.frequency_hz = single_value(arrays, "frequency_hz") if "frequency_hz" in arrays else frequency_hz
         gains, stated = arrays["a"], None
         is_pair = not np.iscomplexobj(gains)
         if is_pair and gains.shape[:1] == (2,):
@@ -76,11 +65,11 @@ class SionnaLinks:
 
     @property
     def has_angles(self) -> bool:
-        return all(name in self._arrays for name in _ANGLES)
+        return all(name in self._arrays for name in ANGLES)
 
     def _per_path(self, name: str) -> Floats:
         """Return (users, 1 or receive antennas, 1 or transmit antennas, paths), for the chosen transmitter."""
-        values = self._arrays[name].astype(float)
+        values = real_values(self._arrays, name)
         users, _, transmitters, _, paths = self._shape
         if values.shape == (*self._leading, transmitters, paths):
             return values.reshape(users, 1, transmitters, 1, paths)[:, :, self._station]
@@ -93,15 +82,15 @@ class SionnaLinks:
         ports = (2, 2) if polarimetric else (1, 1)
         if not self.has_angles or self.gains.shape[1:3] != ports:
             raise InputError(
-                f"rays need {', '.join(_ANGLES)}, and {ports[0]} antenna port(s) at each end; "
+                f"rays need {', '.join(ANGLES)}, and {ports[0]} antenna port(s) at each end; "
                 f"`a` has {self.gains.shape[1]} at the receiver and {self.gains.shape[2]} at the transmitter"
             )
         valid = self.gains.any(axis=(1, 2))
         gain = np.moveaxis(self.gains, 3, 1)[valid] if polarimetric else self.gains[:, 0, 0][valid]
         delay_s = self.delay_s[:, 0, 0][valid]
         doppler_hz = self._per_path("doppler")[:, 0, 0][valid] if "doppler" in self._arrays else 0 * delay_s
-        angles_rad = [self._per_path(name)[:, 0, 0][valid] for name in _ANGLES]
-        paths = paths_of(len(valid), np.nonzero(valid)[0], gain, delay_s, doppler_hz, angles_rad)
+        angles_rad = [self._per_path(name)[:, 0, 0][valid] for name in ANGLES]
+        paths = paths_of(len(self.gains), np.nonzero(valid)[0], gain, delay_s, doppler_hz, angles_rad)
         return Rays(paths, self.frequency_hz, per_user_values(self._arrays).get("positions_m"))
 
     def matrices(self, array: AntennaArray, offsets_hz: Floats) -> Complexes:
@@ -113,7 +102,7 @@ class SionnaLinks:
         if sending != array.elements * array.polarisations:
             raise InputError(
                 f"has {sending} transmit antennas, which is not the array {array}; give the array that Sionna used, "
-                f"or save paths between single antennas, with {', '.join(_ANGLES)}, to choose any array"
+                f"or save paths between single antennas, with {', '.join(ANGLES)}, to choose any array"
             )
         check_range("the number of channel values", users * len(offsets_hz) * receiving * sending, 1, MAX_VALUES)
         channels = np.empty((users, len(offsets_hz), receiving, sending), np.complex64)

@@ -1,0 +1,140 @@
+import numpy as np
+import openpyxl
+import pytest
+
+from beamsmith.antenna.array import AntennaArray
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.core.arrays import to_db
+from beamsmith.core.errors import InputError
+from beamsmith.core.tables import write_csv
+from beamsmith.radio.logs import LogOptions, read_reports
+
+LEVELS = np.random.default_rng(0).integers(-220, -140, (12, 8)) / 2
+CELLS = [(user, beam, level) for (user, beam), level in np.ndenumerate(LEVELS)]
+WIDE = [f"Beam {beam} (dBm)" for beam in range(8)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(header, rows, beams=8, **options):
+        write_csv(tmp_path / "log.csv", header.split(",") if isinstance(header, str) else header, rows)
+        return read_reports(tmp_path / "log.csv", beams, LogOptions(**options))
+
+    return read
+
+
+SAME = {
+    "text ids, in order of appearance": (
+        "UE,SSB index,SS-RSRP (dBm)",
+        [(f"ue {99 - u}", b, v) for u, b, v in CELLS],
+        {},
+    ),
+    "beam by beam": ("user,beam,rsrp_dbm", sorted(CELLS, key=lambda cell: cell[1]), {}),
+    "extra columns": ("note,rsrp_dbm,beam,user,pci,power_w", [("x", v, b, u, 7, 20) for u, b, v in CELLS], {}),
+    "repeats": ("user,beam,rsrp_dbm", CELLS + CELLS[::3], {}),
+    "from 1": ("user,beam,rsrp_dbm", [(u, b + 1, v) for u, b, v in CELLS], {"first_beam": 1}),
+    "watts": ("user,beam,power", [(u, b, 10 ** (v / 10 - 3)) for u, b, v in CELLS], {"unit": "W"}),
+    "marked gaps": ("user,beam,rsrp", [*CELLS, (3, 2, -999)], {"missing": "-999"}),
+    "own names": ("a,b,c", CELLS, {"user_column": "a", "beam_column": "B", "level_column": "c"}),
+    "one of two cells": (
+        "user,beam,rsrp,cell",
+        [(u, b, v - shift, name) for u, b, v in CELLS for shift, name in enumerate("AB")],
+        {"cell": "A"},
+    ),
+    "wide": (["user", *WIDE], [(user, *row) for user, row in enumerate(LEVELS)], {}),
+    "wide, numbers only": (["user", *"01234567"], [(user, *row) for user, row in enumerate(LEVELS)], {}),
+    "wide, no ids": ([f"rsrp_{beam}" for beam in range(7, -1, -1)], LEVELS[:, ::-1], {}),
+    "wide, with the best": (["beam", "rsrp", *WIDE], [(row.argmax(), row.max(), *row) for row in LEVELS], {}),
+    "wide, one phone": (["user", *WIDE], [("phone", *row) for row in LEVELS], {}),
+    "one phone, timed": ("user,beam,rsrp,time", [("p", b, v, f"10:00:{u:02}") for u, b, v in CELLS], {}),
+    "one phone, placed": ("user,beam,rsrp,lat,lon", [("p", b, v, 51 + u / 1e4, 0.1) for u, b, v in CELLS], {}),
+    "one phone, counted": ("user,sweep,beam,rsrp", [("p", *cell) for cell in CELLS], {}),
+    "one phone, in order": ("user,beam,rsrp", [("p", b, v) for _, b, v in CELLS], {"repeats": "split"}),
+    "ids that restart": ("pass,user,beam,rsrp", [(u // 4, u % 4, b, v) for u, b, v in CELLS], {}),
+    "no ids, timed": ("timestamp,beam,rsrp", CELLS, {}),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_gives_the_clean_table(form, read):
+    header, rows, options = SAME[form]
+    assert np.allclose(read(header, rows, **options).rsrp_dbm, LEVELS, rtol=0, atol=1e-9)
+
+
+def test_spreadsheet_forms(tmp_path):
+    rows = [["Drive test, June"], [], ["USER", "Beam", "RSRP dBm"], *CELLS]
+    text = "\r\n".join(";".join(str(cell).replace(".", ",") for cell in row) for row in rows)
+    (tmp_path / "log.csv").write_bytes(text.encode("utf-8-sig"))
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(tmp_path / "log.xlsx")
+    for name in ("log.csv", "log.xlsx"):
+        assert np.array_equal(read_reports(tmp_path / name, 8).rsrp_dbm, LEVELS)
+
+
+REFUSED = {
+    "row 9: beam 8 is unknown.*--first-beam 1": ("user,beam,rsrp", [(u, b + 1, v) for u, b, v in CELLS]),
+    "beam 8 is unknown.*--first-beam 1": ([f"b{beam + 1}" for beam in range(8)], LEVELS),
+    "row 98: beam -1 is unknown": ("user,beam,rsrp", [*CELLS, (0, -1, -80)]),
+    "names neither beam 0 nor beam 8": ("user,beam,rsrp", [cell for cell in CELLS if cell[1]]),
+    "user 'p', from row 2, repeats beams .* whole drive": ("user,beam,rsrp", [("p", b, v) for _, b, v in CELLS]),
+    "reports one beam 12 times": ("user,beam,rsrp", [("p", b, -80 - u / 9) for u, b, _ in CELLS]),
+    "moves 70 m": ("user,beam,rsrp,x_m,y_m", [(u, b, v, 10 * b, 0) for u, b, v in CELLS]),
+    "holds 2 cells .* --cell 0": ("user,beam,rsrp,PCI", [(u, b, v, u % 2) for u, b, v in CELLS]),
+    "does not look like dBm.*--unit": ("user,beam,rsrp", [(u, b, 10 ** (v / 10)) for u, b, v in CELLS]),
+    "row 98.*'NaN' is not a finite number": ("user,beam,rsrp", [*CELLS, (12, 0, "NaN")]),
+    "'-999' is not a possible level": ("user,beam,rsrp", [*CELLS, (12, 0, -999)]),
+    "'0' is far above the other levels": ("user,beam,rsrp", [*CELLS, (12, 0, 0)]),
+    "'1.5' is not a usable whole number": ("user,beam,rsrp", [*CELLS, (12, 1.5, -80)]),
+    "does not say whose report": ("user,beam,rsrp", [*CELLS, ("", 1, -80)]),
+    "has no column `user`": ("beam,rsrp", [cell[1:] for cell in CELLS]),
+    "needs the columns `beam` and `rsrp_dbm`": ("user,beam,sinr", CELLS),
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_ambiguities_are_named(message, read):
+    with pytest.raises(InputError, match=rf"log\.csv: .*{message}"):
+        read(*REFUSED[message])
+
+
+def test_repeats_are_averaged_in_linear_power(read, caplog):
+    reports = read("user,beam,rsrp", [(0, 0, -80), (0, 0, -83), (1, 0, -70)], beams=2)
+    assert reports.rsrp_dbm[0, 0] == pytest.approx(to_db((1e-8 + 10**-8.3) / 2))
+    assert "1 repeated measurements were averaged" in caplog.text
+
+
+def test_noisy_repeats_at_many_places_are_not_taken_for_a_drive(read, rng):
+    levels = rng.uniform(-110, -70, (500, 8, 1)) + rng.normal(0, 2, (500, 8, 3))
+    assert read("user,beam,rsrp", [(u, b, v) for (u, b, _), v in np.ndenumerate(levels)]).users == 500
+
+
+def test_ranked_pairs_and_silent_users(read, caplog):
+    reports = read("user,beam_1,rsrp_1,beam_2,rsrp_2", [("a", 5, -70, 0, -75), ("b", *[""] * 4), ("c", 2, -90, "", "")])
+    assert np.argwhere(reports.reported).tolist() == [[0, 0], [0, 5], [2, 2]]
+    assert reports.rsrp_dbm[reports.reported].tolist() == [-75, -70, -90]
+    assert "1 of 3 users report no level" in caplog.text
+
+
+def test_the_probes_tell_how_a_log_of_the_strongest_beams_is_numbered(read, rng, caplog):
+    array = AntennaArray.parse("1x16")
+    probes = Codebook.from_indices(rng.integers(8, size=(64, 16)), 3, array)
+    channels = np.exp(1j * np.outer(rng.uniform(-2.7, 2.7, 400), np.arange(16)))
+    levels = to_db(np.abs(channels @ probes.weights.T) ** 2) - 85
+    rows = [(user, beam, row[beam]) for user, row in enumerate(levels) for beam in np.argsort(-row[1:-1])[:4] + 1]
+    assert read("user,beam,rsrp", rows, probes).users == 400
+    assert not caplog.text
+    assert read("user,beam,rsrp", rows, 64).users == 400
+    assert "was read as counting from 0" in caplog.text
+    with pytest.raises(InputError, match="fits the probes better if it counts from 1"):
+        read("user,beam,rsrp", [(user, beam + 1, level) for user, beam, level in rows], probes)
+
+
+def test_times_and_degrees_become_seconds_and_metres(read):
+    stamps = ["2024-06-01T12:00:00Z", "2024-06-01 14:00:02+02:00", "2024-06-01 12:00:04"]
+    places = [(60, 10), (0, 0), (60.002, 10.002)]
+    rows = [(user, 0, -80, stamps[user], *places[user]) for user in range(3)]
+    reports = read("user,beam,rsrp,time,latitude,longitude", rows)
+    assert np.diff(reports.time_s).tolist() == [2, 2]
+    assert np.allclose(reports.positions_m, [[0, 0, 0], [55.6, 111.2, 0], [111.2, 222.4, 0]], atol=0.1)
