@@ -32,6 +32,14 @@ def test_field_keeps_its_power_straight_overhead():
     np.testing.assert_allclose((field**2).sum(axis=1), 1)
 
 
+def test_rotations_broadcast_over_the_directions(rng):
+    array, facings = AntennaArray.parse("1x1x2", element="bowtie"), [Orientation(20, 5), Orientation(-100, 30)]
+    zenith, azimuth = rng.uniform(0, 3, (2, 7, 2))
+    fields, _ = array.look(zenith, azimuth, np.stack([facing.rotation for facing in facings], axis=-1)[:, :, None])
+    for index, facing in enumerate(facings):
+        np.testing.assert_allclose(fields[..., index], array.look(zenith, azimuth, facing.rotation)[0][..., index])
+
+
 def test_tables_interpolate_bilinearly_up_to_their_edges(rng):
     table = rng.normal(0, 10, (7, 9))
     zenith = np.append(rng.uniform(0, np.pi, 100), [0, np.pi])

@@ -9,7 +9,7 @@ import numpy as np
 
 from beamsmith.antenna.elements import ISOTROPIC, ElementPattern, element_pattern
 from beamsmith.antenna.geometry import Orientation
-from beamsmith.core.arrays import Complexes, Floats
+from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 
 MAX_ELEMENTS = 4096
@@ -91,28 +91,38 @@ class AntennaArray:
         """Return exp(+j2π r·u), shape (..., elements), for unit vectors u (..., 3) in the array's frame."""
         return np.asarray(np.exp(2j * np.pi * (directions @ self.positions_wavelengths.T)))
 
-    def look(self, zenith_rad: Floats, azimuth_rad: Floats, rotation: Floats) -> tuple[Floats, Floats]:
+    def look(
+        self, zenith_rad: Floats, azimuth_rad: Floats, rotation: Floats, starts: Ints | None = None
+    ) -> tuple[Floats, Floats]:
         """Return one element's field (polarisations, 2, ...) and the directions (3, ...) in the array's frame.
 
         The angles are in the site's frame, and the results keep their precision. `rotation` is (3, 3) or (3, 3, ...).
+        With `starts`, it is (3, 3, groups), and group g holds rays starts[g]:starts[g + 1].
         The field is (F_θ, F_φ) = √G (cos(ψ + ζ), sin(ψ + ζ)) for slant ζ (TR 38.901 eq. 7.3-4 and 7.3-5), where ψ
         is the angle from the site's θ̂ to the array's (eq. 7.1-11).
         """
-        sin_zenith, cos_zenith = np.sin(zenith_rad), np.cos(zenith_rad)
-        sin_azimuth, cos_azimuth = np.sin(azimuth_rad), np.cos(azimuth_rad)
-        east, north, up = rotation.astype(sin_zenith.dtype, copy=False)
-        level = [east[axis] * cos_azimuth + north[axis] * sin_azimuth for axis in range(3)]
-        x, y, z = directions = np.stack([level[axis] * sin_zenith + up[axis] * cos_zenith for axis in range(3)])
-        # The array's θ̂ points away from its z axis, so that axis, seen across the ray, gives ψ.
-        along, across = up[2] * sin_zenith - level[2] * cos_zenith, east[2] * sin_azimuth - north[2] * cos_azimuth
-        length = np.sqrt(along**2 + across**2)
-        on_axis = length == 0
-        scale = 1 / (length + on_axis)
+        from beamsmith.antenna.kernels import turn_into_frames
+
+        shape = np.broadcast(zenith_rad, azimuth_rad).shape
+        rows = np.empty((6, *shape), np.result_type(zenith_rad, azimuth_rad, np.float32))
+        for row, angle_rad in ((0, zenith_rad), (2, azimuth_rad)):
+            np.sin(angle_rad, out=rows[row, ...])
+            np.cos(angle_rad, out=rows[row + 1, ...])
+        rotations = rotation.transpose(*range(2, rotation.ndim), 0, 1)
+        if rotation.ndim == 2:
+            starts = np.array([0, math.prod(shape)])
+        elif starts is None:
+            rotations, starts = np.broadcast_to(rotations, (*shape, 3, 3)), np.arange(math.prod(shape) + 1)
+        elif len(starts) != len(rotations) + 1 or starts.min() != 0 or starts.max() != math.prod(shape):
+            raise InputError("`starts` must run from 0 to the number of rays, with one group for each rotation")
+        turn_into_frames(starts, rotations.astype(rows.dtype, order="C").reshape(-1, 3, 3), rows.reshape(6, -1))
         if self.element != ISOTROPIC:
-            scale *= np.sqrt(self.element.gain(np.arctan2(length, z), np.arctan2(y, x)))
-        cosine, sine = (along + on_axis) * scale, across * scale
-        slants = [(math.cos(math.radians(slant)), math.sin(math.radians(slant))) for slant in self.slants_deg]
-        return np.array([[c * cosine - s * sine, c * sine + s * cosine] for c, s in slants]), directions
+            rows[4:] *= np.sqrt(self.element.gain(np.arctan2(rows[3], rows[2]), np.arctan2(rows[1], rows[0])))
+        if self.slants_deg == VERTICAL:
+            return rows[None, 4:], rows[:3]
+        cosine, sine = np.cos(np.radians(self.slants_deg)), np.sin(np.radians(self.slants_deg))
+        slanted = np.array([[cosine, -sine], [sine, cosine]], rows.dtype).transpose(2, 0, 1) @ rows[4:].reshape(2, -1)
+        return slanted.reshape(self.polarisations, 2, *shape), rows[:3]
 
     def field(self, zenith_rad: Floats, azimuth_rad: Floats, orientation: Orientation) -> Floats:
         """Return one element's field (F_θ, F_φ) in the site's frame, shape (..., polarisations, 2). See `look`."""

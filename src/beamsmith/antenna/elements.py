@@ -9,10 +9,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from beamsmith.core.arrays import Floats, Ints, from_db
+from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
 
 BOWTIE_TABLE = Path(__file__).parent / "data" / "bowtie.csv"
+_NEPERS_PER_DB = math.log(10) / 10  # exp is four times as fast as a power of ten
 
 
 class ElementPattern(Protocol):
@@ -36,7 +37,7 @@ def _back_baffled(zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
 def _tr38901(zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
     """G = 8 − min(12 ((θ − 90°) / 65°)² + 12 (φ / 65°)², 30) dBi (TR 38.901 Table 7.3-1)."""
     attenuation_db = 12 * ((zenith_rad - np.pi / 2) ** 2 + azimuth_rad**2) / math.radians(65) ** 2
-    return from_db(8 - np.minimum(attenuation_db, 30))
+    return np.asarray(np.exp(_NEPERS_PER_DB * (8 - np.minimum(attenuation_db, 30))))
 
 
 _FORMULAS: dict[str, Callable[[Floats, Floats], Floats]] = {
@@ -75,25 +76,16 @@ class TablePattern:
             raise InputError("an element's gain table must be finite, with at least two zeniths and two azimuths")
 
     def gain(self, zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
-        rows, columns = self.gain_dbi.shape
-        row, down = _locate(zenith_rad / np.pi, rows)
-        column, across = _locate(azimuth_rad / (2 * np.pi) + 0.5, columns)
-        table, corner = self.gain_dbi.astype(down.dtype).ravel(), row * columns + column
-        upper, lower = (
-            table[start:].take(corner) * (1 - across) + table[start + 1 :].take(corner) * across
-            for start in (0, columns)
-        )
-        return from_db(upper + (lower - upper) * down)
+        from beamsmith.antenna.kernels import interpolate
+
+        angles_rad = np.broadcast_arrays(zenith_rad, azimuth_rad)
+        gain_dbi = np.empty(angles_rad[0].shape, np.result_type(*angles_rad, np.float32))
+        flat = (np.asarray(angle_rad, gain_dbi.dtype).ravel() for angle_rad in angles_rad)
+        interpolate(np.ascontiguousarray(self.gain_dbi, float), *flat, gain_dbi.reshape(-1))
+        return np.asarray(np.exp(gain_dbi * _NEPERS_PER_DB))
 
     def to_json(self) -> Any:
         return self.name or {"gain_dbi": self.gain_dbi.tolist()}
-
-
-def _locate(share: Floats, points: int) -> tuple[Ints, Floats]:
-    """Return the interval of an even grid on [0, 1] that holds `share`, and how far along it that lies."""
-    position = np.clip(share, 0, 1) * (points - 1)
-    interval = np.minimum(np.floor(position), points - 2)
-    return interval.astype(np.int64), position - interval
 
 
 @cache

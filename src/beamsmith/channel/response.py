@@ -39,12 +39,8 @@ class Taps:
 def _couple(user_field: Floats, gain: Floats, base_field: Floats, out: Floats) -> None:
     """out = F_userᵀ G F_base, for one polarisation at each end. Complex numbers are held as pairs."""
     for ray in range(user_field.shape[1]):
-        user_theta, user_phi, theta, phi = (
-            user_field[0, ray],
-            user_field[1, ray],
-            base_field[0, ray],
-            base_field[1, ray],
-        )
+        user_theta, user_phi = user_field[0, ray], user_field[1, ray]
+        theta, phi = base_field[0, ray], base_field[1, ray]
         for part in range(2):
             along_theta = gain[8 * ray + part] * theta + gain[8 * ray + 2 + part] * phi
             along_phi = gain[8 * ray + 4 + part] * theta + gain[8 * ray + 6 + part] * phi
@@ -86,11 +82,8 @@ def _rotation(orientation: Orientation) -> Floats:
 def _look(
     array: AntennaArray, zenith_rad: Floats, azimuth_rad: Floats, facing: Facing, starts: Ints
 ) -> tuple[Floats, Floats]:
-    if isinstance(facing, Orientation):
-        rotation = _rotation(facing)
-    else:
-        rotation = np.moveaxis(facing.astype(np.float32), 0, -1).repeat(np.diff(starts), axis=-1)
-    return array.look(np.asarray(zenith_rad, np.float32), np.asarray(azimuth_rad, np.float32), rotation)
+    rotation = _rotation(facing) if isinstance(facing, Orientation) else facing.transpose(1, 2, 0)
+    return array.look(np.asarray(zenith_rad, np.float32), np.asarray(azimuth_rad, np.float32), rotation, starts)
 
 
 def ray_coupling(

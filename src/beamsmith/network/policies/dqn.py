@@ -37,7 +37,7 @@ def _log_gains(catalogue: Catalogue) -> Floats:
     axes = (catalogue.columns, catalogue.azimuth_deg), (catalogue.rows, catalogue.elevation_deg)
     cuts = [count * diric(np.pi * (sines - np.sin(np.radians(aim))), count) ** 2 for count, aim in axes]
     blurred = [[gaussian_filter1d(cuts[axis], spread[axis], axis=0) for spread in _SPREADS_DEG] for axis in range(2)]
-    return np.log(np.ascontiguousarray(np.swapaxes(blurred, 1, 2)) + _FLOOR)
+    return np.ascontiguousarray(np.log(np.swapaxes(blurred, 1, 2) + _FLOOR))
 
 
 def cost_change(state: SectorState, radiated_w: Floats | float, elements: Floats | float) -> Floats:

@@ -16,6 +16,9 @@ from beamsmith.network.policies.learned import Learned, NearestNeighbours, TwoNe
 from beamsmith.network.scenario import Scenario
 from beamsmith.network.training.regression import (
     FEDERATED_ROUNDS,
+    MAX_LAYERS,
+    MAX_NEURONS,
+    MAX_ROUNDS,
     PAPER_MSE_LIMIT,
     PAPER_SHAPE,
     Fit,
@@ -64,6 +67,9 @@ def _two_networks(
     rounds: int = FEDERATED_ROUNDS,
     search: int = False,
 ) -> tuple[list[Fit], dict[str, Any]]:
+    check_range("the number of hidden layers", layers, 1, MAX_LAYERS)
+    check_range("the number of neurons in a layer", neurons, 1, MAX_NEURONS)
+    check_range("the number of rounds", rounds, 1, MAX_ROUNDS)
     collected = collect_samples(scenario, seed, samples)
     parts, shape = collected.split(np.random.default_rng(seed)), (layers, neurons)
     if search:

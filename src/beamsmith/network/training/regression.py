@@ -8,7 +8,6 @@ import numpy as np
 
 from beamsmith.core.arrays import Floats
 from beamsmith.core.compiled import map_threads
-from beamsmith.core.errors import check_range
 from beamsmith.core.progress import progress
 from beamsmith.network.admission import ANGLE_BINS
 from beamsmith.network.policies.perceptron import Perceptron
@@ -18,7 +17,7 @@ from beamsmith.network.training.samples import Samples
 PAPER_SHAPE = (5, 5)
 PAPER_MSE_LIMIT = 0.9
 SEARCHED_SHAPES = tuple(product((1, 3, 5), (5, 10, 20)))
-MAX_LAYERS, MAX_NEURONS, MAX_ROUNDS = 10, 100, 10_000
+MAX_LAYERS, MAX_NEURONS, MAX_ROUNDS = 10, 100, 1000
 FEDERATED_ROUNDS = 100
 # trainlm stops after six epochs without a better validation error.
 _PATIENCE, _MAX_EPOCHS = 6, 1000
@@ -58,8 +57,6 @@ def constant_mse(training: Samples, samples: Samples) -> float:
 
 
 def _start(shape: tuple[int, int], seed: int) -> Perceptron:
-    check_range("the number of hidden layers", shape[0], 1, MAX_LAYERS)
-    check_range("the number of neurons in a layer", shape[1], 1, MAX_NEURONS)
     return Perceptron.random(ANGLE_BINS, [shape[1]] * shape[0], np.random.default_rng([seed, *shape]))
 
 
@@ -118,7 +115,6 @@ def fit_federated(
     rounds: int = FEDERATED_ROUNDS,
 ) -> Fit:
     """Train the "se" or "ee" network with each cell's samples kept at its base station."""
-    check_range("the number of rounds", rounds, 1, MAX_ROUNDS)
     start = _start(shape, seed)
     stations = [training.subset(training.cell == cell).pairs(vector) for cell in np.unique(training.cell)]
     networks = chain([start], islice(federated_rounds(start, stations), rounds))

@@ -86,7 +86,7 @@ def training_curves(*, quick: bool = False, scenario: str | None = None, seed: i
                 axes.axhline(constants[0], color=MUTED, linestyle="--", linewidth=1, label="A constant")
                 axes.axhline(PAPER_MSE_LIMIT, color=COLOURS[2], linestyle=":", label="The paper's limit")
                 axes.set(title=f"{vector.upper()} network, {case}", xlabel="Epoch")
-                axes.xaxis.get_major_locator().set_params(integer=True)
+                axes.locator_params("x", integer=True)
         figure.supylabel(_MSE_LABEL, fontsize=10)
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     within = sum(row["validation_mse"] <= PAPER_MSE_LIMIT for row in summary)
@@ -145,7 +145,7 @@ def federated_training(
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     notes = [
         f"On {Path(scenario).name}, each base station takes one damped step a round on its own samples, and the weights "
-        f"are averaged. With unlike traffic, the busiest cell is offered {_BUSIEST_OVER_QUIETEST:g} times the users of "
+        f"are averaged. With unlike traffic, the busiest cell gets {_BUSIEST_OVER_QUIETEST:g} times the users of "
         f"the quietest. Figures are means over {seeds} seeds, with 95 % intervals where there are several."
     ]
     tables = [
