@@ -144,7 +144,9 @@ def test_the_command_prints_json_and_writes_a_report(site, command, tmp_path, rn
     assert "worse by over 3 dB" in first_paragraph
     for expected in ("a&amp;b.json", "&lt;i&gt;mine", "12,345 reports", "0.25 dB", "-60° to -41°", "Equal-gain bound"):
         assert expected in html
-    assert html.count("<img") == 5
+    assert html.count("<img") > 5
+    assert "link" in result
+    assert "sum rate" in html.lower()
     assert "$\\x$ mappers" in (tmp_path / "m.svg").read_text(encoding="utf-8")
 
 

@@ -1,7 +1,7 @@
 """The command that judges a codebook on held-out users."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -28,12 +28,30 @@ def evaluate(
         Path | None, typer.Option("--map", help="Save the users by serving beam as .png, .svg or .pdf.")
     ] = None,
     baselines: Annotated[bool, typer.Option("--baselines", help="Also fit the baselines to the other users.")] = False,
+    link: Annotated[
+        bool | None,
+        typer.Option(help="Add sum rate, block errors and leakage. [default: with --report]", show_default=False),
+    ] = None,
+    together: Annotated[int, typer.Option(help="Users served at once, for --link.")] = 4,
+    rf_chains: Annotated[int | None, typer.Option(help="RF chains, for --link. [default: one per user]")] = None,
+    snr: Annotated[float, typer.Option(help="The median user's SNR from one element in dB, for --link.")] = 20.0,
+    feedback_bits: Annotated[int, typer.Option(help="Bits of channel feedback, for --link; 0 is exact.")] = 8,
+    modulation: Annotated[Literal["qpsk", "16qam", "64qam"], typer.Option(help="For --link's block errors.")] = "16qam",
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Judge a codebook on held-out users."""
     from beamsmith.workflows.evaluate import evaluate
 
+    hybrid = None
+    if link or report:
+        from beamsmith.link.cell import Hybrid
+        from beamsmith.link.slot import SlotFormat
+
+        chains = together if rf_chains is None else rf_chains
+        hybrid = Hybrid(
+            rf_chains=chains, users=together, feedback_bits=feedback_bits or None, slot=SlotFormat(modulation)
+        )
     result = evaluate(
         codebook,
         channels,
@@ -41,6 +59,9 @@ def evaluate(
         report=report,
         map_picture=map_picture,
         baselines=baselines,
+        link=link,
+        hybrid=hybrid,
+        snr_db=snr,
         layout=layout,
         beam_file=beam_file,
         seed=seed,

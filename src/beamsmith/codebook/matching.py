@@ -28,9 +28,7 @@ def suited_to(site: ChannelSet, site_name: str, codebook: Codebook, name: str, n
     if excess > 1.001:
         notes.append(f"The beams of {name} were scaled down together to unit transmit power.")
     if (weakest := norms.min() / excess) < 0.99:
-        notes.append(
-            f"Beams of {name} send up to {-20 * np.log10(weakest):.1f} dB under full power, a loss too."
-        )
+        notes.append(f"Beams of {name} send up to {-20 * np.log10(weakest):.1f} dB under full power, a loss too.")
     return replace(codebook, weights=codebook.weights / excess, array=theirs)
 
 

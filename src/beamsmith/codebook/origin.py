@@ -36,7 +36,6 @@ class FloorRecord(_Record):
     cost_db: float | None = None
     azimuth_deg: tuple[float, float] = Sector().azimuth_deg
     elevation_deg: tuple[float, float] = Sector().elevation_deg
-    directions_known: bool = True
 
 
 class Origin(_Record):
@@ -60,6 +59,11 @@ class Origin(_Record):
             unusable = sorted({str(problem["loc"][0]) for problem in error.errors()})
             _log.warning("Ignoring the codebook's notes on %s: they are not in beamsmith's form", ", ".join(unusable))
             return cls.model_validate({key: value for key, value in entries.items() if key not in unusable})
+
+    @property
+    def directions_known(self) -> bool:
+        """False if the calibration leaves every direction uncertain by a common shift."""
+        return self.calibration != "estimated" or self.unvisited_azimuths_deg is not None
 
     def floor(self, calibration: Complexes | None) -> CoverageFloor:
         """Return the floor that the codebook was asked to keep, or else the default one."""
@@ -86,7 +90,7 @@ class Origin(_Record):
             sentences.append(f"No user was seen at these azimuths: {spans}.")
         elif self.unvisited_azimuths_deg is not None:
             sentences.append("Users were seen across the whole sector.")
-        elif self.calibration == "estimated":
+        elif not self.directions_known:
             sentences.append(
                 "The array was calibrated from power reports. These fix directions only up to a common shift, "
                 "so the learner could not tell which azimuths no user has visited."

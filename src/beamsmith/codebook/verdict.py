@@ -36,26 +36,28 @@ class Verdict:
 
     def sentence(self, new: str = "This codebook", old: str = "the installed codebook", users: str = "users") -> str:
         """Say the result in plain words. `users` names what was compared, such as "places"."""
+        return (
+            f"{self.finding(new, old, users)} It makes {percent(self.worse_share)} of {users} worse by over "
+            f"{MARKED_CHANGE_DB:g} dB, and {percent(self.better_share)} better by as much."
+        )
+
+    def finding(self, new: str, old: str, users: str = "users") -> str:
+        """Say only whether it is better, and by how much."""
         mean, ends = self.gain_db.mean, self.gain_db.ci95
         if ends is None:
-            finding = (
+            return (
                 f"{new} differs from {old} by {mean:+.2f} dB on average, but that is inconclusive: "
                 f"an interval needs {MIN_BLOCKS} separate groups of {users}, and there are only {self.blocks}."
             )
-        elif self.outcome == "inconclusive":
-            finding = (
+        if self.outcome == "inconclusive":
+            return (
                 f"{new} is not clearly better or worse than {old}: it differs by {mean:+.2f} dB on average "
                 f"(95 % interval {ends[0]:+.2f} to {ends[1]:+.2f} dB)."
             )
-        else:
-            low, high = sorted(map(abs, ends))
-            finding = (
-                f"{new} is {self.outcome} than {old}, by {abs(mean):.2f} dB on average "
-                f"(95 % interval {low:.2f} to {high:.2f} dB)."
-            )
+        low, high = sorted(map(abs, ends))
         return (
-            f"{finding} It makes {percent(self.worse_share)} of {users} worse by over {MARKED_CHANGE_DB:g} dB, "
-            f"and {percent(self.better_share)} better by as much."
+            f"{new} is {self.outcome} than {old}, by {abs(mean):.2f} dB on average "
+            f"(95 % interval {low:.2f} to {high:.2f} dB)."
         )
 
     def to_json(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from beamsmith.antenna.directions import resolvable_beams
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.evaluation import DEFAULT_PROBES, LABELS, THIS, Evaluation, coverage_sentence
@@ -16,7 +17,10 @@ from beamsmith.report.site_figure import ServedUsers, site_figure
 
 def evaluation_page(result: Evaluation, users: ServedUsers | None, title: str, more: Sequence[Section] = ()) -> Page:
     """Lay out an evaluation. `more` sections follow the comparisons."""
-    lead: list[Block] = [result.verdict_sentence(), result.loss_sentence(), *map(Notice, result.notes)]
+    lead: list[Block] = [result.verdict_sentence(), result.loss_sentence()]
+    if subset := result.rivals.get("steering_best"):
+        lead.append(subset.verdict.finding(THIS, "the best subset of steering beams, chosen from exact channels"))
+    lead += map(Notice, result.notes)
     sections = [
         *map_sections(result.codebook, users, result.floor, "All users are drawn, held out or not."),
         _comparison(result),
@@ -103,6 +107,8 @@ def _beam_counts(result: Evaluation) -> list[Section]:
 def beams_section(codebook: Codebook, origin: Origin, floor: CoverageFloor) -> Section:
     """Return the beam patterns, the coverage floor, its cost and the unvisited directions."""
     caption = "Beam patterns, without the element's own pattern. Azimuth is positive to the left of the array's normal."
+    if resolvable_beams(codebook.array)[1] > 1:
+        caption += " The white box is the sector."
     if floor.calibration is not None:
         caption += " They include the offsets between the elements."
     elif origin.calibration == "estimated":

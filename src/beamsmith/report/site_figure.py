@@ -44,7 +44,7 @@ def site_figure(codebook: Codebook, users: ServedUsers, factors: Complexes | Non
         axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), xticks=[], yticks=[], aspect=1, facecolor=_GROUND)
         axes.spines[:].set_visible(False)
         drawn = np.arange(0, len(ground), -(-len(ground) // MAX_DRAWN_USERS))
-        area = np.clip(22_000 / len(drawn), 2.5, 16) * np.where(users.beam[drawn] == NO_SIGNAL, 0.4, 1)
+        area = np.clip(28_000 / len(drawn), 3, 18) * np.where(users.beam[drawn] == NO_SIGNAL, 0.4, 1)
         axes.scatter(*ground[drawn].T, s=area, c=colours[users.beam[drawn]], lw=0, alpha=0.9, zorder=3, rasterized=True)
         if site_map is not None:
             _draw_buildings(axes, site_map, low, high)
@@ -82,9 +82,11 @@ def _draw_lobes(
     below_deg = np.arange(0, 61, 3) if resolvable_beams(codebook.array)[1] > 1 else np.zeros(1)
     directions = unit_vectors(np.radians(90 + below_deg[:, None]), azimuths) @ facing.rotation
     strength = np.sqrt(beam_gains(codebook, factors, directions).max(axis=0))
+    headings = np.column_stack([np.cos(azimuths), np.sin(azimuths)])
     for lengths, colour in zip(strength.T / strength.max(), beam_colours(len(codebook)), strict=True):
-        outline = mast_m[:2] + reach_m * lengths[:, None] * np.column_stack([np.cos(azimuths), np.sin(azimuths)])
-        axes.fill(*np.vstack([mast_m[:2], outline]).T, fc=(colour, 0.3), ec=colour, lw=0.7, zorder=4)
+        outline = mast_m[:2] + reach_m * np.vstack([[0, 0], lengths[:, None] * headings])
+        axes.fill(*outline.T, fc=(_GROUND, 0.9), lw=0, zorder=4)
+        axes.fill(*outline.T, fc=(colour, 0.45), ec=colour, lw=0.8, zorder=5)
 
 
 def _label(axes: Axes, x: float, y: float, text: str, *, ha: str, size: float = 9, color: str = INK) -> None:

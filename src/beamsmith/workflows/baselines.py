@@ -5,20 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
+from beamsmith.antenna.directions import direction_grid
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.channel.split import held_out_users
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluation import DEFAULT_PROBES, LABELS, Evaluation
-from beamsmith.codebook.fitting import MAX_FITTED_BEAMS, fit_beams, keep_floor
+from beamsmith.codebook.fitting import MAX_FITTED_BEAMS, keep_floor
 from beamsmith.codebook.jury import Jury
-from beamsmith.codebook.selection import best_subset
-from beamsmith.codebook.steering import dft_codebook, steering_codebook, steering_grid
-from beamsmith.core.arrays import Floats
+from beamsmith.codebook.steering import best_steering_subset, dft_codebook, steering_codebook
 from beamsmith.core.progress import progress
 from beamsmith.learn.direction_matching import fit_by_direction_matching
 from beamsmith.learn.observations import has_signal
 from beamsmith.learn.probes import design_probes
+from beamsmith.learn.shaping import Goal, shape
 from beamsmith.radio.receiver import Receiver
 from beamsmith.radio.reports import Reports
 from beamsmith.radio.simulated import SimulatedRadio
@@ -43,20 +43,15 @@ class _Fitter:
         users = covariances_of(self.training)
         return users.subset(users.bound > 0)
 
-    @cached_property
-    def grid(self) -> tuple[Codebook, Floats]:
-        grid = steering_grid(self.training.array, self.bits)
-        return grid, self.users.power(grid.weights)
-
     def with_beams(self, beams: int) -> dict[str, Codebook]:
         """Return those baselines with this many beams that the training users can support."""
         array, rng = self.training.array, np.random.default_rng([self.seed, beams])
         codebooks = {"steering": steering_codebook(array, beams, self.result.codebook.bits, self.result.floor.sector)}
+        calibration = self.result.floor.calibration
         if beams <= min(self.users.users, MAX_FITTED_BEAMS):
-            grid, gains = self.grid
-            if beams <= len(grid):
-                codebooks["steering_best"] = Codebook(grid.weights[best_subset(gains, beams)], array, self.bits)
-            codebooks["full_channel"] = fit_beams(self.users, array, beams, self.bits, rng)
+            if beams <= len(direction_grid(array, 4)):
+                codebooks["steering_best"] = best_steering_subset(self.users, array, beams, self.bits)
+            codebooks["full_channel"] = shape(self.users, array, Goal(beams, self.bits, floor=None), rng, calibration)
         return codebooks
 
     def _probe(self, rng: np.random.Generator) -> tuple[Reports, Codebook] | None:

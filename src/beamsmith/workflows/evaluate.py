@@ -1,6 +1,8 @@
 """`evaluate`: judge a codebook on held-out users."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from beamsmith.channel.paths import Paths
 from beamsmith.channel.split import held_out_users
 from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.evaluation import Evaluation
+from beamsmith.codebook.evaluation import LABELS, THIS, Evaluation
 from beamsmith.codebook.imports import read_beams
 from beamsmith.codebook.jury import Jury
 from beamsmith.codebook.matching import suited_to, through_hardware
@@ -23,6 +25,12 @@ from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
 
+if TYPE_CHECKING:
+    from beamsmith.link.cell import Hybrid
+    from beamsmith.report.link_results import LinkResults
+
+_LINKED_RIVALS = ("installed", "steering", "steering_all")
+
 
 def evaluate(
     codebook: Codebook | PathLike,
@@ -32,6 +40,9 @@ def evaluate(
     report: PathLike | None = None,
     map_picture: PathLike | None = None,
     baselines: bool = False,
+    link: bool | None = None,
+    hybrid: "Hybrid | None" = None,
+    snr_db: float = 20.0,
     layout: ChannelOptions | None = None,
     beam_file: BeamFileOptions | None = None,
     seed: int = 0,
@@ -40,6 +51,7 @@ def evaluate(
 
     `baselines` adds those that are fitted to the other users. `report` is an HTML page, which always has them.
     `map_picture` is the page's map as an SVG, PDF or PNG file.
+    `link` adds sum rate, block errors and leakage for `hybrid` at `snr_db`; by default only a report has them.
     `layout` and `beam_file` describe `channels` and `against` where those are bare matrices or tables.
     If the codebook was learned through simulated faults, everything is judged through the same faults.
     """
@@ -70,8 +82,18 @@ def evaluate(
         from beamsmith.workflows.baselines import with_baselines
 
         result = with_baselines(result, site, jury, report is not None, seed)
+    links = None
+    if link or (link is None and report is not None):
+        try:
+            links = _links(result, jury, hybrid, snr_db, seed)
+            result = replace(result, supplements={"link": links})
+        except InputError as error:
+            if link:
+                raise
+            result = replace(result, notes=(*result.notes, f"Link quality is left out: {error}."))
     if report is not None or map_picture is not None:
-        _draw(result, site, f"Evaluation of {Path(name).name} on {Path(site_name).name}", report, map_picture)
+        title = f"Evaluation of {Path(name).name} on {Path(site_name).name}"
+        _draw(result, site, links, title, report, map_picture)
     return result
 
 
@@ -124,7 +146,22 @@ def _without_channel(site: ChannelSet) -> Bools:
     return np.asarray(~site.source.reshape(site.users, -1).any(axis=1))
 
 
-def _draw(result: Evaluation, site: ChannelSet, title: str, report: PathLike | None, picture: PathLike | None) -> None:
+def _links(result: Evaluation, jury: Jury, hybrid: "Hybrid | None", snr_db: float, seed: int) -> "LinkResults":
+    from beamsmith.workflows.link_quality import link_quality
+
+    rivals = {LABELS[key]: rival.codebook for key, rival in result.rivals.items() if key in _LINKED_RIVALS}
+    rng = np.random.default_rng(seed)
+    return link_quality({THIS: result.codebook} | rivals, jury.channels, rng, hybrid=hybrid, snr_db=snr_db)
+
+
+def _draw(
+    result: Evaluation,
+    site: ChannelSet,
+    links: "LinkResults | None",
+    title: str,
+    report: PathLike | None,
+    picture: PathLike | None,
+) -> None:
     from beamsmith.report.codebook_page import evaluation_page
     from beamsmith.report.page import write_page
     from beamsmith.report.site_figure import MAX_DRAWN_USERS, NO_SIGNAL, ServedUsers, site_figure
@@ -140,4 +177,4 @@ def _draw(result: Evaluation, site: ChannelSet, title: str, report: PathLike | N
         if picture is not None:
             save_figure(site_figure(result.codebook, served, result.floor.calibration), picture)
     if report is not None:
-        write_page(evaluation_page(result, served, title), report)
+        write_page(evaluation_page(result, served, title, links.sections() if links else ()), report)
