@@ -10,6 +10,7 @@ from beamsmith.channel.geometric import geometric_site
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.errors import InputError
 from beamsmith.link.cell import Cell
+from beamsmith.link.combiners import user_codebook
 from beamsmith.link.precoding import unit_rows, zero_forcing
 from beamsmith.radio.abilities import fingerprint
 from beamsmith.radio.access import initial_access, sweep_air_time
@@ -169,3 +170,9 @@ def test_wrong_users_and_shapes_are_refused(site, rng):
         radio.sound(BEAMS[:2], np.array([0, 1, 2]))
     with pytest.raises(InputError, match="beams, 16"):
         radio.measure(np.ones((2, 5)))
+
+
+def test_users_of_ready_made_matrices_start_on_their_best_beam(site, rng):
+    matrices = replace(site, source=site.response(np.zeros(1)), offsets_hz=np.zeros(1))
+    power = (np.abs(user_codebook(USER_ARRAY) @ matrices.source[:, 0, :, 0]) ** 2).sum(axis=-1)
+    np.testing.assert_array_equal(LinkRadio(matrices, rng).state()["user_beam"], power.argmax(axis=1))

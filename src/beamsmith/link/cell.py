@@ -159,7 +159,8 @@ class Cell:
         # Rates, errors and blocks, each (SNRs, groups, members) and per slot of time.
         turns = np.bincount(owner)
         totals = np.zeros((3, len(noise_powers), *groups.shape))
-        np.add.at(totals, (..., *place), self._outcomes(signal, interference, noise_powers) * on_air)
+        outcomes = self._outcomes(signal, interference, noise_powers) * on_air
+        np.add.at(totals.T, (members.T, owner), outcomes.T)
         totals /= turns[:, None]
         shared = np.flatnonzero(turns > 1)
         if zero_force and len(shared) and groups.shape[1] <= min(self.hybrid.rf_chains, len(choices.weights)):

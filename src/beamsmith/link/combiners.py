@@ -21,5 +21,5 @@ def user_codebook(array: AntennaArray, bits: int | None = 3) -> Complexes:
             count = _OVERSAMPLING * size
             weights = np.kron(weights, np.exp(2j * np.pi * np.outer(np.arange(count), np.arange(size)) / count))
     if bits is None:
-        return (weights / weights.shape[1] ** 0.5).astype(np.complex64)
+        return np.asarray(weights / weights.shape[1] ** 0.5, np.complex64)
     return weights_of(np.unique(nearest_indices(weights, bits), axis=0), bits).astype(np.complex64)

@@ -43,7 +43,8 @@ def propagate(waveforms: Complexes, effective: Complexes) -> Complexes:
     delays = (start[..., None, None] - _PRECURSORS + np.arange(FFT_SIZE)) % FFT_SIZE
     response = fft.fft(np.take_along_axis(impulse, delays, axis=-1), waveforms.shape[-1])
     response *= fft.fft(waveforms)[:, None]
-    return np.roll(fft.ifft(response.sum(axis=2), overwrite_x=True), -_PRECURSORS, axis=-1)
+    received: Complexes = fft.ifft(response.sum(axis=2), overwrite_x=True)
+    return np.roll(received, -_PRECURSORS, axis=-1)
 
 
 def estimate_channels(raw: Complexes) -> tuple[Complexes, Floats]:

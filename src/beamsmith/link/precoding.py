@@ -27,7 +27,7 @@ def zero_forcing(effective: Complexes, analog: Complexes) -> Complexes:
     rows = unit_rows(effective.astype(complex))
     baseband = np.linalg.solve(rows @ rows.conj().mT + _RIDGE * np.eye(rows.shape[-2]), rows).conj().mT
     overlaps = analog.conj().astype(complex) @ analog.mT
-    power = np.vecdot(baseband, overlaps @ baseband, axis=-2).real[..., None, :]
+    power = (baseband.conj() * (overlaps @ baseband)).real.sum(axis=-2, keepdims=True)
     # Beams that cancel each other on the array would need unbounded drive, so that stream stays off.
     usable = power > 1e-12 * squared_magnitude(baseband).sum(axis=-2, keepdims=True)
     return np.asarray(baseband * usable / np.sqrt(np.where(usable, power, 1)))

@@ -31,7 +31,7 @@ def modulate(bits: Ints, bits_per_symbol: int) -> Complexes:
     """
     levels, _ = _axis(bits_per_symbol)
     pairs = bits.astype(np.uint8, copy=False).reshape(*bits.shape[:-1], -1, bits_per_symbol // 2, 2)
-    labels = pairs[..., 0, :]
+    labels: Ints = pairs[..., 0, :]
     for bit in range(1, bits_per_symbol // 2):
         labels = labels << 1 | pairs[..., bit, :]
     return np.take(levels, labels).view(np.complex64)[..., 0]

@@ -8,7 +8,7 @@ import numpy as np
 from beamsmith.antenna.phases import nearest_indices, phase_levels, weights_of
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.coverage import COVERED_SHARE, CoverageFloor
+from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.relaxation import unit_weights
 from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude
 from beamsmith.core.compiled import map_threads
@@ -18,16 +18,16 @@ from beamsmith.link.scheduling import draw_groups
 from beamsmith.link.slot import MAX_STREAMS
 
 _MAX_USERS = 8000
-_BATCH_USERS = 400
+_BATCH_USERS, _BATCH_GROUPS = 256, 64
 _JUDGING_GROUPS = 8000
-_FIRST_STEPS_RAD = (0.05, 0.2, 0.4, 0.7)  # one search each, from a small correction to a new arrangement
-_FREE_STEPS = 400
+_FIRST_STEPS_RAD = (0.1, 0.4, 0.8, 1.3)  # one search each, from a small correction to a new arrangement
+_FREE_STEPS = 1200
 _ROUNDING_STAGES, _STAGE_STEPS = 12, 20
 _POLISH_TRIALS = 60
-_FORCED_SHARE = 0.65  # the weight of the rate with zero-forcing; the rest is on the rate without
+_FORCED_SHARE = 0.75  # the weight of the rate with zero-forcing; the rest is on the rate without
 _TIE_WIDTH = 0.2  # about 1 dB, which is how well reports tell two beams apart
 _FLOOR_MARGIN = 1.25
-_WANTED_SHARE = COVERED_SHARE + 0.01
+_SPARE_SHARE = 0.01  # so that the floor also holds between the sampled directions
 
 
 def refine_for_sum_rate(
@@ -50,10 +50,10 @@ def refine_for_sum_rate(
     if bits is None:
         raise InputError("only quantised beams can be reshaped")
     problem = _Problem.of(users, start, floor, together, snr_db, rng)
-    wanted = min(_WANTED_SHARE, floor.share(start.array, start.weights)) if floor else 0.0
+    wanted = min(floor.least_share + _SPARE_SHARE, floor.share(start.array, start.weights)) if floor else 0.0
 
     def search(job: tuple[float, np.random.Generator]) -> Complexes:
-        indices, price = _climb(problem, np.angle(start.weights), bits, *job)
+        indices, price = _climb(problem, np.angle(start.weights), bits, wanted, *job)
         for _ in range(6):
             indices = _polish(problem, indices, bits, price)
             if floor is None or floor.share(start.array, weights_of(indices, bits)) >= wanted:
@@ -132,7 +132,7 @@ def _fading(users: Covariances, rng: np.random.Generator) -> Complexes:
 
 
 def _climb(
-    problem: _Problem, phases: Floats, bits: int, first_step_rad: float, rng: np.random.Generator
+    problem: _Problem, phases: Floats, bits: int, wanted_share: float, first_step_rad: float, rng: np.random.Generator
 ) -> tuple[Ints, float]:
     """Return phase indices, and the price of the floor, which rises whenever too little of the sector is covered."""
     everyone, members = problem.users, problem.groups.shape[1]
@@ -151,12 +151,12 @@ def _climb(
         batch = batches[step % len(batches)]
         groups = problem.groups
         if len(groups) > 1:
-            groups = np.ascontiguousarray(draw_groups(batch.users, members, min(4 * batch.users, _BATCH_USERS), rng))
+            groups = np.ascontiguousarray(draw_groups(batch.users, members, _BATCH_GROUPS, rng))
         weights = unit_weights(phases)
         _, slope, _, share = replace(problem, users=batch, fading=_fading(batch, rng), groups=groups).evaluate(
             weights, price, _TIE_WIDTH
         )
-        price = min(max(price * (1.03 if share < _WANTED_SHARE + 0.01 else 0.98), 0.01), 1e3)
+        price = min(max(price * (1.03 if share < wanted_share + _SPARE_SHARE else 0.98), 0.01), 1e3)
         gradient = -(weights * slope).imag
         momentum += 0.15 * (gradient - momentum)
         energy += max(0.05, 1 / (step + 1)) * ((gradient**2).mean(axis=1, keepdims=True) - energy)

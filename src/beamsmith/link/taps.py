@@ -44,9 +44,13 @@ class Taps:
         span_hz = float(np.ptp(channels.offsets_hz))
         delay_s = (np.arange(subcarriers) - subcarriers // 8) * (subcarriers - 1) / (subcarriers * (span_hz or 1))
         to_taps = np.linalg.pinv(np.exp(-2j * np.pi * np.outer(channels.offsets_hz, delay_s))).astype(np.complex64)
-        rows = (to_taps @ _one_port(channels).reshape(channels.users, subcarriers, -1)).reshape(count, elements)
+        matrices = to_taps @ _one_port(channels).reshape(channels.users, subcarriers, -1)
+        matrices = matrices.reshape(-1, user_antennas, elements)
+        # Singular vectors are orthogonal at the base station, so their powers add up in `wide_power`.
+        looks = np.linalg.eigh(matrices @ matrices.astype(complex).conj().mT)[1].mT.astype(np.complex64)
+        rows = (looks.conj() @ matrices).reshape(count, elements)
         norms = np.linalg.norm(rows, axis=1, keepdims=True)
-        user_side = np.tile(np.eye(user_antennas, dtype=np.complex64), (channels.users * subcarriers, 1)) * norms
+        user_side = looks.reshape(count, user_antennas) * norms
         starts = np.arange(channels.users + 1) * subcarriers * user_antennas
         delays = np.tile(delay_s.repeat(user_antennas), channels.users)
         return cls(starts, user_side, rows / np.where(norms > 0, norms, 1), delays, np.zeros(count))
@@ -140,7 +144,7 @@ def _add_taps(
                 combined = np.complex64(0)
                 for antenna in range(user_side.shape[1]):
                     combined += combiners[group, listener, antenna] * user_side[tap, antenna]
-                first = combined * _phasor(doppler_hz[tap] * time_s - first_hz * delay_s[tap])
+                first = complex(combined) * _phasor(doppler_hz[tap] * time_s - first_hz * delay_s[tap])
                 _fill_powers(real, imag, first, _phasor(-step_hz * delay_s[tap]))
                 for beam in range(beams):
                     gain = np.complex64(0)

@@ -44,7 +44,7 @@ class CodebookLink:
     def to_json(self) -> dict[str, Any]:
         matrix = self.leakage_matrix_db
         rows = None if matrix is None else [None if np.isnan(row[0]) else row.round(2).tolist() for row in matrix]
-        content = asdict(self) | {"leakage_matrix_db": rows}
+        content: dict[str, Any] = asdict(self) | {"leakage_matrix_db": rows}
         for mode in ("zero_forcing", "analog_only"):
             content[mode] |= {key: values.tolist() for key, values in content[mode].items() if "curve" in key}
         return content

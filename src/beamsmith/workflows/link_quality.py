@@ -53,13 +53,13 @@ def link_quality(
             for forced in (True, False):
                 service = cell.serve(choices, groups, snrs_db, forced)
                 # A user's share of the sum rate, so that blocks of neighbours can be resampled.
-                shares = np.bincount(groups.ravel(), service.rates[chosen].ravel(), len(turns))[turns > 0]
-                shares *= len(shares) / len(groups)
+                totals = np.bincount(groups.ravel(), service.rates[chosen].ravel(), len(turns))[turns > 0]
+                shares = totals * len(totals) / len(groups)
                 first = judged.setdefault(forced, shares)
                 modes[forced] = Mode(
                     block_interval(shares, blocks, rng),
                     None if first is shares else block_interval(first - shares, blocks, rng),
-                    float(np.percentile(shares * len(groups) / len(shares) / turns[turns > 0], 5)),
+                    float(np.percentile(totals / turns[turns > 0], 5)),
                     float(service.block_error_rate[chosen]),
                     service.leakage_db,
                     service.sum_rate,
