@@ -3,7 +3,17 @@ from .antenna.directions import Sector as Sector
 from .antenna.impairments import Impairments as Impairments
 from .channel.channel_set import ChannelSet as ChannelSet
 from .channel.geometric import geometric_site as geometric_site
+from .channel.maps.city import Building as Building
+from .channel.maps.city import CityMap as CityMap
+from .channel.maps.district import generate_district as generate_district
+from .channel.maps.reader import read_map as read_map
 from .channel.paths import Paths as Paths
+from .channel.raytrace.mast import Mast as Mast
+from .channel.raytrace.site import district_channels as district_channels
+from .channel.raytrace.site import trace_site as trace_site
+from .channel.raytrace.tracer import Propagation as Propagation
+from .channel.raytrace.users import Placement as Placement
+from .channel.raytrace.users import Users as Users
 from .channel.storage import read_channels as read_channels
 from .channel.storage import write_channels as write_channels
 from .codebook.codebook import Codebook as Codebook
@@ -28,4 +38,6 @@ from .workflows.fit import fit_codebook as fit_codebook
 from .workflows.fit import make_probes as make_probes
 from .workflows.learn import Training as Training
 from .workflows.learn import learn_codebook as learn_codebook
+from .workflows.trace import Overpass as Overpass
+from .workflows.trace import trace as trace
 from .workflows.two_level import two_level as two_level
