@@ -101,7 +101,7 @@ def test_calibration_forms(text, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("phase\n0\n90\n", "has no unit"),
+        ("phase\n0\n90\n", "has no known unit"),
         ("phase_deg\n0\n", "lists 1 offsets, but the array has 2"),
         ("element,phase_deg\n0,0\n0,9\n", "row 3.* is a repeat"),
     ],

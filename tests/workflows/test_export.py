@@ -17,6 +17,8 @@ from beamsmith.codebook.radiation import beam_shapes
 from beamsmith.codebook.storage import read_codebook, write_codebook
 from beamsmith.core.arrays import complex_normal, to_db
 from beamsmith.core.errors import InputError
+from beamsmith.radio.logs import write_reports
+from beamsmith.radio.reports import Reports
 from beamsmith.workflows.export import export
 
 PANEL = AntennaArray.parse("2x3")
@@ -53,6 +55,28 @@ def test_every_file_holds_what_the_device_loads(tmp_path):
     assert scipy.io.loadmat(tmp_path / "b.mat")["phase_indices"].tolist() == loaded
     assert np.allclose(read_beams(tmp_path / "b.txt").weights, BEAMS.weights)
     assert np.allclose(read_codebook(tmp_path / "probes.json").weights, BEAMS.weights)
+
+
+@pytest.mark.slow
+def test_the_convention_travels_from_probes_through_fit_to_export(command, rng, tmp_path):
+    array = AntennaArray.parse("2x8")
+    channels = array.response(
+        unit_vectors(np.radians(105), np.radians(rng.choice([15, 40], 200) + rng.normal(size=200)))
+    )
+
+    def power_on_device(name):
+        """The device counts down each column in turn, and a larger setting is a longer delay."""
+        assert command("export", f"{name}.json", "-o", f"{name}.npy").returncode == 0
+        settings = np.load(tmp_path / f"{name}.npy").reshape(-1, 8, 2).swapaxes(1, 2).reshape(-1, 16)
+        return np.abs(channels @ np.exp(-2j * np.pi * settings / 8).T) ** 2 / 16
+
+    device = ("--element-order", "column-major", "--phase-sign", "-1")
+    command("probes", "--array", "2x8", "--bits", 3, "--count", 32, *device, "-o", "probes.json")
+    write_reports(Reports(np.rint(to_db(power_on_device("probes") + 0.01) - 85)), tmp_path / "log.csv")
+    command("fit", "log.csv", "--probes", "probes.json", "--beams", 2, "--coverage-floor", "off", "-o", "beams.json")
+    assert to_db(power_on_device("beams").max(axis=1) / 16).mean() > -0.6
+    shapes = export(tmp_path / "beams.json").shapes
+    assert sorted(shape.azimuth_deg for shape in shapes) == pytest.approx([15, 40], abs=3)
 
 
 def test_the_convention_cannot_change_after_probing(tmp_path):

@@ -21,11 +21,11 @@ def sweeps_toward(directions, beams, rng):
     )
 
 
-def test_select_finds_the_best_subset(rng):
+def test_select_finds_the_best_subset(rng, tmp_path):
     levels = sweeps_toward(rng.choice([1, 2, 7.4, 8, 11], 300) + rng.normal(0, 0.5, 300), 14, rng)
     best = max(combinations(range(14), 3), key=lambda beams: levels[:, beams].max(axis=1).mean())
-    result = select(Reports(levels), 3)
-    assert result.beams == list(best)
+    result = select(Reports(levels), 3, tmp_path / "keep.json")
+    assert json.loads((tmp_path / "keep.json").read_text())["beams"] == list(best)
     assert result.against_even.outcome == "better"
     assert sum(result.served_shares) == pytest.approx(1)
 

@@ -148,9 +148,9 @@ def read_calibration(path: PathLike, elements: int) -> Complexes:
         if table.find(_REAL) is not None:
             factors = table.numbers(_REAL) + 1j * table.numbers(table.require("imag", _IMAGINARY))
             return _scaled(factors[_element_rows(table)], elements)
-        for column in table.matching(f"{_PHASE}|{_GAIN}"):
+        for column in table.matching(f"{_PHASE}|(?!{_GAIN}_db$)(gain|amp|mag|atten).*"):
             raise InputError(
-                f"column `{table.names[column]}` has no unit; call it `phase_deg`, `phase_rad` or `gain_db`"
+                f"column `{table.names[column]}` has no known unit; call it `phase_deg`, `phase_rad` or `gain_db`"
             )
         radians = table.find(f"{_PHASE}_(rad|radians)")
         if radians is None:

@@ -76,7 +76,7 @@ def channels_from_arrays(
     """Do what `read_channels` does, for a file's arrays."""
     if "format" not in arrays:
         return checked(matrix_channels(arrays, array, options))
-    check_format(arrays, FORMAT, VERSION)
+    check_format({key: arrays[key].tolist() for key in ("format", "version") if key in arrays}, FORMAT, VERSION)
     try:
         channels = _stored_channels(arrays)
     except KeyError as error:

@@ -19,7 +19,9 @@ def select(
     reports: Annotated[Path, typer.Argument(help="A log of sweeps over the installed beams (CSV or Excel).")],
     log: LogOptions,
     beams: Annotated[int, typer.Option(help="How many beams to keep.")] = 8,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the chosen beams (.csv).")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write the chosen beams (.csv or .json).")
+    ] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:

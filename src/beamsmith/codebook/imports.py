@@ -89,6 +89,8 @@ def adjusted(own: Codebook, like: Codebook | None, array: ArrayOptions, device: 
     for other in (drawn, like.array if like else drawn):
         if other.elements != own.array.elements:
             raise InputError(f"has beams for {own.array.elements} elements, but the array has {other.elements}")
+    if like and None not in (shapes := {drawn.grid_shape, like.array.grid_shape}) and len(shapes) > 1:
+        raise InputError(f"has beams for the array {drawn}, not for {like.array}")
     result = _on_device(replace(own, array=drawn), device)
     if result.device != own.device and (own.device != Device() or "device_fixed" in own.provenance):
         raise InputError(
@@ -106,7 +108,7 @@ def _loaded(written: Codebook, like: Codebook | None, device: DeviceOptions, nam
 
 
 def _exported(arrays: dict[str, NDArray[Any]]) -> Codebook:
-    check_format(arrays, FORMAT, VERSION)
+    check_format({key: arrays[key].tolist() for key in ("format", "version") if key in arrays}, FORMAT, VERSION)
     if "description" not in arrays:
         raise InputError("`description` is missing")
     content = json.loads(str(arrays["description"]))

@@ -125,7 +125,7 @@ class Table:
         texts, inverse = self._texts_of(column)
         order, first = first_appearance(inverse)
         numbers: dict[str, int] = {}
-        cleaned = (unicodedata.normalize("NFC", text) for text in texts[inverse[first]].tolist())
+        cleaned = (unicodedata.normalize("NFKC", text) for text in texts[inverse[first]].tolist())
         merged = np.fromiter((numbers.setdefault(text, len(numbers)) for text in cleaned), np.int32)
         return merged[order], [re.sub(r"^'(?=[-=+@])", "", text) for text in numbers]
 

@@ -57,10 +57,10 @@ def read_text(path: Path) -> str:
     from charset_normalizer import from_path
 
     check_range("the size in bytes", path.stat().st_size, 0, MAX_BYTES)
-    text = from_path(path, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252", "latin_1"]).best()
-    if text is None:
+    readings = from_path(path, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252", "latin_1"])
+    if not readings:
         raise InputError("is not a text file")
-    return str(text)
+    return str(max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset))
 
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

@@ -1,5 +1,6 @@
 """The columns of a log: which hold the beams and levels, the cell, the time and the place."""
 
+import logging
 import re
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from beamsmith.core.columns import NO_VALUE, Table, name_key
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.radio.log_options import LogOptions
 
+_log = logging.getLogger("beamsmith")
 USER = ("user", "user_(id|index|name)", "ue_(id|index)?", "(phone|device|terminal)_(id)?", "imsi", "imei", "c?_rnti")
 SWEEP = ("(sweep|sample|point|place)_(id|index|number)?",)
 PASS = ("(drive)?_(pass|drive|run|lap|trip)_(id|index|number)?", "seq_index")
@@ -48,6 +50,18 @@ def known_columns(options: LogOptions) -> list[str]:
 
 def chosen_column(table: Table, given: str | None, usual: tuple[str, ...]) -> int | None:
     return table.require(name_key(given)) if given else table.find(*usual)
+
+
+def without_summaries(table: Table) -> Table:
+    """Drop rows such as `Total` or `Average` at the foot, which a spreadsheet's owner adds and which are no user."""
+    kept = np.ones(len(table), bool)
+    for row in range(len(table) - 1, max(len(table) - 10, 0), -1):
+        label = next(filter(None, table.distinct[table.codes[row]]))
+        if name_key(label) not in ("total", "sum", "mean", "average", "median", "min", "max", "count"):
+            break
+        _log.warning("row %d, `%s`, was left out as a summary", table.row_numbers[row], label)
+        kept[row] = False
+    return table.subset(kept)
 
 
 def one_cell(table: Table, wanted: str | None) -> Table:

@@ -20,6 +20,7 @@ from beamsmith.radio.log_layouts import (
     measurements_of,
     one_cell,
     positions_of,
+    without_summaries,
 )
 from beamsmith.radio.log_options import LogOptions as LogOptions
 from beamsmith.radio.log_sweeps import sweep_of_rows
@@ -36,7 +37,7 @@ def read_reports(path: PathLike, beams: int | Codebook | None = None, options: L
     """
     options = options or LogOptions()
     with open_table(path, "a log", known_columns(options), options.sheet) as whole:
-        table = one_cell(whole, options.cell)
+        table = one_cell(without_summaries(whole), options.cell)
         found = measurements_of(table, options)
         if not len(found.row):
             raise InputError("holds no measured level")

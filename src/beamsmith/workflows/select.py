@@ -1,6 +1,7 @@
 """`beamsmith select`: the best subset of installed beams, from sweeps alone."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from beamsmith.codebook.selection import best_rows
 from beamsmith.codebook.verdict import Verdict, block_interval, compare_levels, percent
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError
-from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.files import PathLike, check_writable, to_json, write_text
 from beamsmith.core.intervals import Interval
 from beamsmith.core.progress import progress
 from beamsmith.core.tables import write_csv
@@ -92,7 +93,7 @@ def select(
     log: LogOptions | None = None,
     seed: int = 0,
 ) -> Selection:
-    """Choose the `beams` whose best has the highest mean level in dB, and write them to `output` (CSV) if given.
+    """Choose the `beams` whose best has the highest mean level in dB, and write them to `output` (CSV or JSON).
 
     Losses are cross-validated: each fifth of the drive passes, or of the route, is judged on beams chosen without it.
     """
@@ -131,9 +132,14 @@ def select(
     kept = np.nan_to_num(deficits[:, chosen], nan=np.inf)
     shares = np.bincount(kept.argmin(axis=1), np.isfinite(kept.min(axis=1)), beams) / len(kept)
     numbers = (candidates[chosen] + (log.first_beam or 0 if log else 0)).tolist()
-    if output is not None:
+    result = Selection(
+        numbers, shares.tolist(), curve, verdict, len(candidates), whole.users - heard.users, held_out_by
+    )
+    if output is not None and Path(output).suffix.lower() == ".json":
+        write_text(output, to_json({"format": "beamsmith-selection", "version": 1} | result.to_json(), 2) + "\n")
+    elif output is not None:
         write_csv(output, ["beam", "served_share"], zip(numbers, shares.round(4).tolist(), strict=True))
-    return Selection(numbers, shares.tolist(), curve, verdict, len(candidates), whole.users - heard.users, held_out_by)
+    return result
 
 
 def _blocks(reports: Reports) -> tuple[Ints, str]:

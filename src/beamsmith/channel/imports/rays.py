@@ -1,5 +1,6 @@
 """What every source of rays has in common."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -45,7 +46,7 @@ def paths_of(
         if wrong.any():
             ray = int(wrong.argmax())
             user = user_of_ray[ray]
-            value = f"{np.degrees(values[ray]):g}°" if name.endswith("zenith") else np.ravel(values[ray])[0]
+            value = f"{math.degrees(values[ray]):g}°" if name.endswith("zenith") else np.ravel(values[ray])[0]
             raise InputError(f"user {user}, ray {(user_of_ray[:ray] == user).sum()}: the {name} cannot be {value}")
     if np.abs(delay_s).max(initial=0) > 1:
         raise InputError(f"a ray's delay is {np.abs(delay_s).max():g}, so the delays cannot be in seconds")

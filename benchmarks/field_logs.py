@@ -1,0 +1,71 @@
+"""`select` on measured sweeps, and how often `compare` gives a verdict when it should and when it should not.
+
+The sweeps are DeepSense 6G scenarios 1 and 5 (Morais and Alkhateeb; CC BY-NC-SA 4.0), read from `--sweeps`.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from scipy.signal import lfilter
+
+from beamsmith.core.arrays import to_db
+from beamsmith.radio.reports import Reports
+from beamsmith.workflows.compare import compare
+from beamsmith.workflows.select import select
+
+SWEEPS = Path(__file__).resolve().parents[2] / "shared" / "data" / "sweeps"
+PLACES, TRIALS = 2000, 400
+
+
+def selection(folder: Path) -> None:
+    print("| Scenario | Beams | Selected | 95th percentile | Most often best | Evenly spaced | From 4 reports |")
+    print("|---|---|---|---|---|---|---|")
+    for scenario in (1, 5):
+        power, passes = (np.load(next(folder.glob(f"scenario{scenario}_{key}*"))) for key in ("unit1", "seq"))
+        levels, passes = to_db(power), np.unique(passes.ravel(), return_inverse=True)[1]
+        name = f"{scenario} ({len(levels):,} sweeps, {passes.max() + 1} passes)"
+        for count, losses in select(Reports(levels, passes=passes)).curve.items():
+            own, popular, even = losses.values()
+            cells = f"{own.mean_loss_db:.2f} | {own.p95_loss_db:.2f} | {popular.mean_loss_db.mean:.2f}"
+            others = f"{even.mean_loss_db.mean:.2f} | {from_four(levels, passes, count):.2f}"
+            print(f"| {name} | {count} | {cells} | {others} |")
+            name = ""
+
+
+def from_four(levels: np.ndarray, passes: np.ndarray, count: int) -> float:
+    """Choose from each sweep's four strongest beams alone, and judge on the other passes' full sweeps."""
+    cut = levels.copy()
+    np.put_along_axis(cut, np.argsort(-levels, axis=1)[:, 4:], np.nan, axis=1)
+    losses = []
+    for held_out in (passes % 5 == fold for fold in range(5)):
+        chosen = select(Reports(cut[~held_out]), count).beams
+        losses.append(levels[held_out].max(axis=1) - levels[held_out][:, chosen].max(axis=1))
+    return float(np.concatenate(losses).mean())
+
+
+def verdicts() -> None:
+    """Each drive has its own 3 dB of fading, correlated along the route, and 1 dB steps."""
+    rng = np.random.default_rng(0)
+    names = np.arange(PLACES).astype("T")
+    print(
+        "\n| Fading stays correlated over | False verdicts with no gain | 1 dB found | 2 dB found |\n|---|---|---|---|"
+    )
+    for length in (1, 20, 50, 200):
+        kept = np.exp(-1 / length)
+        shares = []
+        for gain_db, trials in ((0, TRIALS), (1, TRIALS // 4), (2, TRIALS // 4)):
+            noise = rng.normal(0, 3 * np.sqrt(1 - kept**2), (trials, 2, 2 * PLACES))
+            levels = np.rint(lfilter([1], [1, -kept], noise)[..., PLACES:, None] - 85 + [[[0]], [[gain_db]]])
+            found = [compare(Reports(old, names=names), Reports(new, names=names)).outcome for old, new in levels]
+            shares.append(np.isin(found, ["better"] if gain_db else ["better", "worse"]).mean())
+        print(f"| {length} of {PLACES:,} places | " + " | ".join(f"{100 * share:.1f} %" for share in shares) + " |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sweeps", type=Path, default=SWEEPS)
+    folder = parser.parse_args().sweeps
+    if folder.is_dir():
+        selection(folder)
+    verdicts()

@@ -1,0 +1,93 @@
+"""CPU time and peak memory of reading logs, importing channels, `select`, `compare` and `export`.
+
+Each row is a whole process, imports included. `--deepmimo-python PATH` adds the deepmimo package on the same scenario.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+READ_LOG = "from beamsmith.radio.logs import read_reports; read_reports({!r}, 64)"
+OUR_CHANNELS = """
+from beamsmith.channel.options import ChannelOptions, SourceOptions
+from beamsmith.workflows.channels import import_channels
+layout, options = ChannelOptions("1x32", bandwidth_hz=50e6), SourceOptions(subcarriers=32)
+import_channels("deepmimo_scenarios/site", layout=layout, options=options).channels.response()
+"""
+THEIR_CHANNELS = """
+import deepmimo, numpy as np
+settings = deepmimo.ChannelParameters()
+settings.bs_antenna.shape = np.array([32, 1])
+settings.ofdm.subcarriers, settings.ofdm.selected_subcarriers, settings.ofdm.bandwidth = 32, np.arange(32), 50e6
+deepmimo.load("site").compute_channels(settings)
+"""
+
+
+def write_log(path: Path, users: int, rng: np.random.Generator) -> None:
+    with path.open("w") as stream:
+        stream.write("user,beam,rsrp_dbm\n")
+        for user, peak in enumerate(rng.uniform(0, 64, users)):
+            levels = (-70 - np.minimum((np.arange(64) - peak) ** 2, 30) + rng.normal(size=64)).astype(int).tolist()
+            stream.write("".join([f"{user},{beam},{level}\n" for beam, level in enumerate(levels)]))
+
+
+def write_scenario(folder: Path, users: int, rng: np.random.Generator) -> None:
+    folder.mkdir(parents=True)
+    sets = [{"id": 0, "is_tx": False, "is_rx": True, "num_points": users}]
+    sets += [{"id": 1, "is_tx": True, "is_rx": False, "num_points": 1}]
+    params = {"rt_params": {"frequency": 28e9}, "scene": {"num_scenes": 1}, "materials": {}}
+    (folder / "params.json").write_text(json.dumps(params | {"txrx_sets": {f"txrx_set_{s['id']}": s for s in sets}}))
+    (folder / "objects.json").write_text("[]")
+    limits = {"power": (-120, -80), "phase": (-180, 180), "delay": (0, 5e-7), "aod_az": (-60, 60), "aod_el": (60, 120)}
+    limits |= {"aoa_az": (-180, 180), "aoa_el": (60, 120), "inter": (1, 1)}
+    matrices = {key: rng.uniform(*ends, (users, 10)) for key, ends in limits.items()}
+    for key, values in (matrices | {"rx_pos": rng.random((users, 3)), "tx_pos": np.ones((1, 3))}).items():
+        np.savez(folder / f"{key}_t001_tx000_r000.npz", **{key: values.astype(np.float32)})
+
+
+def measure(label: str, line: list[str], folder: Path) -> None:
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    process = subprocess.Popen(line, cwd=folder, **quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, 3, 4):
+        sys.exit(f"{label} failed")
+    print(f"| {label} | {usage.ru_utime + usage.ru_stime:.2f} | {usage.ru_maxrss / 1024:.0f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--deepmimo-python")
+    peer = parser.parse_args().deepmimo_python
+    rng = np.random.default_rng(0)
+    python, command = [sys.executable, "-c"], [sys.executable, "-m", "beamsmith"]
+    print("| Job | CPU seconds | Peak MB |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        measure("Start Python and import NumPy", [*python, "import numpy"], folder)
+        for users in (2000, 100_000):
+            write_log(folder / "log.csv", users, rng)
+            measure(f"Read a log of {users:,} × 64", [*python, READ_LOG.format("log.csv")], folder)
+            measure(f"`select` on {users:,} × 64", [*command, "select", "log.csv"], folder)
+            if users == 2000:
+                measure("`compare` two logs of 2,000 × 64", [*command, "compare", "log.csv", "log.csv"], folder)
+        write_scenario(folder / "deepmimo_scenarios" / "site", 50_000, rng)
+        line = [*command, "channels", "deepmimo_scenarios/site", "--array", "1x32", "-o", "site.npz"]
+        measure("`channels`: DeepMIMO v4, 50,000 users × 10 rays", line, folder)
+        measure("The same, to matrices of 32 subcarriers × 32 elements", [*python, OUR_CHANNELS], folder)
+        if peer:
+            measure("The same matrices from the deepmimo package", [peer, "-c", THEIR_CHANNELS], folder)
+        for array, elements, beams in (("1x32", 32, 8), ("16x16", 256, 64), ("64x64", 4096, 8)):
+            np.save(folder / "beams.npy", rng.integers(8, size=(beams, elements)))
+            line = [*command, "export", "beams.npy", "--array", array, "--beam-bits", "3", "-o", "beams.csv"]
+            measure(f"`export` {beams} beams for {array}", line, folder)
+
+
+if __name__ == "__main__":
+    main()
