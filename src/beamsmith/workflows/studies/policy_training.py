@@ -144,9 +144,9 @@ def federated_training(
         figure.supylabel(_MSE_LABEL, fontsize=10)
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     notes = [
-        f"On {Path(scenario).name}, each base station takes one damped step a round on its own samples, and the weights "
-        f"are averaged. With unlike traffic, the busiest cell gets {_BUSIEST_OVER_QUIETEST:g} times the users of "
-        f"the quietest. Figures are means over {seeds} seeds, with 95 % intervals where there are several."
+        f"On {Path(scenario).name}, each base station takes one damped step a round on its own samples, and the "
+        f"weights are averaged. With unlike traffic, the busiest cell gets {_BUSIEST_OVER_QUIETEST:g} times the users of "
+        f"the quietest. Figures are means over {seeds} seed(s), with 95 % intervals if there are several."
     ]
     tables = [
         Table("errors", "Mean squared error on other drops", rows),
