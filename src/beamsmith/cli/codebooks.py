@@ -32,6 +32,12 @@ Floor = Annotated[
 ]
 Azimuths = Annotated[str, typer.Option(metavar="LOW,HIGH", help="The sector's azimuths in degrees, from boresight.")]
 Elevations = Annotated[str, typer.Option(metavar="LOW,HIGH", help="The sector's elevations, for a planar array.")]
+Smoothing = Annotated[
+    float | None,
+    typer.Option(
+        metavar="BEAMWIDTHS", help="Allow for unlogged places nearby; 0 for fixed users. [default: 0.1 to 0.2]"
+    ),
+]
 Together = Annotated[int, typer.Option(help="Users on air together, for the sum-rate objective.")]
 
 
@@ -67,6 +73,7 @@ def learn(
     coverage_floor: Floor = None,
     sector: Azimuths = "-60,60",
     sector_elevation: Elevations = "-15,0",
+    smoothing: Smoothing = None,
     together: Together = 4,
     snr: Annotated[float, typer.Option(help="The median user's SNR per sample in dB, before array gain.")] = 20.0,
     reported: Reported = None,
@@ -88,12 +95,12 @@ def learn(
     from beamsmith.radio.receiver import Receiver
     from beamsmith.workflows.learn import SHAPING_METHODS, Training, learn_codebook
 
-    floor = _floor(coverage_floor, sector, sector_elevation)
+    floor = parse_floor(coverage_floor, sector, sector_elevation)
     if method not in SHAPING_METHODS and coverage_floor is not None and floor is not None:
         raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} keep a coverage floor, not {method}")
     result = learn_codebook(
         channels,
-        Goal(beams, bits, objective, floor, together=together, snr_db=snr),
+        Goal(beams, bits, objective, floor, smoothing, together, snr),
         method=method,
         probes=probes,
         receiver=Receiver(snr_db=snr, reported=reported),
@@ -145,6 +152,7 @@ def fit(
     coverage_floor: Floor = None,
     sector: Azimuths = "-60,60",
     sector_elevation: Elevations = "-15,0",
+    smoothing: Smoothing = None,
     together: Together = 4,
     snr: Annotated[float, typer.Option(help="The median user's SNR in dB, for the sum-rate objective.")] = 20.0,
     against: Annotated[Path | None, typer.Option(help="The installed codebook, to estimate the gain over.")] = None,
@@ -156,11 +164,11 @@ def fit(
     from beamsmith.learn.shaping import Goal
     from beamsmith.workflows.fit import fit_codebook
 
-    floor = _floor(coverage_floor, sector, sector_elevation)
+    floor = parse_floor(coverage_floor, sector, sector_elevation)
     result = fit_codebook(
         reports,
         probes,
-        Goal(beams, bits, objective, floor, together=together, snr_db=snr),
+        Goal(beams, bits, objective, floor, smoothing, together, snr),
         against=against,
         log=log,
         array=array,
@@ -173,7 +181,8 @@ def fit(
     show(result.to_json(), f"Wrote {output}: {result.text()}", as_json)
 
 
-def _floor(gain: str | None, azimuths: str, elevations: str) -> "CoverageFloor | None":
+def parse_floor(gain: str | None, azimuths: str, elevations: str) -> "CoverageFloor | None":
+    """Return the floor that the three options describe."""
     from beamsmith.antenna.directions import Sector
     from beamsmith.codebook.coverage import CoverageFloor
 

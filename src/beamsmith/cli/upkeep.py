@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from beamsmith.channel.options import ChannelOptions
-from beamsmith.cli.codebooks import Azimuths, Elevations, Floor, _floor
+from beamsmith.cli.codebooks import Azimuths, Elevations, Floor, parse_floor
 from beamsmith.cli.common import AsJson, Seed, show
 from beamsmith.cli.file_options import with_option_groups
 from beamsmith.radio.log_options import LogOptions
@@ -43,7 +43,7 @@ def two_level(
         wide=wide,
         children=children,
         bits=bits,
-        floor=_floor(coverage_floor, sector, sector_elevation),
+        floor=parse_floor(coverage_floor, sector, sector_elevation),
         snr_db=snr,
         layout=layout,
         log=log,

@@ -133,7 +133,7 @@ class _Trial:
         self.sample, self.array, self.probes, self.responses, self.rng = sample, array, probes, responses, rng
         first = sample.subset(slice(2 * _TRIAL_USERS))
         self.stronger = np.argsort(-first.scale)[: max(first.users // 2, min(first.users, 64))]
-        self.hidden = _hide(first.exact[self.stronger], rng)
+        self.hidden = _hide(first.subset(self.stronger), rng)
 
     def best_reading(self) -> _Reading:
         choices = [True, False] if self.sample.missing.any() else [False]
@@ -181,8 +181,13 @@ class _Trial:
         return reading
 
 
-def _hide(exact: Bools, rng: np.random.Generator) -> Bools:
-    """Choose a tenth of each user's reports, or one of them, and none if it has fewer than three."""
+def _hide(users: Observations, rng: np.random.Generator) -> Bools:
+    """Choose a tenth of each user's reports, or one of them, and none if it has fewer than three.
+
+    The strongest stays, because nothing could predict it among orthogonal beams.
+    """
+    exact = users.exact
     counts = exact.sum(axis=1, keepdims=True)
+    exact[np.arange(users.users), users.low.argmax(axis=1)] = False
     ranks = np.where(exact, rng.random(exact.shape), 2).argsort(axis=1).argsort(axis=1)
     return np.asarray(ranks < np.where(counts >= 3, np.maximum(counts // 10, 1), 0))

@@ -31,20 +31,21 @@ class Goal:
 
     Without `bits`, beams that are fitted to a log get those of its probes, and others get 3.
     `smoothing_beamwidths` is the spread of the random turn given to each user, which stands for the neighbouring
-    places that the log missed. The sum-rate objective serves `together` users at once, at `snr_db`.
+    places that the log missed; 0 suits users who never move.
+    The sum-rate objective serves `together` users at once, at `snr_db`.
     """
 
     beams: int = 8
     bits: int | None = None
     objective: Aim = "mean-loss"
     floor: CoverageFloor | None = field(default_factory=CoverageFloor)
-    smoothing_beamwidths: float = 0.1
+    smoothing_beamwidths: float | None = None
     together: int = 4
     snr_db: float = 20.0
 
     def __post_init__(self) -> None:
         check_range("the number of beams", self.beams, 1, MAX_FITTED_BEAMS)
-        check_range("the smoothing in beamwidths", self.smoothing_beamwidths, 0, 2)
+        check_range("the smoothing in beamwidths", self.smoothing_beamwidths or 0, 0, 2)
         phase_levels(self.phase_bits)
         if self.objective not in get_args(Aim):
             raise InputError(f"unknown objective {self.objective!r}; choose from {', '.join(get_args(Aim))}")
@@ -91,7 +92,7 @@ def shape(
     if goal.objective == "sum-rate":
         from beamsmith.link.sum_rate import refine_for_sum_rate
 
-        codebook = refine_for_sum_rate(users, codebook, rng, floor=floor, together=goal.together, snr_db=goal.snr_db)
+        codebook = refine_for_sum_rate(crowd, codebook, rng, floor=floor, together=goal.together, snr_db=goal.snr_db)
 
     record: dict[str, Any] | None = None
     if floor is not None:
@@ -110,8 +111,15 @@ def floor_on_hardware(floor: CoverageFloor, calibration: Complexes | None, direc
     return CoverageFloor(floor.gain_db, everywhere, calibration, _SHARE_OF_ALL_DIRECTIONS)
 
 
-def smoothed(users: Covariances, array: AntennaArray, beamwidths: float, rng: np.random.Generator) -> Covariances:
-    """Turn copies of each user by small random angles: a smoothed bootstrap (Silverman and Young, 1987)."""
+def smoothed(
+    users: Covariances, array: AntennaArray, beamwidths: float | None, rng: np.random.Generator
+) -> Covariances:
+    """Turn copies of each user by small random angles: a smoothed bootstrap (Silverman and Young, 1987).
+
+    The spread defaults to 0.1 beamwidths, and grows to 0.2 for few users, as a kernel's width does: with n^(−1/3).
+    """
+    if beamwidths is None:
+        beamwidths = float(np.clip((1.5 / users.users) ** (1 / 3), 0.1, 0.2))
     if not beamwidths:
         return users
     copies = users.subset(np.tile(np.arange(users.users), min(max(_SMOOTHED_USERS // users.users, 1), 32)))

@@ -1,0 +1,131 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import beamsmith
+from beamsmith import AntennaArray, Goal, InputError, Reports
+from beamsmith.codebook.steering import dft_codebook
+from beamsmith.radio.logs import write_reports
+from beamsmith.workflows.evaluate import evaluate
+
+LINE = AntennaArray.parse("1x32")
+
+
+@pytest.fixture(scope="module")
+def site():
+    return beamsmith.geometric_site(LINE, 700, np.random.default_rng(4), subcarriers=1)
+
+
+def sweep(site, probes):
+    return beamsmith.SimulatedRadio(site, np.random.default_rng(0)).measure(probes.weights)
+
+
+def test_probes_then_fit_predicts_its_true_gain(site, command, tmp_path):
+    assert command("probes", "--array", "1x32", "--bits", 2, "--count", 48).returncode == 0
+    write_reports(sweep(site, beamsmith.read_codebook(tmp_path / "probes.json")), tmp_path / "log.csv")
+    done = command("fit", "log.csv", "--probes", "probes.json", "--report", "fit.html", "--json")
+    result = json.loads(done.stdout)
+    truth = evaluate(tmp_path / "codebook.json", site).verdict.gain_db.mean
+    assert (result["bits"], result["estimate"]["verdict"], result["estimate"]["too_thin"]) == (2, "better", [])
+    assert result["estimate"]["gain_db"]["mean"] == pytest.approx(truth, abs=1.5)
+    assert result["coverage_floor"]["met"]
+    assert "Estimated from held-back reports" in (tmp_path / "fit.html").read_text()
+
+
+def test_one_seed_gives_one_codebook_on_any_number_of_cores(site, tmp_path):
+    beamsmith.write_channels(site, tmp_path / "site.npz")
+    for cores in "13":
+        line = [sys.executable, "-m", "beamsmith", "learn", "site.npz", "--uncalibrated", "-o", f"{cores}.json"]
+        subprocess.run(line, cwd=tmp_path, env=os.environ | {"NUMBA_NUM_THREADS": cores}, check=True)
+    assert (tmp_path / "1.json").read_text() == (tmp_path / "3.json").read_text()
+
+
+def test_learn_reports_the_loss_that_evaluate_measures(site):
+    learned = beamsmith.learn_codebook(site, impairments=beamsmith.Impairments(180), seed=3)
+    judged = evaluate(learned.codebook, site)
+    assert learned.to_json()["held_out"]["mean_loss_db"] == pytest.approx(judged.mean_loss_db, abs=1e-4)
+    assert judged.verdict.outcome == "better"
+
+
+def test_baselines_rank_by_what_they_know(site):
+    site = replace(site, held_out=np.arange(site.users) % 3 == 0)
+    methods = ["full-channel", "best-steering", "steering"]
+    results = [beamsmith.learn_codebook(site, Goal(4, floor=None), method=method) for method in methods]
+    losses = [result.to_json()["held_out"]["mean_loss_db"] for result in results]
+    assert losses == sorted(losses)
+
+
+def test_users_without_signal_are_counted(site):
+    probes = beamsmith.make_probes("1x32")
+    levels = sweep(site, probes).rsrp_dbm
+    levels[:3], levels[3:5] = np.nan, -140
+    result = beamsmith.fit_codebook(Reports(levels), probes)
+    assert result.to_json()["users_without_signal"] == 5
+    assert "no signal, whom no beam can help: 5" in result.text()
+
+
+def test_a_thin_log_says_so(site):
+    probes = beamsmith.make_probes("1x32")
+    assert "too thin to trust" in beamsmith.fit_codebook(sweep(site.subset(slice(12)), probes), probes).text()
+
+
+def test_a_log_on_installed_beams_is_compared_with_them(site):
+    installed = dft_codebook(LINE, 3)
+    estimate = beamsmith.fit_codebook(sweep(site, installed), installed, Goal(4)).to_json()["estimate"]
+    assert (estimate["against"], estimate["verdict"], estimate["too_thin"]) == ("the 32 installed beams", "worse", [])
+
+
+def test_a_floor_out_of_reach_is_reported(site, caplog):
+    result = beamsmith.learn_codebook(site, Goal(2, floor=beamsmith.CoverageFloor(10)), method="full-channel")
+    assert not result.to_json()["coverage_floor"]["met"]
+    assert "reach the coverage floor" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (None, "No such file"),
+        ("0,0,-80\n0,99,-70\n", "99"),
+        ("0,0,-80\n0,1,-70\n", "more than the data supports"),
+    ],
+)
+def test_bad_logs_give_one_line_and_leave_the_output(command, tmp_path, rows, cause):
+    beamsmith.make_probes("1x8", count=8, output=tmp_path / "probes.json")
+    (tmp_path / "codebook.json").write_text("precious")
+    if rows:
+        (tmp_path / "log.csv").write_text("user,beam,rsrp_dbm\n" + rows)
+    done = command("fit", "log.csv", "--probes", "probes.json")
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    assert "log.csv" in line
+    assert cause in line
+    assert (tmp_path / "codebook.json").read_text() == "precious"
+
+
+def test_an_output_never_replaces_an_input(tmp_path):
+    with pytest.raises(InputError, match="also an input"):
+        beamsmith.fit_codebook(tmp_path / "log.csv", tmp_path / "probes.json", output=tmp_path / "probes.json")
+
+
+def test_help_loads_no_numerics():
+    check = "import sys, beamsmith.cli; sys.exit(any(name in sys.modules for name in ('numpy', 'pydantic', 'rich')))"
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def test_the_demo_beats_steering_and_writes_its_report(tmp_path):
+    assert beamsmith.run_demo(tmp_path, users=600).verdict.outcome == "better"
+    assert "is better than" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("name", "reference_db"), [("rosslyn_2x16", 2.58), ("vehicles_1x32", 1.83)])
+@pytest.mark.parametrize("phase_deg", [0, 180])
+def test_channels_made_by_others(shared_data, name, reference_db, phase_deg):
+    """The references are fits to the exact channels, made independently of this code."""
+    path, faults = shared_data / "channels" / f"{name}.npz", beamsmith.Impairments(phase_deg)
+    result = beamsmith.learn_codebook(path, Goal(floor=None), impairments=faults)
+    assert result.to_json()["held_out"]["mean_loss_db"] < reference_db + 0.2
