@@ -6,14 +6,27 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from beamsmith.antenna.options import ArrayOptions
 from beamsmith.cli.common import AsJson, Seed, show
+from beamsmith.cli.file_options import with_option_groups
 from beamsmith.core.errors import InputError
 
 app = typer.Typer()
 
 
+def parse_site(text: str) -> tuple[float, float]:
+    """Read LAT,LON."""
+    try:
+        latitude, longitude = map(float, text.replace("−", "-").split(","))
+    except ValueError:
+        raise InputError(f"--site is LAT,LON in decimal degrees, such as 51.50375,-0.01843, not {text!r}") from None
+    return latitude, longitude
+
+
 @app.command()
+@with_option_groups
 def trace(
+    array_options: ArrayOptions,
     site: Annotated[str, Option(metavar="LAT,LON", help="The mast's place, in decimal degrees.")],
     output: Annotated[Path, Option("--output", "-o", help="The channels file to write (.npz).")],
     map_file: Annotated[
@@ -24,9 +37,10 @@ def trace(
         float | None, Option(help="Where it faces, in degrees clockwise from north. [default: the most open way]")
     ] = None,
     tilt: Annotated[float, Option(help="Mechanical downtilt, in degrees.")] = 0,
-    array: Annotated[str, Option(help="ROWSxCOLS, or ROWSxCOLSx2 for two polarisations.")] = "1x32",
-    spacing: Annotated[float, Option(help="Element spacing, in wavelengths.")] = 0.5,
-    element: Annotated[str, Option(help="back-baffled, tr38901, bowtie or isotropic.")] = "back-baffled",
+    array: Annotated[str, Option(help="ROWSxCOLS, ROWSxCOLSx2 (dual-polarised), or a file of positions.")] = "1x32",
+    element: Annotated[
+        str, Option(help="back-baffled, tr38901, bowtie, isotropic, or a pattern file.")
+    ] = "back-baffled",
     user_array: Annotated[str, Option(help="Each user's array.")] = "1x1",
     users: Annotated[int | None, Option(help="How many users to place. [default: 2000]")] = None,
     kind: Annotated[
@@ -40,7 +54,7 @@ def trace(
     user_height: Annotated[float, Option(help="In metres.")] = 1.5,
     speed: Annotated[float | None, Option(help="Of moving users, in m/s. [default: 1.4 on foot, 8.3 by road]")] = None,
     reached_only: Annotated[bool, Option("--reached-only", help="Replace users whom no ray reaches.")] = False,
-    frequency: Annotated[float, Option(help="The carrier, in hertz.", show_default="28e9")] = 28e9,
+    frequency_hz: Annotated[float, Option("--frequency", help="The carrier, in hertz.", show_default="28e9")] = 28e9,
     depth: Annotated[int, Option(help="The most reflections and diffractions on one ray.")] = 3,
     diffraction: Annotated[bool, Option(help="Bend rays at corners and roof edges.")] = True,
     material: Annotated[str, Option(help="Of the walls: concrete, brick, glass, metal, ...")] = "concrete",
@@ -57,14 +71,12 @@ def trace(
     as_json: AsJson = False,
 ) -> None:
     """Trace a city map into the channels of one sector."""
-    try:
-        latitude, longitude = map(float, site.replace("−", "-").split(","))
-    except ValueError:
-        raise InputError(f"--site is LAT,LON in decimal degrees, such as 51.50375,-0.01843, not {site!r}") from None
+    site_deg = parse_site(site)
+    if map_file is not None and (overpass_url or cache or refresh):
+        raise InputError("with a map file nothing is downloaded, so leave out --overpass-url, --cache and --refresh")
     if positions is not None and (users is not None or kind != "outdoor" or reached_only):
         raise InputError("--positions lists the users, so leave out --users, --kind and --reached-only")
 
-    from beamsmith.antenna.array import AntennaArray
     from beamsmith.channel.raytrace.mast import Mast
     from beamsmith.channel.raytrace.tracer import Propagation
     from beamsmith.channel.raytrace.users import Placement
@@ -73,14 +85,16 @@ def trace(
     count = Placement.count if users is None else users
     traced = workflow.trace(
         workflow.Overpass(overpass_url, cache, refresh) if map_file is None else map_file,
-        (latitude, longitude),
+        site_deg,
         Mast(height, bearing, tilt),
         Placement(count, kind, sector, radius, user_height, speed, reached_only),
         positions=positions,
         sheet=sheet,
-        array=AntennaArray.parse(array, spacing, element),
+        array=array_options,
         user_array=user_array,
-        propagation=Propagation(frequency, depth, diffraction, material, ground_material, dynamic_range, max_path_loss),
+        propagation=Propagation(
+            frequency_hz, depth, diffraction, material, ground_material, dynamic_range, max_path_loss
+        ),
         default_height_m=default_height,
         seed=seed,
         output=output,

@@ -1,13 +1,15 @@
 """`beamsmith trace`: from a map to a site's channels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from beamsmith.antenna.array import SINGLE_ANTENNA, AntennaArray
+from beamsmith.antenna.array_files import require_array
+from beamsmith.antenna.options import ArrayOptions
 from beamsmith.channel.maps.reader import DEFAULT_HEIGHT_M, DEFAULT_REACH_M, read_map
 from beamsmith.channel.raytrace.mast import Mast
-from beamsmith.channel.raytrace.site import DEFAULT_ARRAY, DEFAULT_ELEMENT, TracedSite, trace_site
+from beamsmith.channel.raytrace.site import DEFAULT_ARRAY, TracedSite, trace_site
 from beamsmith.channel.raytrace.tracer import Propagation
 from beamsmith.channel.raytrace.users import Placement, Users, read_users
 from beamsmith.channel.storage import write_channels
@@ -34,7 +36,7 @@ def trace(
     *,
     positions: PathLike | Users | None = None,
     sheet: str | None = None,
-    array: AntennaArray | str = DEFAULT_ARRAY,
+    array: AntennaArray | ArrayOptions | str = DEFAULT_ARRAY,
     user_array: AntennaArray | str = SINGLE_ANTENNA,
     propagation: Propagation | None = None,
     default_height_m: float = DEFAULT_HEIGHT_M,
@@ -44,12 +46,16 @@ def trace(
     """Trace the users around the site (latitude, longitude), and write their channels if `output` is given.
 
     `map_file` is an .osm, .osm.pbf or GeoJSON file, or `Overpass()` to download the area. Users are drawn as
-    `placement` says, unless `positions` lists them. An `array` given by name gets back-baffled elements.
+    `placement` says, unless `positions` lists them. An `array` that names no element gets back-baffled ones.
     """
-    placement = placement or Placement()
-    array = AntennaArray.parse(array, element=DEFAULT_ELEMENT) if isinstance(array, str) else array
+    placement, propagation = placement or Placement(), propagation or Propagation()
+    inputs = [source for source in (map_file, positions) if not isinstance(source, Overpass | Users)]
+    if not isinstance(array, AntennaArray):
+        options = ArrayOptions(array) if isinstance(array, str) else array
+        inputs += [options.array, options.element]
+        array = require_array(replace(options, frequency_hz=propagation.frequency_hz), base=DEFAULT_ARRAY)
     user_array = AntennaArray.parse(user_array) if isinstance(user_array, str) else user_array
-    check_writable(output, *(source for source in (map_file, positions) if not isinstance(source, Overpass | Users)))
+    check_writable(output, *inputs)
     reach_m = placement.radius_m + _SURROUNDINGS_M
     if isinstance(map_file, Overpass):
         from beamsmith.channel.maps.overpass import download_map

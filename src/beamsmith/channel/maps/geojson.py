@@ -32,7 +32,9 @@ def read_geojson(path: Path) -> MapContent:
         features = [_as_footprint(feature) for feature in features]
     notice = str(content.get("copyright", ""))
     from_osm = "openstreetmap" in notice.lower() or any({"@id", "osm_id"} & set(item.tags) for item in features)
-    return MapContent(features, None, OSM_CREDIT if from_osm else notice)
+    box = content.get("bbox")  # the lowest corner and then the highest, with or without heights
+    bounds = (float(box[0]), float(box[1]), float(box[len(box) // 2]), float(box[len(box) // 2 + 1])) if box else None
+    return MapContent(features, bounds, OSM_CREDIT if from_osm else notice)
 
 
 def _as_footprint(feature: Feature) -> Feature:

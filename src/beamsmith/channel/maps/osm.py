@@ -4,7 +4,7 @@ Osmium's own area builder needs sorted files with positive ids, and drops outlin
 So relations, ways and nodes are read in separate passes, and Shapely assembles the areas.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,13 @@ import shapely
 
 from beamsmith.channel.maps.tags import KEYS, OSM_CREDIT, Feature, MapContent, is_area, is_street
 
+PACKED_FORMATS = {".pbf": "pbf", ".gz": "osm.gz", ".bz2": "osm.bz2"}
 _Points = list[tuple[float, float]]
 
 
 def read_osm(path: Path) -> MapContent:
     """Return the buildings, building parts, water and streets."""
-    source = osmium.io.File(str(path.resolve()), _format(path))
+    source = osmium.io.File(str(path.resolve()), PACKED_FORMATS.get(path.suffix.lower(), "osm"))
     relations = [
         (tags, [member.ref for member in relation.members if member.type == "w"])
         for relation in _tagged(source, osmium.osm.RELATION)
@@ -58,12 +59,9 @@ def read_osm(path: Path) -> MapContent:
     return MapContent(features, bounds, OSM_CREDIT)
 
 
-def _format(path: Path) -> str:
-    return {".pbf": "pbf", ".gz": "osm.gz", ".bz2": "osm.bz2"}.get(path.suffix.lower(), "osm")
-
-
 def _tagged(source: osmium.io.File, kind: osmium.osm.osm_entity_bits) -> Iterator[Any]:
-    return iter(osmium.FileProcessor(source, kind).with_filter(osmium.filter.KeyFilter(*KEYS)))
+    entities: Iterable[Any] = osmium.FileProcessor(source, kind).with_filter(osmium.filter.KeyFilter(*KEYS))
+    return (entity for entity in entities if entity.visible)
 
 
 def _with_ids(source: osmium.io.File, kind: osmium.osm.osm_entity_bits, ids: Collection[int]) -> Iterator[Any]:

@@ -7,13 +7,13 @@ with its run time and memory declared; a pause after 429 (no free slot) or 504 (
 import hashlib
 import logging
 import os
-import time
 from http.client import HTTPException
 from importlib.metadata import version
 from pathlib import Path
+from time import gmtime, sleep, strftime
 from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
-from urllib.request import Request, urlopen
+from urllib.request import HTTPRedirectHandler, Request, build_opener
 from xml.etree import ElementTree
 
 from platformdirs import user_cache_path
@@ -59,7 +59,7 @@ def download_map(
     folder = Path(cache_folder or user_cache_path("beamsmith") / "maps")
     path = folder / f"{site_deg[0]:.5f}_{site_deg[1]:.5f}_{key}.osm"
     if path.is_file() and not refresh:
-        _log.info("Using the map saved on %s: %s", time.strftime("%Y-%m-%d", time.gmtime(path.stat().st_mtime)), path)
+        _log.info("Using the map saved on %s: %s", strftime("%Y-%m-%d", gmtime(path.stat().st_mtime)), path)
         return path
     check_writable(path)
     _log.info("Downloading the map from %s (%s)", host, OSM_CREDIT)
@@ -106,6 +106,13 @@ def _query(bounds: dict[str, str]) -> str:
     return f'{settings}({wanted}way["highway"]({box}););(._;>;);out body;'
 
 
+class _NoRedirects(HTTPRedirectHandler):
+    """A redirect would lose the query, and lead to a server that the user did not name."""
+
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
 def _post(endpoint: str, host: str, query: str) -> bytes:
     agent = {"User-Agent": f"beamsmith/{version('beamsmith')}"}
     request = Request(endpoint, urlencode({"data": query}).encode(), agent)
@@ -113,7 +120,7 @@ def _post(endpoint: str, host: str, query: str) -> bytes:
     while True:
         attempts_left -= 1
         try:
-            with urlopen(request, timeout=_RUN_TIME_S + 2 * _QUEUE_TIME_S) as response:
+            with build_opener(_NoRedirects).open(request, timeout=_RUN_TIME_S + 2 * _QUEUE_TIME_S) as response:
                 return bytes(response.read(MAX_DOWNLOAD_BYTES + 1))
         except HTTPError as error:
             error.close()
@@ -123,7 +130,7 @@ def _post(endpoint: str, host: str, query: str) -> bytes:
             if error.code not in _BUSY or not attempts_left or pause_s > _LONGEST_PAUSE_S:
                 raise BeamsmithError(f"{trouble}; {_WAY_OUT}") from error
             _log.warning("%s; trying again in %d s", trouble, pause_s)
-            time.sleep(pause_s)
+            sleep(pause_s)
         except (OSError, HTTPException, UnicodeError) as error:
             cause = getattr(error, "reason", type(error).__name__)
             raise BeamsmithError(f"the Overpass server {host} did not answer ({cause}); {_WAY_OUT}") from error

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from json import JSONDecodeError
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -9,7 +11,7 @@ import shapely
 from beamsmith.channel.maps import tags as osm_tags
 from beamsmith.channel.maps.city import MAX_HEIGHT_M, Building, CityMap, Street, Survey
 from beamsmith.channel.maps.geojson import read_geojson
-from beamsmith.channel.maps.osm import read_osm
+from beamsmith.channel.maps.osm import PACKED_FORMATS, read_osm
 from beamsmith.channel.maps.projection import check_site, to_metres
 from beamsmith.channel.maps.tags import Feature, MapContent, Tags
 from beamsmith.core.errors import InputError, check_range
@@ -17,12 +19,14 @@ from beamsmith.core.files import PathLike, reading
 
 DEFAULT_HEIGHT_M = 15.0
 DEFAULT_REACH_M = 2000.0
-MAX_FILE_BYTES = 200_000_000
+MAX_TEXT_BYTES = 200_000_000
+MAX_PACKED_BYTES = 20_000_000
 # Parts that cover this much of an outline describe the whole building. What is left over is a sliver.
 _COVERED_SHARE = 0.9
 _SMALLEST_AREA_M2 = 0.25
-# A file that states no bounds ends this far beyond its outermost buildings.
+# A file that states no bounds ends a street's width beyond its outermost buildings, or beyond a site near them.
 _MARGIN_M = 25.0
+_NEAR_M = 100.0
 
 
 def read_map(
@@ -34,9 +38,8 @@ def read_map(
     """Read what lies within `reach_m` of the site (latitude, longitude), which becomes x = y = 0."""
     check_site(*site_deg)
     check_range("the default building height in metres", default_height_m, 1, MAX_HEIGHT_M)
-    with reading(path, "a map (if it was cut short, download or export it again)") as file:
-        check_range("the file's size in bytes (cut larger maps down first)", file.stat().st_size, 0, MAX_FILE_BYTES)
-        content = read_geojson(file) if file.suffix.lower() in (".geojson", ".json") else read_osm(file)
+    with reading(path, "a map") as file:
+        content = _content_of(file)
         extent = _extent_around(content, site_deg)
         shapes = _projected([feature.shape for feature in content.features], site_deg)
         near = shapely.dwithin(shapes, shapely.Point(0, 0), reach_m) | shapely.is_empty(shapes)
@@ -56,6 +59,22 @@ def read_map(
     return CityMap(buildings, extent, streets, water, content.credit, site_deg, survey)
 
 
+def _content_of(file: Path) -> MapContent:
+    largest = MAX_PACKED_BYTES if file.suffix.lower() in PACKED_FORMATS else MAX_TEXT_BYTES
+    if file.stat().st_size > largest:
+        raise InputError(
+            f"is over {largest // 10**6} MB; cut out the site's surroundings first, as `osmium extract` does"
+        )
+    if file.is_dir():
+        raise InputError("is a folder; give an .osm, .osm.pbf or .geojson file")
+    try:
+        return read_geojson(file) if file.suffix.lower() in (".geojson", ".json") else read_osm(file)
+    except (RuntimeError, JSONDecodeError) as error:
+        raise InputError(
+            f"is truncated, damaged or not a map ({error}); download or export it again as .osm, .osm.pbf or .geojson"
+        ) from error
+
+
 def _projected(shapes: shapely.Geometry, site_deg: tuple[float, float]) -> shapely.Geometry:
     return shapely.transform(shapes, lambda points: to_metres(points, site_deg))
 
@@ -71,15 +90,18 @@ def _extent_around(content: MapContent, site_deg: tuple[float, float]) -> shapel
     if not outlines:
         raise InputError("has no buildings; export the area again with its `building` outlines and their nodes")
     west, south, east, north = content.bounds_deg or shapely.total_bounds(outlines)
-    box = shapely.box(west, south, east, north).segmentize(0.01)
+    box, site = shapely.box(west, south, east, north).segmentize(0.01), shapely.Point(0, 0)
 
     def extent(origin_deg: tuple[float, float]) -> shapely.Polygon:
-        return _projected(box, origin_deg).buffer(0 if content.bounds_deg else _MARGIN_M, join_style="mitre")
+        area = _projected(box, origin_deg)
+        if content.bounds_deg is None and area.dwithin(site, _NEAR_M):
+            return (area | site).envelope.buffer(_MARGIN_M, join_style="mitre")
+        return area
 
-    if extent(site_deg).intersects(shapely.Point(0, 0)):
+    if extent(site_deg).intersects(site):
         return extent(site_deg)
     latitude, longitude = site_deg
-    if abs(longitude) <= 90 and extent((longitude, latitude)).intersects(shapely.Point(0, 0)):
+    if abs(longitude) <= 90 and extent((longitude, latitude)).intersects(site):
         advice = f"latitude and longitude look swapped, so try {longitude},{latitude}"
     else:
         advice = f"choose one inside it, whose centre is {(south + north) / 2:.5f},{(west + east) / 2:.5f}"

@@ -6,10 +6,11 @@ gap is found. Heights enter as bounds on the rays' slope. The bounds only ever k
 checks each user's path exactly.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from beamsmith.channel.raytrace.inner import as_index
 from beamsmith.channel.raytrace.scene import TOUCH_M, Scene, cell_along
 from beamsmith.channel.raytrace.surfaces import Records, record
 from beamsmith.core.arrays import Floats, Ints
@@ -25,6 +26,9 @@ _BEAMS_PER_CHUNK = 256
 # wall −1. Slopes are rise over unfolded ground distance from the source: nothing below `horizon` is lit, and no ray
 # climbs faster than `steepest`. A wall seen from behind does not reflect, but its edges may diffract.
 BEAM = record("x y start end horizon steepest", "wall parent depth reflects")
+Sides: TypeAlias = tuple[float, float, float, float]
+_Ray: TypeAlias = tuple[float, float, float, float]  # its origin and its unit direction
+_Window: TypeAlias = tuple[float, float, float]  # the wall's outward normal, and its distance from the apex
 
 
 def find_beams(scene: Scene, source_m: Floats, highest_target_m: float, depth: int) -> Records:
@@ -76,92 +80,72 @@ def sweep(
     `slots` is scratch space, one −1 for each wall. `found` needs room for every wall.
     """
     beam, grid, count = beams[index], scene.grid, first
-    ceiling = max(source_z, target_z)
-    angle, last_angle = 0.0, 2 * np.pi
-    normal_x = normal_y = 0.0
-    offset = -1.0  # with the normal, the distance of a point past the window: for the source, always 1
+    angle, last_angle, window = 0.0, 2 * np.pi, (0.0, 0.0, -1.0)
     if beam.wall >= 0:
-        window = scene.walls[beam.wall]
-        ax, ay = window.x + beam.start * window.dx - beam.x, window.y + beam.start * window.dy - beam.y
-        bx, by = window.x + beam.end * window.dx - beam.x, window.y + beam.end * window.dy - beam.y
-        angle = np.arctan2(ay, ax)
-        last_angle = angle + np.arctan2(ax * by - ay * bx, ax * bx + ay * by)
-        width = np.sqrt(window.dx**2 + window.dy**2)
-        normal_x, normal_y = window.dy / width, -window.dx / width
-        offset = ax * normal_x + ay * normal_y
+        angle, last_angle, window = _opening(beam, scene.walls[beam.wall])
     across = max(beam.x - grid.west, grid.west + grid.columns * grid.size - beam.x)
     along = max(beam.y - grid.south, grid.south + grid.rows * grid.size - beam.y)
     farthest = min(np.sqrt(across**2 + along**2), reach(beam, source_z, target_z))
+    ceiling = max(source_z, target_z)
 
     angle += _NUDGE_RAD
     while angle < last_angle:
         # This ray stands for all up to `spread` (a tangent) to its left, which shrinks to the nearest corner there.
-        dx, dy = np.cos(angle), np.sin(angle)
+        ray = beam.x, beam.y, np.cos(angle), np.sin(angle)
         spread = min(1.01 * (last_angle - angle), _WIDEST_STEP)
-        t = entry = 0.0
-        if beam.wall >= 0:
-            facing = dx * normal_x + dy * normal_y
-            entry = offset / facing
-            t = max(offset / max(facing, facing + spread * (dx * normal_y - dy * normal_x)) - 1e-3, 0.0)
-        horizon, limit, passed = beam.horizon, farthest, -1
-        while t < limit:
-            place, leaves = cell_along(grid, beam.x, beam.y, dx, dy, t)
-            if place < 0 or scene.cells[place].top < source_z + min(horizon * (t + TOUCH_M), horizon * leaves):
+        t, entry = _entry(ray, window, spread) if beam.wall >= 0 else (0.0, 0.0)
+        # Distances are measured along the ray, which makes a falling horizon a little steeper beside it.
+        shade = horizon = min(beam.horizon, beam.horizon * (1 + spread * spread))
+        limit, settled, awaited, passed = farthest, 0.0, 0.0, -1
+        while t < max(limit, awaited):
+            if t >= settled:  # until then, a slanting wall that raised the horizon may still have others before it
+                shade = horizon
+            place, leaves = cell_along(grid, ray[0], ray[1], ray[2], ray[3], t)
+            lowest_lit = source_z + min(shade * (t + TOUCH_M), shade * leaves) if t >= awaited else 0.0
+            if place < 0 or scene.cells[place].top < lowest_lit:
                 t = leaves
                 continue
+
             # Take the cell's walls nearest first. Stacked walls tie, and go in the order of their numbers.
             cell, nearest, hit = scene.cells[place], -1, leaves
             for member in range(cell.first_near, cell.last_near):
                 number = scene.members[member]
                 wall = scene.walls[number]
-                ax, ay = wall.x - beam.x, wall.y - beam.y
-                bx, by = ax + wall.dx, ay + wall.dy
-                a_left, b_left = dx * ay - dy * ax, dx * by - dy * bx
-                if a_left <= 0 and b_left <= 0:
+                right, right_ahead, left, left_ahead = _ends_from(ray, wall)
+                if left <= 0 or (right > spread * right_ahead and left > spread * left_ahead and right > 0):
                     continue
-                a_ahead, b_ahead = dx * ax + dy * ay, dx * bx + dy * by
-                if max(ax * normal_x + ay * normal_y, bx * normal_x + by * normal_y) - offset < TOUCH_M:
+                lowest_lit = source_z + min(shade * right_ahead, shade * left_ahead)
+                if (min(right_ahead, left_ahead) > 0 and wall.top < lowest_lit) or _is_behind(window, ray, wall):
                     continue
-                if min(a_ahead, b_ahead) > 0 and wall.top < source_z + min(horizon * a_ahead, horizon * b_ahead):
+                if left < spread * left_ahead:
+                    spread = left / left_ahead
+                if right > 0:
+                    spread = right / right_ahead if right < spread * right_ahead else spread
                     continue
-                if a_left > 0 and a_ahead < leaves and a_left < spread * a_ahead:
-                    spread = a_left / a_ahead
-                if b_left > 0 and b_ahead < leaves and b_left < spread * b_ahead:
-                    spread = b_left / b_ahead
-                if a_left <= 0 or b_left <= 0:
-                    distance = a_ahead + (b_ahead - a_ahead) * a_left / (a_left - b_left)
-                    is_next = distance > t or (distance == t and number > passed)
-                    if is_next and entry - TOUCH_M < distance < hit:
-                        nearest, hit = number, distance
+                distance = right_ahead + (left_ahead - right_ahead) * right / (right - left)
+                if (distance > t or (distance == t and number > passed)) and entry - TOUCH_M < distance < hit:
+                    nearest, hit = number, distance
+                if distance > leaves and (distance - leaves) * left < spread * leaves * (distance - left_ahead):
+                    awaited = max(awaited, distance + TOUCH_M)  # it meets the ray far off, but the rays beside it here
             t, passed = hit, nearest
             if nearest < 0:
                 continue
 
             wall = scene.walls[nearest]
-            ax, ay = wall.x - beam.x, wall.y - beam.y
-            a_left, a_ahead = dx * ay - dy * ax, dx * ax + dy * ay
-            left_change, ahead_change = dx * wall.dy - dy * wall.dx, dx * wall.dx + dy * wall.dy
-            tip = 1.0 if left_change > 0 else 0.0
-            tip_left, tip_ahead = a_left + tip * left_change, a_ahead + tip * ahead_change
-            if tip_left < spread * tip_ahead:
-                spread = max(tip_left / tip_ahead, 0.0)
-            here = -a_left / left_change
-            there = min(max((spread * a_ahead - a_left) / (left_change - spread * ahead_change), 0.0), 1.0)
-            near = max(min(hit, a_ahead + there * ahead_change), TOUCH_M)
-            far = max(hit, a_ahead + there * ahead_change) * (1 + spread * spread)
+            here, there, near, far = _stretch(ray, spread, wall)
             rise, lift = wall.top - source_z, wall.bottom - source_z
             lowest_top, highest_top = min(rise / near, rise / far), max(rise / near, rise / far)
             if highest_top >= horizon and wall.bottom <= ceiling:
                 if slots[nearest] < 0:
                     slots[nearest] = count
-                    _open(found[count], beam, index, wall, nearest)
+                    _open(found[count], beam, index, wall, as_index(nearest))
                     count += 1
                 child = found[slots[nearest]]
                 child.start, child.end = min(child.start, here, there), max(child.end, here, there)
                 child.horizon = min(child.horizon, max(horizon, min(lift / near, lift / far)))
                 child.steepest = max(child.steepest, min(beam.steepest, highest_top))
             if wall.base == 0:
-                horizon = max(horizon, lowest_top)
+                horizon, settled = max(horizon, lowest_top), max(settled, far)
                 if wall.top > target_z and lowest_top > beam.steepest:
                     limit = min(limit, far)
                 elif horizon > 0:
@@ -174,6 +158,51 @@ def sweep(
 
 
 @kernel
+def _opening(beam: Any, wall: Any) -> tuple[float, float, _Window]:
+    """Return the angles of a beam's right and left side, and its window."""
+    ax, ay = wall.x + beam.start * wall.dx - beam.x, wall.y + beam.start * wall.dy - beam.y
+    bx, by = wall.x + beam.end * wall.dx - beam.x, wall.y + beam.end * wall.dy - beam.y
+    right, width = np.arctan2(ay, ax), np.sqrt(wall.dx**2 + wall.dy**2)
+    window = wall.dy / width, -wall.dx / width, (ax * wall.dy - ay * wall.dx) / width
+    return right, right + np.arctan2(ax * by - ay * bx, ax * bx + ay * by), window
+
+
+@kernel
+def _entry(ray: _Ray, window: _Window, spread: float) -> tuple[float, float]:
+    """Return the distance at which the first ray within the spread passes the window, and that at which this does."""
+    facing = ray[2] * window[0] + ray[3] * window[1]
+    beside = facing + spread * (ray[2] * window[1] - ray[3] * window[0])
+    return max(window[2] / max(facing, beside) - 1e-3, 0.0), window[2] / facing
+
+
+@kernel
+def _is_behind(window: _Window, ray: _Ray, wall: Any) -> bool:
+    start = (wall.x - ray[0]) * window[0] + (wall.y - ray[1]) * window[1]
+    return bool(start + max(wall.dx * window[0] + wall.dy * window[1], 0.0) < window[2] + TOUCH_M)
+
+
+@kernel
+def _ends_from(ray: _Ray, wall: Any) -> tuple[float, float, float, float]:
+    """Return how far to the left of a ray, and how far along it, lie a wall's rightmost end and then its leftmost."""
+    x, y, dx, dy = wall.x - ray[0], wall.y - ray[1], ray[2], ray[3]
+    aside, ahead = dx * y - dy * x, dx * x + dy * y
+    end_aside, end_ahead = aside + dx * wall.dy - dy * wall.dx, ahead + dx * wall.dx + dy * wall.dy
+    return (aside, ahead, end_aside, end_ahead) if aside < end_aside else (end_aside, end_ahead, aside, ahead)
+
+
+@kernel
+def _stretch(ray: _Ray, spread: float, wall: Any) -> tuple[float, float, float, float]:
+    """Return the fractions of a wall at which a ray and its spread cross it, and bounds on the distance there."""
+    x, y, dx, dy = wall.x - ray[0], wall.y - ray[1], ray[2], ray[3]
+    aside, ahead = dx * y - dy * x, dx * x + dy * y
+    sideways, onward = dx * wall.dy - dy * wall.dx, dx * wall.dx + dy * wall.dy
+    here = -aside / sideways
+    there = min(max((spread * ahead - aside) / (sideways - spread * onward), 0.0), 1.0)
+    first, second = ahead + here * onward, ahead + there * onward
+    return here, there, max(min(first, second), TOUCH_M), max(first, second) * (1 + spread * spread)
+
+
+@kernel
 def _open(child: Any, parent: Any, parent_index: int, wall: Any, number: int) -> None:
     """Start a beam with an empty window, whose apex is the parent's mirrored in the wall if that faces it."""
     ahead = ((parent.x - wall.x) * wall.dy - (parent.y - wall.y) * wall.dx) / (wall.dx**2 + wall.dy**2)
@@ -183,10 +212,17 @@ def _open(child: Any, parent: Any, parent_index: int, wall: Any, number: int) ->
 
 
 @kernel
-def sides(beam: Any, wall: Any) -> tuple[float, float, float, float]:
+def sides(beam: Any, wall: Any) -> Sides:
     """Return the inward unit normals of a beam's right and left side. The window is widened by a hair."""
     start, end = beam.start - 1e-5, beam.end + 1e-5
     ax, ay = wall.x + start * wall.dx - beam.x, wall.y + start * wall.dy - beam.y
     bx, by = wall.x + end * wall.dx - beam.x, wall.y + end * wall.dy - beam.y
     a, b = np.sqrt(ax * ax + ay * ay), np.sqrt(bx * bx + by * by)
     return -ay / a, ax / a, by / b, -bx / b
+
+
+@kernel
+def clearance(beam: Any, normals: Sides, x: float, y: float) -> float:
+    """Return how far a point is inside a beam's `sides`. A disc around it misses the beam if this is below −radius."""
+    x, y = x - beam.x, y - beam.y
+    return float(min(x * normals[0] + y * normals[1], x * normals[2] + y * normals[3]))

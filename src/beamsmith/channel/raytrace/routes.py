@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from beamsmith.channel.raytrace.beams import find_beams, reach, sides
+from beamsmith.channel.raytrace.beams import clearance, find_beams, reach, sides
+from beamsmith.channel.raytrace.inner import as_index, inner_kernel
 from beamsmith.channel.raytrace.scene import TOUCH_M, Scene, is_clear, is_on_face
 from beamsmith.channel.raytrace.surfaces import Records, record
 from beamsmith.core.arrays import Floats
@@ -59,7 +60,7 @@ def set_stop(stop: Any, x: float, y: float, z: float, kind: int) -> None:
     stop.x, stop.y, stop.z, stop.kind = x, y, z, kind
 
 
-@kernel
+@inner_kernel
 def unfold(walls: Records, beams: Records, index: int, bounces: Bounces, routes: Records, row: int, last: int) -> int:
     """Extend a route from its stop `last` back through a beam's walls to the source, and return its new last stop.
 
@@ -97,7 +98,7 @@ def unfold(walls: Records, beams: Records, index: int, bounces: Bounces, routes:
     return last if bounces_left == 0 else -1
 
 
-@kernel
+@inner_kernel
 def is_open(scene: Scene, routes: Records, row: int, last: int) -> bool:
     """Return whether every bounce meets a surface, and every leg of the route is clear."""
     for stop in range(1, last):
@@ -122,21 +123,17 @@ def reflected_routes(
         west, east = min(west, users[user, 0]), max(east, users[user, 0])
         south, north = min(south, users[user, 1]), max(north, users[user, 1])
         highest = max(highest, users[user, 2])
-    radius = np.sqrt((east - west) ** 2 + (north - south) ** 2) / 2
+    x, y, radius = (west + east) / 2, (south + north) / 2, np.sqrt((east - west) ** 2 + (north - south) ** 2) / 2
     for index in range(len(beams)):
         beam = beams[index]
         if not beam.reflects:
             continue
-        right_x = right_y = left_x = left_y = 0.0
-        if beam.wall >= 0:
-            right_x, right_y, left_x, left_y = sides(beam, scene.walls[beam.wall])
-        x, y = (west + east) / 2 - beam.x, (south + north) / 2 - beam.y
-        outside = min(x * right_x + y * right_y, x * left_x + y * left_y) < -radius
-        if outside or x * x + y * y > (reach(beam, mast_z, highest) + radius) ** 2:
+        normals = sides(beam, scene.walls[beam.wall]) if beam.wall >= 0 else (0.0, 0.0, 0.0, 0.0)
+        too_far = (x - beam.x) ** 2 + (y - beam.y) ** 2 > (reach(beam, mast_z, highest) + radius) ** 2
+        if too_far or clearance(beam, normals, x, y) < -radius:
             continue
         for user in range(len(users)):
-            x, y = users[user, 0] - beam.x, users[user, 1] - beam.y
-            if min(x * right_x + y * right_y, x * left_x + y * left_y) < 0:
+            if clearance(beam, normals, users[user, 0], users[user, 1]) < 0:
                 continue
             for way in range(len(bounces)):
                 if beam.depth + bounces[way, 1] > depth:
@@ -144,7 +141,7 @@ def reflected_routes(
                 row = min(count, len(routes) - 1)
                 set_stop(routes[row, 0], users[user, 0], users[user, 1], users[user, 2], user)
                 chosen = bounces[way, 0], bounces[way, 1], bounces[way, 2], bounces[way, 3]
-                last = unfold(scene.walls, beams, index, chosen, routes, row, np.int64(0))
+                last = unfold(scene.walls, beams, index, chosen, routes, row, as_index(0))
                 if last > 0 and is_open(scene, routes, row, last):
                     count += 1
     return count

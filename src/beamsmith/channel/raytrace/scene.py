@@ -17,8 +17,8 @@ _CELLS_PER_WALL = 1.0
 _MARGIN_IN_CELLS = 0.4
 
 # Three runs of `Scene.members`: the walls that cross the cell, the walls within `Grid.margin` of it, and the faces
-# over it. Nothing in them is higher than `top`.
-CELL = record("top", "first_wall last_wall first_near last_near first_face last_face")
+# over it. Nothing in them is higher than `top`, and no face is below `lowest_face`.
+CELL = record("top lowest_face", "first_wall last_wall first_near last_near first_face last_face")
 
 
 class Grid(NamedTuple):
@@ -67,6 +67,8 @@ def build_scene(buildings: Sequence[Building]) -> Scene:
         cells[f"first_{run}"], cells[f"last_{run}"] = bounds[:-1], bounds[1:]
         members.append(shape[np.argsort(cell, kind="stable")])
         np.maximum.at(cells["top"], cell, tops[shape])
+    cells["lowest_face"] = np.inf
+    np.minimum.at(cells["lowest_face"], cell, faces["z"][shape])
     return Scene(walls, faces, edges, wall_edges, cells, np.concatenate(members).astype(np.int32), grid)
 
 
@@ -85,6 +87,14 @@ def _overlaps(grid: Grid, shapes: Floats, margin_m: float) -> tuple[Ints, Ints]:
         (dx, dy), (x, y) = (end - start)[shape].T, (place + 0.5 - start[shape]).T
         kept &= dy * x - dx * y <= (0.5 + margin) * (np.abs(dx) + np.abs(dy))
     return (place[:, 1] * grid.columns + place[:, 0])[kept], shape[kept]
+
+
+def neighbourhoods(ground_m: Floats, size: int) -> list[Ints]:
+    """Group points (points, 2) by halving them across their longer side, until no group has more than `size`."""
+    if len(ground_m) <= size:
+        return [np.arange(len(ground_m))]
+    order = np.argsort(ground_m[:, np.ptp(ground_m, axis=0).argmax()], kind="stable")
+    return [half[group] for half in np.array_split(order, 2) for group in neighbourhoods(ground_m[half], size)]
 
 
 @kernel
@@ -110,6 +120,8 @@ def is_clear(scene: Scene, start: Any, end: Any) -> bool:
     """Return whether nothing stands between two records with fields x, y and z."""
     dx, dy, dz = end.x - start.x, end.y - start.y, end.z - start.z
     length = np.sqrt(dx * dx + dy * dy + dz * dz)
+    if length < TOUCH_M:  # a ray into the very corner of two surfaces has no direction between them
+        return False
     dx, dy, dz = dx / length, dy / length, dz / length
     length -= TOUCH_M
     t = 0.0
@@ -130,7 +142,7 @@ def is_clear(scene: Scene, start: Any, end: Any) -> bool:
                 hit = (x * wall.dy - y * wall.dx) / sweep
                 if TOUCH_M < hit < length and wall.bottom <= start.z + dz * hit <= wall.top:
                     return False
-        for member in range(cell.first_face, cell.last_face):
+        for member in range(cell.first_face, cell.last_face if high >= cell.lowest_face else 0):
             face = scene.faces[scene.members[member]]
             if low <= face.z <= high:
                 hit = (face.z - start.z) / dz

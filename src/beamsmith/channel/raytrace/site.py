@@ -24,8 +24,7 @@ from beamsmith.core.errors import InputError
 
 # A flat array cannot tell front from back, so with isotropic elements a ray that leaves behind the mast would pass
 # for a user in front of it.
-DEFAULT_ELEMENT = "back-baffled"
-DEFAULT_ARRAY = AntennaArray.parse("1x32", element=DEFAULT_ELEMENT)
+DEFAULT_ARRAY = AntennaArray.parse("1x32", element="back-baffled")
 _FEW_REACHED = 0.2
 _MOST_DRAWS_PER_USER = 50
 _DRAWN_MARGIN_M = 200
@@ -52,7 +51,7 @@ class TracedSite:
         return {
             **asdict(self.city.survey),
             "users": self.channels.users,
-            "los_users": int(np.sum(self.channels.los)),
+            "los_users": 0 if self.channels.los is None else int(self.channels.los.sum()),
             "users_without_path": int((np.diff(self.paths.starts) == 0).sum()),
             "paths": len(self.paths.delay_s),
             "bearing_deg": self.mast.bearing_deg,

@@ -12,7 +12,7 @@ from beamsmith.channel.raytrace.diffraction import diffracted_routes, find_lit_e
 from beamsmith.channel.raytrace.fields import Medium, route_fields
 from beamsmith.channel.raytrace.materials import permittivity
 from beamsmith.channel.raytrace.routes import STOP, reflected_routes, reflection_searches
-from beamsmith.channel.raytrace.scene import Scene
+from beamsmith.channel.raytrace.scene import Scene, neighbourhoods
 from beamsmith.channel.raytrace.surfaces import Records
 from beamsmith.channel.raytrace.utd import transition_table
 from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Bools, Floats, Ints, from_db, starts_of
@@ -22,9 +22,9 @@ from beamsmith.core.progress import progress
 
 MAX_DEPTH = 6
 MAX_DISTANCE_M = 20_000.0
-MAX_RAYS = 40_000_000
+MAX_RAYS = 25_000_000
 _USERS_PER_GROUP = 128
-_ROUTES_PER_USER = 256
+_ROUTES_PER_USER = 2048  # room that is never written costs no memory
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Tracer:
             advance(len(group))
             return paths
 
-        groups = _neighbourhoods(np.arange(len(positions_m)), positions_m)
+        groups = neighbourhoods(positions_m[:, :2], _USERS_PER_GROUP)
         with progress("Tracing", len(positions_m)) as advance:
             paths = Paths.concatenate(map_threads(trace_group, groups))
         return paths.subset(np.argsort(np.concatenate(groups)))
@@ -159,12 +159,3 @@ def _checked(mast_m: Floats, positions_m: Floats) -> Floats:
     for distance_m in (distances_m.min(), distances_m.max()):
         check_range("a user's distance from the mast in metres", distance_m, 0.1, MAX_DISTANCE_M)
     return positions_m
-
-
-def _neighbourhoods(users: Ints, positions_m: Floats) -> list[Ints]:
-    """Halve the users across their longer side until the groups are small."""
-    if len(users) <= _USERS_PER_GROUP:
-        return [users]
-    ground = positions_m[users, :2]
-    ordered = users[np.argsort(ground[:, np.ptp(ground, axis=0).argmax()], kind="stable")]
-    return [group for half in np.array_split(ordered, 2) for group in _neighbourhoods(half, positions_m)]

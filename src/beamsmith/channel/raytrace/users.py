@@ -1,5 +1,6 @@
 """Where the users are: scattered over the sector, moving along its streets, or listed in a table."""
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias, get_args
@@ -25,6 +26,7 @@ NEAREST_M = 5.0
 WALKING_M_S = 1.4
 DRIVING_M_S = 30 / 3.6
 _WALL_CLEARANCE_M = 0.3
+_OVERHANG_M = 100.0  # listed users may stand this far off the map
 _BATCH = 4096
 _EMPTY_BATCHES = 8
 _TRACK_STEPS = 32
@@ -33,6 +35,7 @@ _TRACK_OFFSET_M = 1.0
 _LATITUDE, _LONGITUDE = r"(latitude|lat)(_deg)?", r"(longitude|lon|lng|long)(_deg)?"
 _EAST, _NORTH, _HEIGHT = r"(x|east)(_m)?", r"(y|north)(_m)?", r"(z|height)(_m)?"
 _SPEED, _HEADING = "speed_m_s", r"(bearing|heading)(_deg)?"
+_log = logging.getLogger("beamsmith")
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,10 @@ def draw_users(
     half = placement.sector_deg / 2
     bearings = (mast.bearing_deg or 0) + np.linspace(-half, half, 181)
     rim = np.vstack([mast.ground_points(bearings, placement.radius_m), mast.ground_points(bearings[::-1], NEAREST_M)])
-    area = shapely.Polygon(rim).buffer(0) & city.extent
+    sector = shapely.Polygon(rim).buffer(0)
+    area = sector & city.extent
+    if area.area < 0.9 * sector.area:
+        _log.warning("%.0f %% of the sector is off the map, and gets no users", 100 - 100 * area.area / sector.area)
     draw = _on_streets(city, area, placement) if placement.kind == "moving" else _scattered(city, area, placement)
     found = empty_batches = 0
     while not area.is_empty and (found or empty_batches < _EMPTY_BATCHES):
@@ -174,15 +180,16 @@ def read_users(path: PathLike, city: CityMap, height_m: float = 1.5, sheet: str 
             columns = table.require("x_m", _EAST), table.require("y_m", _NORTH)
             ground = np.column_stack([table.numbers(column) for column in columns])
             advice = "x and y are metres east and north of the site"
-        off_map = ~shapely.intersects_xy(city.extent, ground)
+        off_map = ~shapely.intersects_xy(city.extent.buffer(_OVERHANG_M), ground)
         table.refuse(off_map, columns[0], f"starts a position outside the map; {advice}")
         heights = np.full(len(table), height_m)
-        if (column := table.find(_HEIGHT)) is not None:
+        if table.matching(r"(z|height)_?(m|ft|feet|cm|mm)?"):
+            column = table.require("height_m", _HEIGHT)
             heights = np.nan_to_num(table.numbers(column, missing=[""]), nan=height_m)
             table.refuse((heights < 0.1) | (heights > MAX_HEIGHT_M), column, "is not from 0.1 to 1,000 m above ground")
         velocities = np.zeros((len(table), 2))
-        if (column := table.find(r"speed.*")) is not None:
+        if table.matching(r"speed.*"):
             speeds, headings = table.numbers(_SPEED), np.radians(table.numbers(table.require("bearing_deg", _HEADING)))
-            table.refuse((speeds < 0) | (speeds > 150), column, "is not from 0 to 150 m/s")
+            table.refuse((speeds < 0) | (speeds > 150), _SPEED, "is not from 0 to 150 m/s")
             velocities = speeds[:, None] * np.column_stack([np.sin(headings), np.cos(headings)])
     return Users(_at_height(ground, heights), _at_height(velocities, 0.0))

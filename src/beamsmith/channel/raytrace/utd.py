@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from beamsmith.channel.raytrace.inner import inner_kernel
 from beamsmith.channel.raytrace.polarisation import Jones, Vector, across, cross, dot, reflected, turned
 from beamsmith.core.arrays import Complexes
 from beamsmith.core.compiled import kernel
@@ -25,7 +26,7 @@ def transition_table() -> Complexes:
     return np.append((1 + s) * np.sqrt(np.pi * 1j) * wofz(s * np.exp(0.75j * np.pi)), [1, 1])
 
 
-@kernel
+@inner_kernel
 def _term(angle: float, wedge: float, scale: float, table: Complexes) -> complex:
     """Return cot(angle / 2n) F(2kL sin²(ε/2)), where ε is the angle past its nearest pole and scale = √(2kL)."""
     past = angle - 2 * np.pi * wedge * np.rint(angle / (2 * np.pi * wedge))
@@ -52,7 +53,7 @@ def _face_reflection(k: Vector, normal: Vector, axis: Vector, permittivity: comp
     return turned(reflected(field, abs(dot(k, normal)), permittivity), after, s, across(axis, after))
 
 
-@kernel
+@inner_kernel
 def diffraction_matrix(
     edge: Any, k_in: Vector, k_out: Vector, distance_m: float, wavenumber: float, permittivity: complex, table: Any
 ) -> Jones:

@@ -1,0 +1,75 @@
+"""Time `beamsmith trace` as a process, from reading the map to writing the file, on small and large maps.
+
+The larger Canary Wharf is ten copies of its buildings, five along its streets and two across, around the same site.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import product
+from pathlib import Path
+
+import shapely
+
+from beamsmith.channel.maps.osm import read_osm
+
+MAPS = Path(__file__).resolve().parents[2] / "shared" / "data" / "maps"
+CANARY_WHARF = "--site 51.50375,-0.01843 --height 10 --bearing 200"
+MANHATTAN = "--site 40.7762,-73.9515 --height 40 --bearing 200"
+
+
+def write_tenfold(path):
+    content = read_osm(MAPS / "canarywharf.osm")
+    west, south, east, north = content.bounds_deg
+    shifts = [(column * (east - west), row * (north - south)) for column, row in product(range(-2, 3), (-1, 0))]
+    shapes = [
+        (item.tags, shapely.transform(item.shape, lambda points, by=shift: points + by))
+        for item, shift in product(content.features, shifts)
+    ]
+    features = [
+        {"type": "Feature", "properties": tags, "geometry": shape.__geo_interface__}
+        for tags, shape in shapes
+        if "highway" not in tags and not shape.is_empty
+    ]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+
+
+def measure(label, map_file, options, folder, **environment):
+    line = [sys.executable, "-m", "beamsmith", "trace", map_file, *options.split(), "-o", folder / "site.npz", "--json"]
+    started = time.monotonic()
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | environment) as run:
+        result = json.load(run.stdout)
+        usage = os.wait4(run.pid, 0)[2]
+    print(
+        f"| {label} | {result['buildings']:,} | {result['users']:,} | {result['paths']:,} "
+        f"| {time.monotonic() - started:.1f} s | {usage.ru_utime + usage.ru_stime:.1f} s "
+        f"| {usage.ru_maxrss / 1e6:.2f} GB |",
+        flush=True,
+    )
+
+
+def main():
+    if not MAPS.exists():
+        return print(f"Skipped: {MAPS} is absent.")
+    print("| Work | Buildings | Users | Paths kept | Time | CPU time | Peak memory |\n|---|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as name:
+        folder, small = Path(name), MAPS / "canarywharf.osm"
+        write_tenfold(tenfold := folder / "tenfold.geojson")
+        many = f"{CANARY_WHARF} --users 20000"
+        for label, map_file, options in (
+            ("Canary Wharf, first run (compiles)", small, CANARY_WHARF),
+            ("Canary Wharf", small, CANARY_WHARF),
+            ("Canary Wharf", small, many),
+            ("Canary Wharf, no diffraction", small, f"{many} --no-diffraction"),
+            ("Canary Wharf ten times over, radius 630 m", tenfold, f"{many} --radius 630"),
+            ("Manhattan, 40 m mast", MAPS / "manhattan.geojson", f"{MANHATTAN} --users 20000"),
+        ):
+            measure(label, map_file, options, folder, NUMBA_CACHE_DIR=str(folder / "compiled"))
+    return None
+
+
+if __name__ == "__main__":
+    main()
