@@ -92,6 +92,6 @@ def check_format(content: Mapping[str, Any], name: str, version: int) -> None:
         raise InputError(f"its format is {str(content.get('format'))!r}, where {name!r} is needed")
     found = str(content.get("version"))
     if not found.isdecimal() or int(found) < 1:
-        raise InputError(f"its version must be a whole number from 1, not {found}")
+        raise InputError(f"its version must be a whole number from 1, not {found!r}")
     if int(found) > version:
         raise InputError(f"has format version {found}, but this release reads up to {version}; upgrade beamsmith")

@@ -38,6 +38,8 @@ def design_probes(
         if directional
         else nearest_indices(_multi_armed(array, count, rng) * np.conj(factors), bits)
     )
+    # In order, neighbouring probes are shifted copies, and a log that numbers them from 1 would fit as well as from 0.
+    indices = rng.permutation(indices) if directional else indices
     kind = "directional" if directional else "multi-armed"
     return Codebook.from_indices(indices, bits, array, method="probes", kind=kind, reported=reported)
 
