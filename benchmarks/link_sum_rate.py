@@ -67,10 +67,10 @@ def static_study(draws, bits, probes):
     results = [static_rates(users, bits, probes, rng) for users in (truth, truth.uncalibrated(offsets))]
     print("| Method | Calibrated | % of MO | Uncalibrated | % of MO |\n" + "|---" * 5 + "|")
     for name in results[0]:
-        cells = (
-            f"{np.mean(rates[name]):.1f} | {mean_interval(100 + 100 * (rates[name] - rates['MO']) / rates['MO'].mean()):.1f}"
-            for rates in results
-        )
+        cells = []
+        for rates in results:
+            share = mean_interval(100 + 100 * (rates[name] - rates["MO"]) / rates["MO"].mean())
+            cells.append(f"{np.mean(rates[name]):.1f} | {share:.1f}")
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
@@ -106,7 +106,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("channels", type=Path, nargs="*")
     parser.add_argument("--only", choices=["static", "sites"])
-    parser.add_argument("--draws", type=int, default=60)
+    parser.add_argument("--draws", type=int, default=40)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--beams", type=int, nargs="+", default=[8, 16])
     parser.add_argument("--bits", type=int, default=3)

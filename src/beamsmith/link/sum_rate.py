@@ -13,13 +13,14 @@ from beamsmith.codebook.relaxation import unit_weights
 from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude
 from beamsmith.core.compiled import map_threads
 from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.progress import progress
 from beamsmith.link.group_rate import Heard, mean_sum_rate
 from beamsmith.link.scheduling import draw_groups
-from beamsmith.link.slot import MAX_STREAMS
 
+MAX_TOGETHER = 16  # the cost grows with its cube
 _MAX_USERS = 8000
-_BATCH_USERS, _BATCH_GROUPS = 256, 64
-_JUDGING_GROUPS = 8000
+_BATCH_USERS = 256
+_JUDGING_MEMBERS = 32_000
 _FIRST_STEPS_RAD = (0.1, 0.4, 0.8, 1.3)  # one search each, from a small correction to a new arrangement
 _FREE_STEPS = 1200
 _ROUNDING_STAGES, _STAGE_STEPS = 12, 20
@@ -44,7 +45,7 @@ def refine_for_sum_rate(
     phases are then rounded a few at a time, nearest first, while the others make up for it, and single steps polish the
     result. It never scores below `start` on these users, and keeps the `floor`, or as much of it as `start` had.
     """
-    check_range("the number of simultaneous users", together, 1, MAX_STREAMS)
+    check_range("the number of simultaneous users", together, 1, MAX_TOGETHER)
     check_range("the SNR in dB", snr_db, -50, 100)
     bits = start.bits
     if bits is None:
@@ -54,6 +55,7 @@ def refine_for_sum_rate(
 
     def search(job: tuple[float, np.random.Generator]) -> Complexes:
         indices, price = _climb(problem, np.angle(start.weights), bits, wanted, *job)
+        advance(1)
         for _ in range(6):
             indices = _polish(problem, indices, bits, price)
             if floor is None or floor.share(start.array, weights_of(indices, bits)) >= wanted:
@@ -61,7 +63,8 @@ def refine_for_sum_rate(
             price *= 3
         return start.weights
 
-    found = map_threads(search, zip(_FIRST_STEPS_RAD, rng.spawn(len(_FIRST_STEPS_RAD)), strict=True))
+    with progress("Shaping beams for the sum rate", len(_FIRST_STEPS_RAD)) as advance:
+        found = map_threads(search, zip(_FIRST_STEPS_RAD, rng.spawn(len(_FIRST_STEPS_RAD)), strict=True))
     best = max([start.weights, *found], key=lambda weights: problem.evaluate(weights, 0.0, 0.0)[0])
     return replace(start, weights=best).noting(objective="sum-rate", sum_rate={"users": together, "snr_db": snr_db})
 
@@ -95,7 +98,7 @@ class _Problem:
         if not users.users:
             raise InputError("no user has any signal")
         vectors = (users.vectors / np.sqrt(np.median(users.element_power))).astype(np.complex64)
-        count = 1 if users.users <= together else min(_JUDGING_GROUPS, 20 * users.users)
+        count = 1 if users.users <= together else min(_JUDGING_MEMBERS // together, 20 * users.users)
         groups = np.ascontiguousarray(draw_groups(users.users, min(together, users.users), count, rng))
         sector = floor.responses(start.array) / np.sqrt(from_db(floor.gain_db)) if floor else np.zeros((0, 0, 0))
         sector = sector.reshape(-1, users.elements).astype(np.complex64)
@@ -105,7 +108,8 @@ class _Problem:
         """Return the score, two of its slopes, and the share of the sector that is above the floor.
 
         The score is the sum rate less `price` times the sector's mean shortfall in ln(gain). Adding δ to one weight
-        changes it by about 2 Re(δ g) + |δ|² d: the slopes are g (beams, elements), and the per-row ones that give d.
+        changes it by about 2 Re(δ g) + |δ|² d: the slopes are g (beams, elements), and those per row of power,
+        which give d.
         """
         weights = weights.astype(np.complex64, copy=False)
         received = self.users.vectors @ weights.T
@@ -151,7 +155,7 @@ def _climb(
         batch = batches[step % len(batches)]
         groups = problem.groups
         if len(groups) > 1:
-            groups = np.ascontiguousarray(draw_groups(batch.users, members, _BATCH_GROUPS, rng))
+            groups = np.ascontiguousarray(draw_groups(batch.users, members, _BATCH_USERS // members, rng))
         weights = unit_weights(phases)
         _, slope, _, share = replace(problem, users=batch, fading=_fading(batch, rng), groups=groups).evaluate(
             weights, price, _TIE_WIDTH
