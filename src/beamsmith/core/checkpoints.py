@@ -60,12 +60,16 @@ class Checkpoint:
 
     def discard(self) -> None:
         """Delete the parts and the manifest, and the folder too if nothing else is in it."""
-        if self.folder is None or not self.folder.is_dir():
-            return
-        for path in [*self.folder.glob(f"*{_PART_SUFFIX}"), self.folder / _MANIFEST]:
-            path.unlink(missing_ok=True)
-        if not any(self.folder.iterdir()):
-            self.folder.rmdir()
+        if self.folder is not None:
+            discard(self.folder)
+
+
+def discard(folder: Path) -> None:
+    """Delete a checkpoint, whatever its settings, and none of the other files in its folder."""
+    for path in [*folder.glob(f"*{_PART_SUFFIX}"), folder / _MANIFEST]:
+        path.unlink(missing_ok=True)
+    if folder.is_dir() and not any(folder.iterdir()):
+        folder.rmdir()
 
 
 def fingerprint(settings: object) -> str:

@@ -176,13 +176,15 @@ class SubArrayScheduler(Scheduler):
             raise InputError(f"a policy must list configurations from 0 to {len(self.catalogue) - 1}, not {listed}")
         return order
 
-    def offer(self, user: int, sector: int) -> int:
+    def offer(self, user: int, sector: int, ceiling: float) -> int:
         if not begin(self.record, user, sector):
             return NO_PRBS
         state = SectorState(self, sector)
         chosen = try_in_order(self.record, sector, self.checked(self._propose(state)), False)
         self.tried += int(self.bench.tried[0])
         verdict = FEASIBLE if chosen >= 0 else CELL_POWER if CELL_POWER in self.bench.verdict.tolist() else USER_POWER
+        if chosen >= 0 and ceiling < np.inf and self._added_cost(sector, chosen) > ceiling:
+            chosen, verdict = -1, USER_POWER
         if self._observer is not None:
             self._observer(state, self._outcome(state, chosen))
         if chosen >= 0:
@@ -193,6 +195,10 @@ class SubArrayScheduler(Scheduler):
     def ssb_gain(self, user: int, sector: int) -> float:
         fill_gains(self.channels.record, user, sector, self._start, self.bench.gains)
         return float(self.bench.gains.mean())
+
+    def _added_cost(self, sector: int, chosen: int) -> float:
+        more = self._elements_of[chosen] - self.elements[sector], 1 - self.chains[sector]
+        return float(self.objective.consumed(np.array([self.bench.network_change_w[chosen], *more, 0, 0])))
 
     def _outcome(self, state: SectorState, chosen: int) -> Outcome:
         if chosen >= 0:

@@ -9,7 +9,7 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.response import ray_coupling, tap_starts
 from beamsmith.channel.tr38901.clusters import draw_clusters
-from beamsmith.channel.tr38901.links import Links, draw_links
+from beamsmith.channel.tr38901.links import GROUND_RANGE_M, Links, draw_links
 from beamsmith.channel.tr38901.rays import draw_paths
 from beamsmith.channel.tr38901.tables import LOS, MAX_CLUSTERS, RAYS_PER_CLUSTER
 from beamsmith.channel.tr38901.users import place_users
@@ -28,6 +28,7 @@ MAX_FADED_LINKS = 400_000  # 10 kB each
 _MAX_RAYS, _MAX_TAPS = MAX_CLUSTERS * RAYS_PER_CLUSTER + 1, MAX_CLUSTERS + 5
 _PAIRS_PER_CROWD = 1_500_000
 _LINKS_PER_STEP = 160
+_FURTHEST_M = GROUND_RANGE_M[1] - 0.01  # single precision must not round a distance out of the model's range
 _NEPERS_PER_DB = np.float32(np.log(10) / 10)
 _RESPONSES_KEPT = 1 << 14
 
@@ -101,7 +102,7 @@ class Drop:
         users = place_users(ground_m, rng, scenario.traffic.indoor_share, scenario.traffic.user_height_m)
         masts_m = layout.nearest_masts_m(ground_m)
         squared_m2 = (masts_m[..., 0] - ground_m[:, :1]) ** 2 + (masts_m[..., 1] - ground_m[:, 1:]) ** 2
-        near = squared_m2 <= max(scenario.channel.interference_radius_m, scenario.layout.cell_radius_m + 0.01) ** 2
+        near = squared_m2 <= min(scenario.channel.interference_radius_m + 0.01, _FURTHEST_M) ** 2
         links = draw_links(
             channel_model(scenario), users, masts_m if scenario.layout.wrap_around else masts_m[0], rng, near
         )

@@ -1,5 +1,6 @@
 """Key performance indicators: one value per drop, and their means with 95 % intervals."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,6 +104,37 @@ def paired_ratio(values: Floats, reference: Floats) -> Interval | None:
         return None
     ratio = values.mean() / scale
     return mean_interval(ratio + (values - ratio * reference) / scale)
+
+
+def compare(results: Results, reference: Results) -> dict[str, Any]:
+    """Return each KPI's paired ratio to the reference's, and its paired difference, for JSON."""
+    theirs, comparison = reference.kpis, {}
+    for name, values in results.kpis.items():
+        ratio = paired_ratio(values, theirs[name])
+        comparison[name] = {"ratio": ratio and vars(ratio), "difference": vars(mean_interval(values - theirs[name]))}
+    return comparison
+
+
+def plus_minus(interval: Interval | None, scale: float = 1.0, unit: str = "") -> str:
+    """Write a mean and half its interval, to the decimals that the interval supports.
+
+    >>> plus_minus(Interval(0.31874, (0.3061, 0.3314)), 100, " %")
+    '31.9 ± 1.3 %'
+    """
+    if interval is None:
+        return "–"
+    mean, half = scale * interval.mean, scale * (interval.ci95[1] - interval.mean) if interval.ci95 else 0.0
+    if half <= 1e-9 * abs(mean):
+        return f"{mean:.5g}{unit}"
+    decimals = int(np.clip(1 - np.floor(np.log10(half)), 0, 6))
+    return f"{mean:.{decimals}f} ± {half:.{decimals}f}{unit}"
+
+
+def kpi_table(policies: Mapping[str, Results], kpis: Sequence[str] = HEADLINE) -> list[list[str]]:
+    """Return a header, and then a row of text for each KPI."""
+    columns = [results.intervals() for results in policies.values()]
+    rows = [[LABELS[name], *(plus_minus(column[name]) for column in columns)] for name in kpis if name in columns[0]]
+    return [["", *policies], *rows]
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

@@ -53,6 +53,7 @@ class Grid(NamedTuple):
     wanted_user: Ints
     wanted_beam: Ints
     wanted_w: Floats
+    wanted_strain: Floats  # the greatest share of any other user's spare power that each would take
     # What they would change: in each slot, and in the whole network over the frame
     user_change_w: Floats
     cell_change_w: Floats
@@ -87,6 +88,7 @@ def empty_grid(scenario: Scenario, slots: int = 1) -> Grid:
         wanted_user=np.empty(resources, np.int64),
         wanted_beam=np.empty(resources, np.int64),
         wanted_w=np.empty(resources),
+        wanted_strain=np.empty(resources),
         user_change_w=np.zeros((users, slots)),
         cell_change_w=np.zeros((cells, slots)),
         total_change_w=np.zeros(1),
@@ -138,6 +140,7 @@ def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit
         work[pushed, row], work[relieved, row] = total, power[row] - inverse[row, own] * power[own] * pivot
         loop += work[hears, row] * total
         needed += work[hears, row] * work[relieved, row]
+    grid.wanted_strain[wanted] = 0
     if not (loop < 1 and needed < np.inf):
         return np.inf
     amplification = 1 / (1 - loop)
@@ -148,6 +151,9 @@ def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit
         grid.user_change_w[users[resource, row], slot] += change
         grid.cell_change_w[grid.cell_of[sectors[resource, row]], slot] += change
         grid.total_change_w[0] += change / grid.cell_w.shape[1]
+        if row != own:
+            spare = grid.max_user_w - grid.user_w[users[resource, row], slot]
+            grid.wanted_strain[wanted] = max(grid.wanted_strain[wanted], change / max(spare, 1e-30))
         if commit:
             power[row] += change
     if not commit:
@@ -174,14 +180,15 @@ def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit
 
 
 @kernel
-def settle(channels: Channels, grid: Grid, sector: int, links: int, commit: bool) -> int:
+def settle(channels: Channels, grid: Grid, sector: int, links: int, commit: bool, thorough: bool) -> int:
     """Judge the first `links` wanted links, given every user and base station in the network, in every slot.
 
     A wanted link may replace only a link of the same user. Only what was found feasible may be committed.
+    Unless `thorough`, it stops at the first link that cannot be powered.
     """
     verdict, solved = FEASIBLE, 0
     grid.total_change_w[0] = 0
-    while solved < links and verdict == FEASIBLE:
+    while solved < links and (thorough or verdict == FEASIBLE):
         grid.wanted_w[solved] = _solve_link(channels, grid, sector, solved, commit)
         if not (commit or grid.wanted_w[solved] <= grid.max_user_w):
             verdict = USER_POWER

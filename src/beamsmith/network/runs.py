@@ -1,7 +1,7 @@
 """Many drops, on many cores, with results stored as they arrive."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
 
@@ -37,7 +37,7 @@ def open_checkpoint(
 
 def run_drops(
     scenario: Scenario,
-    policies: Sequence[Controller],
+    policies: Sequence[Controller] | Mapping[str, Controller],
     drops: int,
     seed: int = 0,
     *,
@@ -54,7 +54,8 @@ def run_drops(
     """
     check_range("the number of drops", drops, 1, MAX_DROPS)
     check_range("the seed", seed, 0, 2**63 - 1)
-    names = [policy.name for policy in policies]
+    names = list(policies) if isinstance(policies, Mapping) else [policy.name for policy in policies]
+    policies = list(policies.values() if isinstance(policies, Mapping) else policies)
     if not names or len(set(names)) < len(names):
         raise InputError(f"give at least one policy, and each only once, not {names}")
     shape = len(names), drops, 1 if stops is None else len(stops), len(COUNTS)

@@ -26,8 +26,11 @@ class Scheduler(ABC):
         self.chains = np.full(channels.drop.layout.sectors, self.scenario.power.ssb_time_share)
 
     @abstractmethod
-    def offer(self, user: int, sector: int) -> int:
-        """Serve the user from this sector if that is feasible. Return a verdict from `power_control`."""
+    def offer(self, user: int, sector: int, ceiling: float) -> int:
+        """Serve the user from this sector if that is feasible, and adds at most about `ceiling` to the objective.
+
+        Return a verdict from `power_control`.
+        """
 
     @abstractmethod
     def ssb_gain(self, user: int, sector: int) -> float:

@@ -168,20 +168,29 @@ class PowerSettings(Section):
 
 
 class BeamSettings(Section):
-    """For policies that serve users on their own beams: the frame, and each sector's codebook."""
+    """For policies that serve users on their own beams: the frame, and each sector's codebook.
+
+    Each of `sub_arrays` is (rows, columns, beams).
+    """
 
     slots: int = Field(16, ge=1, le=40)
     rf_chains: int = Field(2, ge=1, le=8)
-    rows: Side = 8
-    columns: Side = 4
-    count: int = Field(16, ge=1, le=MAX_SSB_BEAMS)
+    sub_arrays: tuple[tuple[Side, Side, Side], ...] = Field(((4, 1, 4), (8, 2, 8), (12, 4, 20)), min_length=1)
     bits: int = Field(3, ge=1, le=8)
-    probes: int = Field(64, ge=4, le=1024)
+    probes: int = Field(96, ge=4, le=1024)
     users_per_sector: int = Field(150, ge=20, le=5000)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (beams := sum(count for _, _, count in self.sub_arrays)) > MAX_SSB_BEAMS:
+            raise ValueError(f"sub_arrays have {beams} beams in all, but NR sweeps at most {MAX_SSB_BEAMS} SSBs")
+        return self
 
 
 class SleepSettings(Section):
     """For policies that let sectors sleep. A user finds a sector whose SSBs reach it with `ssb_snr_db`."""
 
     ssb_snr_db: float = Field(-6.0, ge=-20, le=30)
-    planning_drops: int = Field(20, ge=1, le=1000)
+    wake_ratio: float = Field(1.0, gt=0)
+    checked_users: int = Field(30_000, ge=100, le=1_000_000)
+    planning_drops: int = Field(10, ge=1, le=1000)

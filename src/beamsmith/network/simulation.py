@@ -1,19 +1,22 @@
 """One policy on one drop."""
 
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 
-from beamsmith.core.arrays import Bools, Floats, Ints, from_db
+from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.network.admission import Observer
 from beamsmith.network.drop import Drop
 from beamsmith.network.policies.protocol import Controller
 from beamsmith.network.power import USAGE
 from beamsmith.network.power_control import FEASIBLE, USER_POWER
+from beamsmith.network.scenario import Scenario
 from beamsmith.network.scheduler import Scheduler
 
 # The columns of a drop's history. `outages` counts the user who ends a drop, who is not among those `offered`.
 COUNTS = ("offered", "served", "stranded", "outages", "tried", *USAGE)
+_SLEEPERS_ASKED = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +55,12 @@ def simulate(drop: Drop, policy: Controller, observer: Observer | None = None) -
     while len(sector_of) < scenario.max_arrivals and not outages:
         user = len(sector_of)
         sector, verdict = -1, USER_POWER
-        order = _sectors_to_ask(scheduler, user, channels.reach(user), awake)
-        for sector in order:
-            if (verdict := scheduler.offer(user, sector)) == FEASIBLE:
+        candidates = channels.reach(user)
+        order = [(candidates[0], inf)]
+        if policy.anchors is not None:
+            order = _neighbours_first(scheduler, user, candidates, awake)
+        for sector, ceiling in order:
+            if (verdict := scheduler.offer(user, sector, ceiling)) == FEASIBLE:
                 served += 1
                 awake[sector] = powered[sector] = True
                 usage = hardware()
@@ -68,16 +74,24 @@ def simulate(drop: Drop, policy: Controller, observer: Observer | None = None) -
     return DropResult(np.array(history), np.array(sector_of, np.int64), awake, scheduler)
 
 
-def _sectors_to_ask(scheduler: Scheduler, user: int, candidates: list[int], awake: Bools) -> list[int]:
-    """Return the user's strongest sector if it is awake.
+def _neighbours_first(scheduler: Scheduler, user: int, candidates: list[int], awake: Bools) -> list[tuple[int, float]]:
+    """Return the sectors to ask where some sleep, each with the most that serving the user there may cost.
 
-    If it sleeps, the neighbours whose SSBs the user hears are asked first, and they wake it if none can serve.
-    A user who hears none is stranded.
+    The awake sectors whose SSBs the user hears come first, while they cost less than waking another. They then wake
+    the strongest sleepers, and at last take the user at any cost. A user who hears none, and whose strongest sector
+    sleeps, is stranded.
     """
-    strongest = candidates[0]
-    if awake[strongest]:
-        return [strongest]
-    radio = scheduler.scenario.radio
-    least_gain = from_db(scheduler.scenario.sleep.ssb_snr_db) * radio.prbs / radio.max_cell_power_w
-    heard = [sector for sector in candidates if awake[sector] and scheduler.ssb_gain(user, sector) >= least_gain]
-    return [*heard, strongest] if heard else []
+    scenario, prices = scheduler.scenario, scheduler.objective
+    gains = {sector: scheduler.ssb_gain(user, sector) for sector in candidates if awake[sector]}
+    heard = [sector for sector, gain in gains.items() if gain >= least_ssb_gain(scenario) or sector == candidates[0]]
+    heard.sort(key=gains.__getitem__, reverse=True)
+    sleepers = [sector for sector in candidates if not awake[sector]][:_SLEEPERS_ASKED] if heard else []
+    waking = scenario.sleep.wake_ratio * (prices.per_awake - prices.per_asleep)
+    thrifty = [(sector, waking) for sector in heard if not awake[candidates[0]]]
+    last = heard + sleepers if awake[candidates[0]] else sleepers + heard
+    return thrifty + [(sector, inf) for sector in last]
+
+
+def least_ssb_gain(scenario: Scenario) -> float:
+    """Return the SNR per watt at which SSBs are found. They have the base station's power, spread over its PRBs."""
+    return float(10 ** (scenario.sleep.ssb_snr_db / 10) * scenario.radio.prbs / scenario.radio.max_cell_power_w)

@@ -79,7 +79,7 @@ def _judge(bench: Bench, sector: int, configuration: int, commit: bool) -> int:
             prb = bench.picked[configuration, index] if member == newcomer else bench.prbs_of[user, index]
             grid.wanted_resource[links], grid.wanted_user[links], grid.wanted_beam[links] = prb, user, configuration
             links += 1
-    verdict = settle(channels, grid, sector, links, commit)
+    verdict = settle(channels, grid, sector, links, commit, commit)
     if verdict == FEASIBLE:
         bench.network_change_w[configuration] = grid.total_change_w[0]
         for member in range(newcomer + 1):

@@ -11,8 +11,10 @@ from threadpoolctl import threadpool_limits
 from beamsmith.core.compiled import map_threads
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.extras import require_extra
+from beamsmith.network.policies.adaptive import Adaptive
 from beamsmith.network.policies.dqn import Dqn
 from beamsmith.network.policies.learned import Learned, NearestNeighbours, TwoNetworks
+from beamsmith.network.policies.own_beams import AdaptiveSleep, OwnBeams
 from beamsmith.network.scenario import Scenario
 from beamsmith.network.training.regression import (
     FEDERATED_ROUNDS,
@@ -28,6 +30,8 @@ from beamsmith.network.training.regression import (
     search_shapes,
 )
 from beamsmith.network.training.samples import PAPER_SAMPLES, VECTORS, collect_samples
+from beamsmith.network.training.sleeping import OWN_BEAM_POLICIES, plan_adaptive_sleep, plan_own_beams
+from beamsmith.network.training.surveys import SURVEYED_USERS, train_adaptive
 
 DQN_ROUNDS = 30
 
@@ -113,7 +117,21 @@ def _dqn(scenario: Scenario, seed: int, rounds: int = DQN_ROUNDS) -> Trained:
 
 
 _NETWORK_OPTIONS = ("samples", "layers", "neurons")
+
+
+def _adaptive(scenario: Scenario, seed: int, samples: int = SURVEYED_USERS) -> Trained:
+    return Trained(train_adaptive(scenario, seed, samples), {"samples": samples})
+
+
+def _planned(plan: Callable[[Scenario, int], Learned], scenario: Scenario, seed: int) -> Trained:
+    policy = plan(scenario, seed)
+    return Trained(policy, {} if policy.anchors is None else {"sectors_always_awake": int(policy.anchors.sum())})
+
+
 RECIPES = {
+    "adaptive": Recipe(Adaptive, _adaptive, ("samples",)),
+    "adaptive-sleep": Recipe(AdaptiveSleep, partial(_planned, plan_adaptive_sleep)),
+    **{name: Recipe(OwnBeams, partial(_planned, partial(plan_own_beams, name))) for name in OWN_BEAM_POLICIES},
     "nn-round": Recipe(TwoNetworks, partial(_named_networks, "nn-round"), (*_NETWORK_OPTIONS, "search")),
     "nn-ceil": Recipe(TwoNetworks, partial(_named_networks, "nn-ceil"), (*_NETWORK_OPTIONS, "search")),
     "federated": Recipe(TwoNetworks, partial(_named_networks, "federated"), (*_NETWORK_OPTIONS, "rounds")),

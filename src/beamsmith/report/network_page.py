@@ -1,0 +1,68 @@
+"""The HTML report of `beamsmith network`."""
+
+from collections.abc import Mapping
+
+from beamsmith.network.drop import Drop
+from beamsmith.network.kpis import HEADLINE, LABELS, Results, kpi_table, paired_ratio, plus_minus
+from beamsmith.network.layout import layout_of
+from beamsmith.network.policies.protocol import Controller
+from beamsmith.network.scenario import Scenario
+from beamsmith.network.simulation import simulate
+from beamsmith.report.network_figures import catalogue_figure, drop_figure, kpi_figure
+from beamsmith.report.page import Block, Notice, Page, Picture, Section, Table
+
+_HEAVY_BLOCKING = 0.05
+
+
+def network_page(scenario: Scenario, seed: int, policies: Mapping[str, Results], drawn: Controller) -> Page:
+    """Report the policies' KPIs, with the first drop as the policy `drawn` serves it."""
+    layout, drop, first = layout_of(scenario), Drop(scenario, seed, 0), next(iter(policies))
+    offered = scenario.traffic.offered_users
+    ending = f"offers {offered:,} users" if offered else "ends when a base station runs out of PRBs or power"
+    lead: list[Block] = [
+        f"{layout.cells} base stations with {layout.sectors} arrays, over {len(policies[first].counts):,} drops of seed "
+        f"{seed}. A drop {ending}. Every policy meets the same users and channels.",
+        table_of(kpi_table(policies), "Means over the drops, ± half the 95 % interval."),
+    ]
+    if (least := min(results.kpis["blocking_probability"].mean() for results in policies.values())) > _HEAVY_BLOCKING:
+        lead.append(
+            Notice(f"Every policy here blocks at least {least:.0%} of users. Efficiencies count only those served.")
+        )
+    sections = [
+        Section("Layout", [Picture(drop_figure(drop, simulate(drop, drawn)), f"The first drop, under {first}.")]),
+        Section("Distributions", [Picture(kpi_figure(policies, HEADLINE), "Each KPI's distribution over the drops.")]),
+        *([Section(f"Against {first}", [_ratios(policies)])] if len(policies) > 1 else []),
+        Section("Other figures", [table_of(kpi_table(policies, [name for name in LABELS if name not in HEADLINE]))]),
+        Section("Catalogue", [Picture(catalogue_figure(scenario), f"The {len(scenario.catalogue)} configurations.")]),
+        settings_section(scenario),
+    ]
+    return Page("Multicell network", lead, sections)
+
+
+def table_of(rows: list[list[str]], caption: str = "") -> Table:
+    return Table(rows[0], rows[1:], caption)
+
+
+def settings_section(scenario: Scenario) -> Section:
+    """List every setting. Tables such as sites are only counted."""
+
+    def shown(value: object) -> str:
+        if isinstance(value, list) and len(value) > 4:
+            return f"{len(value)} entries"
+        return "default" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+    rows = [
+        [name, ", ".join(f"{key} = {shown(value)}" for key, value in part.items()) if isinstance(part, dict) else part]
+        for name, part in scenario.to_json().items()
+    ]
+    return Section("Scenario", [f"{name}: {text}" for name, text in rows])
+
+
+def _ratios(policies: Mapping[str, Results]) -> Table:
+    reference, *others = (results.kpis for results in policies.values())
+    rows = [
+        [LABELS[kpi].partition(" (")[0], *(plus_minus(paired_ratio(other[kpi], reference[kpi])) for other in others)]
+        for kpi in HEADLINE
+        if kpi in reference
+    ]
+    return Table(["", *list(policies)[1:]], rows, "Ratios of means, paired drop by drop, ± half the 95 % interval.")

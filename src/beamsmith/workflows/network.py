@@ -1,0 +1,135 @@
+"""`beamsmith network`: run policies on the same drops of a scenario."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from beamsmith.core.checkpoints import discard, fingerprint
+from beamsmith.core.errors import check_range
+from beamsmith.core.executors import MAX_WORKERS, check_scheduler
+from beamsmith.core.files import PathLike, check_writable, to_json, write_text
+from beamsmith.core.tables import write_csv
+from beamsmith.network.kpis import Results, compare, kpi_table
+from beamsmith.network.policies.registry import PolicyLike, resolve_policies
+from beamsmith.network.runs import MAX_DROPS, open_checkpoint, run_drops
+from beamsmith.network.scenario import Scenario, load_scenario
+
+FORMAT = "beamsmith-network-results"
+VERSION = 1
+
+_log = logging.getLogger("beamsmith")
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkRun:
+    """Each policy's results on the same drops. The first policy is the reference of the comparisons."""
+
+    scenario: Scenario
+    seed: int
+    drops: int
+    policies: dict[str, Results]
+
+    def to_json(self) -> dict[str, Any]:
+        reference, *others = self.policies
+        return {
+            "drops": self.drops,
+            "seed": self.seed,
+            "policies": {name: results.to_json() for name, results in self.policies.items()},
+            "reference": reference,
+            "comparisons": {name: compare(self.policies[name], self.policies[reference]) for name in others},
+            "scenario": self.scenario.to_json(),
+        }
+
+    def text(self) -> str:
+        heading = f"Means over {self.drops:,} drop{'s' * (self.drops > 1)}, ± half the 95 % interval:"
+        return f"{heading}\n{aligned(kpi_table(self.policies))}"
+
+
+def simulate_network(
+    scenario: Scenario | PathLike,
+    policies: Sequence[PolicyLike] = ("adaptive",),
+    drops: int = 100,
+    seed: int = 0,
+    *,
+    all_los: bool = False,
+    changes: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    output: PathLike | None = None,
+    report: PathLike | None = None,
+    autosave: bool = False,
+) -> NetworkRun:
+    """Simulate `drops` drops under each policy: a name, a file from `train`, or your own `Policy`.
+
+    The folder `output` receives the drops as they end, so that the same call resumes, and then `results.json` and
+    `drops.csv`. With no such folder, `autosave` keeps them in the working folder until the run is complete.
+    """
+    loaded = prepare(scenario, all_los, changes, drops, workers, report, [scenario, *policies])
+    with parts_folder(output, autosave, [loaded.to_json(), seed, drops, list(map(str, policies))]) as parts:
+        open_checkpoint(parts, loaded, seed)
+        check_scheduler(scheduler)
+        resolved = resolve_policies(policies, loaded, seed)
+        results = run_drops(loaded, resolved, drops, seed, workers=workers, scheduler=scheduler, folder=parts)
+        run = NetworkRun(loaded, seed, drops, results)
+        if output is not None:
+            _write_results(run, Path(output))
+        if report is not None:
+            from beamsmith.report.network_page import network_page
+            from beamsmith.report.page import write_page
+
+            write_page(network_page(loaded, seed, results, next(iter(resolved.values()))), report)
+    for name, result in results.items():
+        if loaded.traffic.offered_users is None and (unended := int((result.count("outages") == 0).sum())):
+            _log.warning("%s: %d drops met no outage, and ended after %d users", name, unended, loaded.max_arrivals)
+    return run
+
+
+def prepare(
+    scenario: Scenario | PathLike,
+    all_los: bool,
+    changes: Mapping[str, Any] | None,
+    drops: int,
+    workers: int | None,
+    report: PathLike | None,
+    inputs: Sequence[object],
+) -> Scenario:
+    """Load the scenario, and refuse bad options before any work starts."""
+    check_range("the number of drops", drops, 1, MAX_DROPS)
+    check_range("the number of workers", 1 if workers is None else workers, 1, MAX_WORKERS)
+    check_writable(report, *(item for item in inputs if isinstance(item, str | Path) and Path(item).exists()))
+    return load_scenario(scenario, {**(changes or {}), **({"channel.all_los": True} if all_los else {})})
+
+
+@contextmanager
+def parts_folder(output: PathLike | None, autosave: bool, arguments: object) -> Iterator[Path | None]:
+    """Yield the folder for finished drops. An autosaved one is named after the `arguments`, and removed on success."""
+    if output is not None or not (autosave and os.access(Path(), os.W_OK)):
+        yield None if output is None else Path(output) / "parts"
+        return
+    folder = Path(f".beamsmith-unfinished-{fingerprint(arguments)}")
+    try:
+        yield folder
+    except BaseException:
+        if folder.exists():
+            _log.warning("The finished drops are kept in %s; run the same command again to resume", folder)
+        raise
+    discard(folder)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """Set out a table for the terminal."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _write_results(run: NetworkRun, folder: Path) -> None:
+    write_text(folder / "results.json", to_json({"format": FORMAT, "version": VERSION} | run.to_json(), 1) + "\n")
+    kpis = {name: results.kpis for name, results in run.policies.items()}
+    rows = (
+        (name, *row) for name, values in kpis.items() for row in zip(range(run.drops), *values.values(), strict=True)
+    )
+    write_csv(folder / "drops.csv", ["policy", "drop", *next(iter(kpis.values()))], rows)
