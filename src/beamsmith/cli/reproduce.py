@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from beamsmith.cli.common import AsJson, show
-from beamsmith.core.errors import InputError
+from beamsmith.cli.sites import parse_site
 from beamsmith.workflows.studies.registry import STUDIES
 
 app = typer.Typer()
@@ -44,13 +44,7 @@ def reproduce(
     as_json: AsJson = False,
 ) -> None:
     """Rerun an experiment from one of the two papers."""
-    site_deg = None
-    if site is not None:
-        try:
-            latitude, longitude = map(float, site.replace("−", "-").split(","))
-        except ValueError:
-            raise InputError(f"--site is LAT,LON in decimal degrees, such as 51.50375,-0.01843, not {site!r}") from None
-        site_deg = latitude, longitude
+    site_deg = None if site is None else parse_site(site)
 
     from beamsmith.workflows.reproduce import reproduce
 

@@ -94,7 +94,7 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
     def step(
         self, actions: Mapping[str, Floats]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        sent = indices_of(radians_of(self._indices, self.bits) + self._stacked(actions), self.bits)
+        sent = indices_of(self._stacked(actions) + radians_of(self._indices, self.bits), self.bits)
         rsrp_dbm, ack = self._transmit(sent)
         power = from_db(rsrp_dbm)
         rewards, self._threshold = reward_and_threshold(power, ack, self._previous, self._threshold)

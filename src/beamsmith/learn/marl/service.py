@@ -2,38 +2,44 @@
 
 import numpy as np
 
-from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.arrays import Floats, Ints, from_db, to_db
 
 # A takeover costs an agent what it has learned, so the users' total gain must exceed the noise of their reports:
-# this many dB, times the root of the number of users whom it affects.
+# this many dB, times the root of the number of users who pick the old beam or the new one.
 _TAKEOVER_MARGIN_DB = 3.0
+_HARMLESS_LEAKAGE = 0.1  # all other beams together, against the user's own
 
 
-def choose_service(rsrp_dbm: Floats, agents: int, takeovers: bool) -> Ints:
-    """Return the column that each agent puts into service, to raise the mean over users of the best RSRP in dB.
+def choose_service(rsrp_dbm: Floats, agents: int, takeovers: bool, leakage_weight: float) -> Ints:
+    """Return the column of `rsrp_dbm` (users, beams) that each agent puts into service.
 
-    `rsrp_dbm` is (users, beams). Column c belongs to agent c mod `agents`, and the first `agents` columns are in
-    service now. A beam that a user did not report counts as that user's weakest report.
+    Column c belongs to agent c mod `agents`, and the first `agents` columns are in service now. The choice raises the
+    sum over users of S − `leakage_weight` × (I / S + 0.1), each term in dB, where S is the user's best beam and I is
+    the sum of the others. A beam that a user did not report counts as that user's weakest report.
     """
     rsrp_dbm = rsrp_dbm[~np.isnan(rsrp_dbm).all(axis=1)]
     chosen = np.arange(agents)
     if not len(rsrp_dbm):
         return chosen
-    weakest = np.nanmin(rsrp_dbm, axis=1, keepdims=True)
-    levels = np.where(np.isnan(rsrp_dbm), weakest, rsrp_dbm)
+    power = from_db(np.where(np.isnan(rsrp_dbm), np.nanmin(rsrp_dbm, axis=1, keepdims=True), rsrp_dbm))
+    power = (power / power.max(axis=1, keepdims=True)).clip(1e-12).astype(np.float32)
 
-    def gains_db(agent: int, columns: Ints) -> Floats:
-        """Each user's gain (users, columns) if the agent changed to that beam."""
-        others = np.hstack([levels[:, np.delete(chosen, agent)], weakest]).max(axis=1, keepdims=True)
-        return np.asarray(np.maximum(levels[:, columns], others) - np.maximum(levels[:, chosen[agent], None], others))
+    def offers(agent: int, columns: Ints) -> tuple[Floats, Floats]:
+        """Return the users' total gain in dB if the agent changed to each column, and the margin that it needs."""
+        others = power[:, np.delete(chosen, agent)]
+        own = power[:, [chosen[agent], *columns]]
+        best = np.maximum(own, others.max(axis=1, keepdims=True, initial=0))
+        leakage = (own + others.sum(axis=1, keepdims=True)) / best - 1
+        worth_db = (to_db(best) - leakage_weight * to_db(leakage + _HARMLESS_LEAKAGE)).sum(axis=0, dtype=float)
+        picked = own >= best
+        return worth_db[1:] - worth_db[0], _TAKEOVER_MARGIN_DB * (picked[:, 1:] | picked[:, :1]).sum(axis=0) ** 0.5
 
-    everything = np.arange(levels.shape[1])
+    everything = np.arange(power.shape[1])
     for agent in range(agents):
         own = everything[agent::agents]
-        chosen[agent] = own[gains_db(agent, own).sum(axis=0).argmax()]
+        chosen[agent] = own[offers(agent, own)[0].argmax()]
     if takeovers:
-        offers = [gains_db(agent, everything) for agent in range(agents)]
-        sure = np.array([gain.sum(axis=0) - _TAKEOVER_MARGIN_DB * (gain != 0).sum(axis=0) ** 0.5 for gain in offers])
+        sure = np.array([np.subtract(*offers(agent, everything)) for agent in range(agents)])
         agent, column = map(int, np.unravel_index(sure.argmax(), sure.shape))
         if sure[agent, column] > 0:
             chosen[agent] = column

@@ -35,13 +35,18 @@ class EnvironmentSettings:
 class MarlSettings:
     """With `takeovers`, an agent whose beam is worth little may take a beam that another agent tried.
 
+    `leakage_weight` is what a dB of leakage between beams counts, against a dB of RSRP, when beams go into service.
     `srs_spacing_hz` is for whoever builds the simulated radio.
     """
 
     environment: EnvironmentSettings = field(default_factory=EnvironmentSettings)
     agents: AgentSettings = field(default_factory=AgentSettings)
     takeovers: bool = True
+    leakage_weight: float = 0.3
     srs_spacing_hz: float = 120e3
+
+    def __post_init__(self) -> None:
+        check_range("leakage_weight", self.leakage_weight, 0, 10)
 
     def without_updates(self) -> Self:
         """Return the control: the same agents, noise and choice of beams, with no gradient step."""
@@ -69,6 +74,7 @@ PRESETS = {
             noise_reversion=0.15,
         ),
         takeovers=False,
+        leakage_weight=0,
         srs_spacing_hz=15e3,
     ),
 }

@@ -53,7 +53,7 @@ def _stacked(infos: Infos, key: str) -> Any:
 
 class _Trainer:
     def __init__(self, environment: BeamEnvironment, settings: MarlSettings, rng: np.random.Generator) -> None:
-        self._environment, self._takeovers, self._rng = environment, settings.takeovers, rng
+        self._environment, self._settings, self._rng = environment, settings, rng
         self._bits = environment.bits
         lanes = (len(environment.service), settings.environment.lanes)
         first = state_of(
@@ -89,7 +89,8 @@ class _Trainer:
         """Sweep the candidates beside the beams in service, and keep those that the reports favour."""
         radio, agents = self._environment.radio, len(self._environment.service)
         pool = np.concatenate([self.beams(), candidates])
-        chosen = choose_service(radio.measure(weights_of(pool, self._bits)).rsrp_dbm, agents, self._takeovers)
+        rsrp_dbm = radio.measure(weights_of(pool, self._bits)).rsrp_dbm
+        chosen = choose_service(rsrp_dbm, agents, self._settings.takeovers, self._settings.leakage_weight)
         self._serve(pool[chosen])
         for agent in np.flatnonzero(chosen % agents != np.arange(agents)):
             self._agents.aim(int(agent), radians_of(pool[chosen[agent]], self._bits))

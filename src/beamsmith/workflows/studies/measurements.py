@@ -193,7 +193,7 @@ def _plot(results: _Results, cost: str, name: str) -> Figure:
         for axes, (condition, learners) in zip(panels, results.items(), strict=False):
             for index, (label, runs) in enumerate(learners.items()):
                 spent = getattr(runs[0].curve, cost)
-                spent = spent[spent > 0]
+                spent = spent[spent > 0] if spent.any() else np.ones(1)  # a log axis has no zero
                 gaps = [np.interp(spent, getattr(run.curve, cost), run.gap_db) for run in runs]
                 marker = "o" if len(spent) < 15 else None
                 axes.plot(
