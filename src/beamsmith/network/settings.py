@@ -160,8 +160,8 @@ class PowerSettings(Section):
     def _check(self) -> Self:
         if (self.idle_w is None) != (self.full_load_w is None):
             raise ValueError("idle_w and full_load_w must be given together")
-        if self.idle_w and self.full_load_w and self.full_load_w < self.idle_w:
-            raise ValueError(f"full_load_w ({self.full_load_w:g}) is below idle_w ({self.idle_w:g})")
+        if self.idle_w and self.full_load_w and self.full_load_w <= self.idle_w:
+            raise ValueError(f"full_load_w ({self.full_load_w:g}) must be above idle_w ({self.idle_w:g})")
         if self.asleep_w > self.awake_w:
             raise ValueError(f"asleep_w ({self.asleep_w:g}) is above awake_w ({self.awake_w:g})")
         return self

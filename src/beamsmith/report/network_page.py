@@ -20,8 +20,8 @@ def network_page(scenario: Scenario, seed: int, policies: Mapping[str, Results],
     offered = scenario.traffic.offered_users
     ending = f"offers {offered:,} users" if offered else "ends when a base station runs out of PRBs or power"
     lead: list[Block] = [
-        f"{layout.cells} base stations with {layout.sectors} arrays, over {len(policies[first].counts):,} drops of seed "
-        f"{seed}. A drop {ending}. Every policy meets the same users and channels.",
+        f"{layout.cells} base stations with {layout.sectors} arrays, over {len(policies[first].counts):,} drops of "
+        f"seed {seed}. A drop {ending}. Every policy meets the same users and channels.",
         table_of(kpi_table(policies), "Means over the drops, ± half the 95 % interval."),
     ]
     if (least := min(results.kpis["blocking_probability"].mean() for results in policies.values())) > _HEAVY_BLOCKING:

@@ -24,5 +24,11 @@ STUDIES: dict[str, Study] = {
     # Adaptive sub-arrays in a multicell network
     "training-curves": Study("policy_training:training_curves", "Training the two networks (multicell Figures 6, 7)"),
     "federated-training": Study("policy_training:federated_training", "Federated against central training"),
+    "network-drop": Study("multicell:network_drop", "One drop, and the catalogue (Figure 8)"),
+    "network-kpis": Study("multicell:network_kpis", "The four KPI distributions (Figures 9 to 12)"),
+    "network-kpis-los": Study("multicell:network_kpis_los", "The same with every link LOS"),
+    "network-kpis-isolated": Study("multicell:network_kpis_isolated", "The same, LOS with no interference"),
+    "adaptive-policy": Study("savings:adaptive_policy", "adaptive against the exhaustive search"),
+    "energy-parts": Study("savings:energy_parts", "What own beams, learning and sleep each save"),
     "learned-policies": Study("policy_training:learned_policies", "knn, nn-*, federated and dqn on equal traffic"),
 }
