@@ -18,7 +18,8 @@ _CORNERS = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
 
 def sector_points(count: int, radius_m: float, rng: np.random.Generator, half_width_deg: float = 55) -> Complexes:
     """Draw points in front of the mast."""
-    return radius_m * rng.uniform(0.25, 1, count) * np.exp(1j * np.radians(half_width_deg) * rng.uniform(-1, 1, count))
+    distances_m = radius_m * rng.uniform(0.25, 1, count)
+    return np.asarray(distances_m * np.exp(1j * np.radians(half_width_deg) * rng.uniform(-1, 1, count)))
 
 
 @dataclass(frozen=True, eq=False)

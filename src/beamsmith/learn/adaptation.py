@@ -114,7 +114,7 @@ class Watch:
             raise InputError(
                 f"the {self.stage} sweep has {len(self.sweep)} beams, but the reports have {reports.beams}"
             )
-        heard = reports.subset(reports.reported.any(axis=1))
+        heard = reports.subset(np.flatnonzero(reports.reported.any(axis=1)))
         if heard.users < MIN_USERS:
             raise InputError(f"only {heard.users} users report a level, and at least {MIN_USERS} are needed")
         step = {"routine": self._check, "probing": self._refit, "trial": self._judge}[self.stage]

@@ -48,7 +48,7 @@ def write_watch(watch: Watch, folder: PathLike) -> None:
     content = {"format": FORMAT, "version": VERSION, **vars(watch), "settings": vars(watch.settings)}
     content |= {name: _to_json(getattr(watch, name)) for name in _CODEBOOKS}
     if (reference := watch.reference_dbm) is not None:
-        content["reference_dbm"] = np.where(np.isnan(reference), None, reference.astype(object))
+        content["reference_dbm"] = np.ma.masked_invalid(reference).tolist()
     write_text(Path(folder, STATE), to_json(content) + "\n")
     write_codebook(watch.deployed, Path(folder, CODEBOOK))
     write_codebook(watch.sweep, Path(folder, SWEEP))
@@ -66,7 +66,8 @@ def read_watch(folder: PathLike) -> Watch:
             problem = error.errors()[0]
             raise InputError(f"`{'.'.join(map(str, problem['loc']))}`: {problem['msg']}") from error
         reference = fields.pop("reference_dbm")
-        watch = Watch(**fields | {name: _from_json(fields[name]) for name in _CODEBOOKS})
+        fields.update({name: _from_json(fields[name]) for name in _CODEBOOKS})
+        watch = Watch(**fields)
         if (watch.stage == "probing" and not watch.probes) or (watch.stage == "trial" and not len(watch.changed_beams)):
             raise InputError(f"is at the {watch.stage} stage, but holds no beams for it")
         if reference is None:

@@ -45,7 +45,8 @@ def site_figure(codebook: Codebook, users: ServedUsers, factors: Complexes | Non
         axes.spines[:].set_visible(False)
         drawn = np.arange(0, len(ground), -(-len(ground) // MAX_DRAWN_USERS))
         area = np.clip(28_000 / len(drawn), 3, 18) * np.where(users.beam[drawn] == NO_SIGNAL, 0.4, 1)
-        axes.scatter(*ground[drawn].T, s=area, c=colours[users.beam[drawn]], lw=0, alpha=0.9, zorder=3, rasterized=True)
+        east, north = ground[drawn].T
+        axes.scatter(east, north, s=area, c=colours[users.beam[drawn]], lw=0, alpha=0.9, zorder=3, rasterized=True)
         if site_map is not None:
             _draw_buildings(axes, site_map, low, high)
             if users.orientation is not None and len(codebook) <= 4 * len(COLOURS):

@@ -27,7 +27,7 @@ _STYLE: dict[str, Any] = {
     "text.parse_math": False,  # users' text stays text, dollar signs included
     "font.size": 10,
     "text.color": INK,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.edgecolor": MUTED,
     "axes.labelcolor": INK,
     "axes.spines.top": False,

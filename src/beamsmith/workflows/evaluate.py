@@ -142,7 +142,7 @@ def _judge(
 def _without_channel(site: ChannelSet) -> Bools:
     """Mark the users who have no ray or an all-zero matrix, without computing their channels."""
     if isinstance(site.source, Paths):
-        return np.bincount(site.source.user_of_ray, site.source.gain.any(axis=(1, 2)), site.users) == 0
+        return np.asarray(np.bincount(site.source.user_of_ray, site.source.gain.any(axis=(1, 2)), site.users) == 0)
     return np.asarray(~site.source.reshape(site.users, -1).any(axis=1))
 
 
