@@ -1,0 +1,169 @@
+import json
+import os
+import signal
+import socket
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from beamsmith.core.checkpoints import Checkpoint
+from beamsmith.core.errors import BeamsmithError, InputError
+from beamsmith.core.executors import run_tasks
+from beamsmith.network.drop import Drop
+from beamsmith.network.policies.rules import AlwaysOn, FirstFeasible
+from beamsmith.network.runs import run_drops
+from beamsmith.network.scenario import load_scenario
+from beamsmith.workflows.network import simulate_network
+
+SMALL = {"layout.tiers": 1, "traffic.offered_users": 8}
+SCENARIO = load_scenario("paper-5prb", SMALL)
+
+
+def counts(policy=None, drops=25, **options):
+    return run_drops(SCENARIO, [policy or FirstFeasible()], drops, 5, **options)["first-feasible"].counts
+
+
+def dying_once(marker):
+    """first-feasible, in a worker that is killed the first time that any worker runs it."""
+    tester = os.getpid()
+
+    class Dying(FirstFeasible):
+        def propose(self, state):
+            if os.getpid() != tester and not marker.exists():
+                marker.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return super().propose(state)
+
+    return Dying()
+
+
+class Interrupted(FirstFeasible):
+    def __init__(self, drops):
+        self.drops = drops
+
+    def scheduler(self, channels, observer):
+        self.drops -= 1
+        if self.drops < 0:
+            raise KeyboardInterrupt
+        return super().scheduler(channels, observer)
+
+
+def test_a_policys_results_do_not_depend_on_the_others_in_the_run():
+    together = run_drops(SCENARIO, [AlwaysOn(), FirstFeasible()], 4, 5, workers=1)
+    assert np.array_equal(together["first-feasible"].counts, counts(drops=4, workers=1))
+
+
+def test_seeds_drops_and_training_all_give_other_users():
+    keys = [(0, 0, False), (1, 0, False), (0, 1, False), (0, 0, True), (0, 0, False)]
+    assert len({Drop(SCENARIO, *key).positions_m(8).tobytes() for key in keys}) == 4
+
+
+def test_an_interrupted_run_resumes_and_computes_only_what_is_missing(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        counts(Interrupted(13), workers=1, folder=tmp_path)
+    assert np.array_equal(counts(Interrupted(15), workers=1, folder=tmp_path), counts(workers=1))
+    assert len(counts(Interrupted(0), drops=22, workers=1, folder=tmp_path)) == 22
+
+
+@pytest.mark.slow
+def test_two_workers_give_the_same_results_although_one_is_killed(tmp_path):
+    expected = counts(workers=1)
+    assert np.array_equal(counts(dying_once(tmp_path / "died"), workers=2), expected)
+    assert (tmp_path / "died").exists()
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_gives_the_same_results_although_a_worker_is_killed(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    expected = counts(drops=60, workers=1)
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "worker_dashboard_address": None}
+    options |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "local_directory": str(tmp_path)}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        found = counts(dying_once(tmp_path / "died"), drops=60, scheduler=cluster.scheduler_address)
+    assert np.array_equal(found, expected)
+    assert (tmp_path / "died").exists()
+
+
+@pytest.mark.slow
+def test_workers_that_always_die_end_in_a_message():
+    with pytest.raises(BeamsmithError, match="workers keep dying"):
+        list(run_tasks(os._exit, [1, 1], workers=2))
+
+
+@pytest.mark.slow
+def test_an_unreachable_scheduler_is_named_quickly():
+    pytest.importorskip("distributed")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address, started = f"tcp://127.0.0.1:{closed.getsockname()[1]}", time.monotonic()
+        with pytest.raises(InputError, match=f"scheduler at {address} cannot be reached"):
+            simulate_network(SCENARIO, ["adaptive"], 2, scheduler=address)
+    assert time.monotonic() - started < 30
+
+
+def test_resuming_with_a_changed_scenario_is_refused_and_leaves_the_results(tmp_path):
+    simulate_network(SCENARIO, ["first-feasible"], 2, output=tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    with pytest.raises(InputError, match=r"radio\.noise_figure_db was 7\.0, not 9\.0"):
+        simulate_network(SCENARIO, ["first-feasible"], 2, changes={"radio.noise_figure_db": 9}, output=tmp_path)
+    with pytest.raises(InputError, match="seed was 0, not 1"):
+        simulate_network(SCENARIO, ["first-feasible"], 2, 1, output=tmp_path)
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
+
+def test_a_damaged_part_is_named_and_discarding_spares_other_files(tmp_path):
+    checkpoint = Checkpoint(tmp_path, {"size": 1})
+    checkpoint.save("first", {"values": [1, 2]})
+    (tmp_path / "first.part.npz").write_bytes(b"PK\x03\x04")
+    (tmp_path / "notes.txt").touch()
+    with pytest.raises(InputError, match=r"first\.part\.npz.*delete it"):
+        checkpoint.load("first")
+    checkpoint.discard()
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_autosave_keeps_an_interrupted_run_and_tidies_a_finished_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    policy = Interrupted(12)
+    with pytest.raises(KeyboardInterrupt):
+        simulate_network(SCENARIO, [policy], 15, workers=1, autosave=True)
+    assert len(list(tmp_path.rglob("*.part.npz"))) == 1
+    policy.drops = 5
+    simulate_network(SCENARIO, [policy], 15, workers=1, autosave=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_model_without_watts_reports_no_watts():
+    run = simulate_network(SCENARIO, ["always-on"], 2, changes={"power.model": "tr38864"})
+    kpis = run.to_json()["policies"]["always-on"]
+    assert not {"consumed_w", "consumed_mbps_per_w"} & set(kpis)
+    assert 38 / 152 < kpis["consumed_share_of_full_load"]["mean"] < 1
+
+
+def test_a_misspelt_policy_gets_a_suggestion():
+    with pytest.raises(InputError, match="did you mean first-feasible"):
+        simulate_network(SCENARIO, ["first_feasible"], 1)
+
+
+def test_the_command_prints_every_kpi_and_writes_its_files(command, tmp_path):
+    changes = [part for key, value in SMALL.items() for part in ("--set", f"{key}={value}")]
+    policies = ["--policy", "always-on", "--policy", "first-feasible"]
+    done = command(
+        "network", "dense-urban", *policies, *changes, "--drops", 3, "-o", "run", "--report", "r.html", "--json"
+    )
+    result = json.loads(done.stdout)
+    kpis = result["policies"]["first-feasible"]
+    assert kpis["spectral_efficiency_bps_hz"]["mean"] == pytest.approx(kpis["served_users"]["mean"] * 0.072)
+    for name in (
+        "radiated_mbps_per_w",
+        "consumed_mbps_per_w",
+        "blocking_probability",
+        "active_elements",
+        "configurations_tried",
+    ):
+        assert kpis[name]["ci95"][0] <= kpis[name]["mean"] <= kpis[name]["ci95"][1]
+    assert result["comparisons"]["first-feasible"]["consumed_mbps_per_w"]["ratio"]["mean"] > 2
+    assert len(Path(tmp_path, "run", "drops.csv").read_text().splitlines()) == 7
+    assert Path(tmp_path, "r.html").read_text().count("<img") == 3
