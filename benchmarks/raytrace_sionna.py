@@ -11,28 +11,17 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from tr38901_speed import best_of
 
 MAP = Path(__file__).resolve().parents[2] / "shared" / "data" / "maps" / "canarywharf.osm"
 SITE_DEG, MAST_M, BEARING_DEG = (51.50375, -0.01843), (0.0, 0.0, 10.0), 200
 FREQUENCY_HZ, DEPTH = 28e9, 3
-RECEIVERS = {"specular": 2000, "with diffraction": 250}
+RECEIVERS = {"specular": 2000, "with diffraction": 250}  # Sionna needs 4 GB for these 250
 # Sionna works in single precision, which sets how closely two paths can agree.
 SAME_DELAY_NS, SAME_ANGLE_DEG = 0.05, 0.1
-
-
-def timed(work, repeats):
-    """Return the least CPU seconds of `work` after one call to warm up, and its result."""
-    seconds = []
-    for _ in range(1 + repeats):
-        result = None  # so that two results never count toward peak memory
-        started = time.process_time()
-        result = work()
-        seconds.append(time.process_time() - started)
-    return min(seconds[1:]), result
 
 
 def canary_wharf():
@@ -69,7 +58,7 @@ def ours(folder, receivers, diffraction):
 
     _, scene = canary_wharf()
     propagation = Propagation(FREQUENCY_HZ, DEPTH, diffraction, dynamic_range_db=np.inf, max_path_loss_db=np.inf)
-    seconds, paths = timed(lambda: Tracer(scene, MAST_M, 1.5, propagation).paths(receivers), 5)
+    seconds, paths = best_of(5, lambda: Tracer(scene, MAST_M, 1.5, propagation).paths(receivers))
     gain = paths.gain[:, 0, 0] * np.exp(2j * np.pi * FREQUENCY_HZ * paths.delay_s)
     return seconds, paths.user_of_ray, paths.delay_s, gain, list(paths.per_ray().values())[3:]
 
@@ -95,7 +84,7 @@ def sionna(folder, receivers, diffraction):
         drjit.sync_thread()
         return paths
 
-    seconds, paths = timed(solve, 1)
+    seconds, paths = best_of(1, solve)
     valid = paths.valid.numpy().reshape(len(receivers), -1)
     tensors = *paths.a, paths.tau, paths.theta_t, paths.phi_t, paths.theta_r, paths.phi_r
     real, imaginary, delay_s, *angles = (tensor.numpy().reshape(valid.shape)[valid] for tensor in tensors)
@@ -140,7 +129,7 @@ def agreement(work, mine, theirs):
     both = (my_power > 0) & (their_power > 0)
     total_gap_db = np.abs(10 * np.log10(my_power[both] / their_power[both]))
     return (
-        f"| {work} | {theirs['seconds'] / mine['seconds']:,.0f} | {found.mean():.2%} "
+        f"| {work} | {theirs['seconds'] / mine['seconds']:,.0f} | {found.sum():,} ({found.mean():.2%}) "
         f"| {(partners(mine, theirs) >= 0).mean():.2%} | {np.median(gap_db):.3f} dB "
         f"| {np.percentile(total_gap_db, 95):.2f} dB |"
     )

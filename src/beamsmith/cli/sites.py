@@ -30,7 +30,7 @@ def trace(
     site: Annotated[str, Option(metavar="LAT,LON", help="The mast's place, in decimal degrees.")],
     output: Annotated[Path, Option("--output", "-o", help="The channels file to write (.npz).")],
     map_file: Annotated[
-        Path | None, Argument(metavar="[MAP]", help=".osm, .osm.pbf or GeoJSON. Without one, the area is downloaded.")
+        Path | None, Argument(metavar="MAP", help=".osm, .osm.pbf or GeoJSON. Without one, the area is downloaded.")
     ] = None,
     height: Annotated[float, Option(help="The array's height above the ground, in metres.")] = 10,
     bearing: Annotated[

@@ -139,7 +139,7 @@ def _buildings(features: list[Feature], default_height_m: float) -> tuple[tuple[
         assumed += stated_m is None
         height_m = stated_m or osm_tags.assumed_height_m(sources[-1], default_height_m)
         base_m, top_m = osm_tags.vertical_span_m(sources[0], height_m)
-        pieces = shapely.get_parts(shape)
+        pieces = shapely.get_parts(shapely.get_parts(shape))  # a collection may hold multipolygons
         prisms.extend(Building(piece, top_m, base_m) for piece in pieces if piece.area >= _SMALLEST_AREA_M2)
         return base_m
 
