@@ -182,7 +182,8 @@ def test_a_killed_process_resumes_exactly(tmp_path):
     script = (
         "import sys, numpy; from beamsmith.channel.storage import read_channels; from beamsmith.learn.runs import Run;"
         "from beamsmith.workflows.learners import train_learner; run = Run(60_000, sys.argv[1], save_every_s=0);"
-        "rng = numpy.random.default_rng(0); print(train_learner('marl', read_channels('site.npz'), 4, 3, rng, run).weights.tolist())"
+        "rng = numpy.random.default_rng(0);"
+        "print(train_learner('marl', read_channels('site.npz'), 4, 3, rng, run).weights.tolist())"
     )
     line = [sys.executable, "-c", script]
     with subprocess.Popen([*line, "killed.npz"], cwd=tmp_path) as process:

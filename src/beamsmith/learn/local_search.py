@@ -14,7 +14,7 @@ from beamsmith.radio.protocol import Radio
 from beamsmith.radio.reports import RSRP_RANGE_DBM
 
 _VARIANTS = 15
-_CHANGED_SHARES = (0.03, 0.3)
+_LEAST_CHANGED, _MOST_CHANGED = 0.03, 0.3  # shares of the elements
 
 
 def learn_by_local_search(
@@ -48,7 +48,7 @@ class _Search:
 
     def _variants(self, beam: Ints) -> Ints:
         """Return the beam, then copies in which a random share of the elements is turned by up to an eighth."""
-        shares = np.exp(self._rng.uniform(*np.log(_CHANGED_SHARES), (_VARIANTS, 1)))
+        shares = np.exp(self._rng.uniform(np.log(_LEAST_CHANGED), np.log(_MOST_CHANGED), (_VARIANTS, 1)))
         changed = self._rng.random((_VARIANTS, len(beam))) < shares
         sizes = self._rng.integers(max((1 << self._bits) // 8, 1), size=changed.shape) + 1
         turns = changed * sizes * self._rng.choice([-1, 1], changed.shape)

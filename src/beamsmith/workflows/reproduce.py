@@ -100,7 +100,7 @@ def _formatted(table: Table) -> page.Table:
         if _finite(value) is None:
             return "–"
         if isinstance(value, float | np.floating):
-            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+            return f"{value:,.0f}" if abs(float(value)) >= 100 else f"{value:.3g}"
         return f"{value:,}" if isinstance(value, int | np.integer) and not isinstance(value, bool) else str(value)
 
     header = [key.replace("_", " ") for key in table.rows[0]]

@@ -100,4 +100,4 @@ def requirements(
 
 def _leakage_db(users: SparseChannels, design: Precoding) -> Floats:
     power = squared_magnitude(combine(users.matrices, design.combiners) @ design.analog.mT)
-    return to_db((power.sum(axis=-1) / power.max(axis=-1) - 1).clip(1e-6)).mean(axis=-1)
+    return np.asarray(to_db((power.sum(axis=-1) / power.max(axis=-1) - 1).clip(1e-6)).mean(axis=-1))

@@ -72,7 +72,8 @@ class Trials:
             _log.info("%s: %d beams of %d bits for %d users, seed %d", learner.label, beams, bits, training.users, seed)
             stored = self._run(learner, training, beams, bits, seed, whole)
             self._store.save(part, stored)
-        return Curve(*stored["spent"].T, weights_of(stored["indices"], bits), float(stored["cpu_s"]))
+        transmissions, reports = stored["spent"].T
+        return Curve(transmissions, reports, weights_of(stored["indices"], bits), float(stored["cpu_s"]))
 
     def beams(self, learner: Learner, training: ChannelSet, beams: int, bits: int, seed: int) -> Complexes:
         """Return the weights that a learner ends with."""
