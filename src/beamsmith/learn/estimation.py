@@ -149,8 +149,9 @@ class _Trial:
         factors, directions_known = self._with_gains(users.hiding(self.hidden), phases)
         estimated = self._scored(users, _Reading(missing_are_weak, factors, confirmed, directions_known))
         if not (confirmed and directions_known):
-            # Two searches can agree on wrong phases when the users crowd into one direction.
-            return replace(estimated, confirmed=confirmed and estimated.error < _WORST_CREDIBLE_ERROR)
+            # With few probes, two searches can agree on wrong phases if the users crowd into one direction.
+            credible = users.values_per_user >= 1.5 * self.array.elements or estimated.error < _WORST_CREDIBLE_ERROR
+            return replace(estimated, confirmed=confirmed and credible)
         drawn = self._scored(users, _Reading(missing_are_weak, None, confirmed))
         return estimated if estimated.error < _CLEARLY_BETTER * drawn.error else drawn
 
