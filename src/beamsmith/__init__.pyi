@@ -31,6 +31,10 @@ from .core.errors import InputError as InputError
 from .learn.adaptation import Upkeep as Upkeep
 from .learn.probing import learn_by_probing as learn_by_probing
 from .learn.shaping import Goal as Goal
+from .network.policies.protocol import Policy as Policy
+from .network.policies.protocol import SectorState as SectorState
+from .network.scenario import Scenario as Scenario
+from .network.scenario import load_scenario as load_scenario
 from .radio.journal import JournalledRadio as JournalledRadio
 from .radio.log_options import LogOptions as LogOptions
 from .radio.logs import read_reports as read_reports
@@ -44,12 +48,14 @@ from .workflows.adapt import adapt_on_radio as adapt_on_radio
 from .workflows.channels import import_channels as import_channels
 from .workflows.compare import compare as compare
 from .workflows.demo import run_demo as run_demo
+from .workflows.energy import daily_energy as daily_energy
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.export import export as export
 from .workflows.fit import fit_codebook as fit_codebook
 from .workflows.fit import make_probes as make_probes
 from .workflows.learn import Training as Training
 from .workflows.learn import learn_codebook as learn_codebook
+from .workflows.network import simulate_network as simulate_network
 from .workflows.select import select as select
 from .workflows.trace import Overpass as Overpass
 from .workflows.trace import trace as trace
