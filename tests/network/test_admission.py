@@ -73,10 +73,10 @@ class Oracle:
     def check(self, scheduler, served):
         scenario, grid, cell_of = self.drop.scenario, scheduler.grid, self.drop.layout.cell
         user_w, cell_w, units, beams = defaultdict(float), defaultdict(float), defaultdict(int), defaultdict(set)
-        for resource in np.flatnonzero(grid.count):
+        for resource in np.flatnonzero(grid.links):
             slot, prb = divmod(resource, scenario.radio.prbs)
             fields = grid.user, grid.sector, grid.beam, grid.power_w
-            links = list(zip(*(field[resource, : grid.count[resource]] for field in fields), strict=True))
+            links = list(zip(*(field[resource, : grid.links[resource]] for field in fields), strict=True))
             assert len({cell_of[sector] for _, sector, _, _ in links}) == len(links), "a PRB is used twice in a cell"
             for user, sector, beam, power_w in links:
                 own = self.channel(user, sector, beam)[prb]
@@ -113,14 +113,14 @@ def test_every_limit_holds_after_every_admission(kind, seed, all_los, choice):
             served.append(user)
         oracle.check(scheduler, served)
     assert len(served) >= 4
-    assert scheduler.grid.count.max() >= 2, "no PRB was shared, so interference went untested"
+    assert scheduler.grid.links.max() >= 2, "no PRB was shared, so interference went untested"
 
 
 def test_a_lone_user_takes_its_best_prbs_at_the_closed_form_power():
     drop = Drop(crowded(traffic__offered_users=1, radio__max_user_power_w=100, radio__max_cell_power_w=100), 3, 0)
     result = simulate(drop, FirstFeasible())
     gains = (abs(Oracle(drop, None).channel(0, result.sector_of[0], 0)) ** 2).sum(axis=1)
-    assert set(np.flatnonzero(result.scheduler.grid.count)) == set(np.argsort(gains)[-2:])
+    assert set(np.flatnonzero(result.scheduler.grid.links)) == set(np.argsort(gains)[-2:])
     assert result.final("radiated_w") == pytest.approx((SINR * NOISE_W / np.sort(gains)[-2:]).sum(), rel=1e-3)
 
 

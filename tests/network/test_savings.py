@@ -143,6 +143,7 @@ def test_a_profile_means_the_same_however_it_is_written(tmp_path, text):
         ("hour,load\n0,1\n8,1\n8,1\n", "row 4.*later"),
         ("hour,load\n0,1\n1,1\n2,1\n", "21 hours short"),
         ("time,load\n00:00,1\nnoon,1\n", "row 3.*not a time"),
+        ("hour,users\n0,20\n12,1.100\n", "row 3.*thousands mark"),
         ("hour,price\n0,1\n", "no column `load`"),
     ],
 )

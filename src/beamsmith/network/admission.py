@@ -63,11 +63,11 @@ class SectorState:
     @property
     def azimuth_deg(self) -> Floats:
         """Each user's direction in the array's frame, with the newcomer last."""
-        return self._scheduler.channels.azimuth_deg[self.users, self.sector]
+        return np.asarray(self._scheduler.channels.azimuth_deg[self.users, self.sector])
 
     @property
     def elevation_deg(self) -> Floats:
-        return self._scheduler.channels.elevation_deg[self.users, self.sector]
+        return np.asarray(self._scheduler.channels.elevation_deg[self.users, self.sector])
 
     @property
     def memory(self) -> dict[str, Any]:
@@ -81,7 +81,7 @@ class SectorState:
     @property
     def served_w(self) -> Floats:
         """The power now sent to each user but the newcomer."""
-        return self._scheduler.grid.user_w[self.users[:-1], 0]
+        return np.asarray(self._scheduler.grid.user_w[self.users[:-1], 0])
 
     @property
     def power_w(self) -> Floats:

@@ -37,14 +37,17 @@ class SectorCodebooks:
 
     @cached_property
     def digest(self) -> str:
-        beams = [np.ascontiguousarray(beam, complex) for sector in self.weights for beam in sector]
-        return sha256(b"".join(str(beam.shape).encode() + beam.tobytes() for beam in beams)).hexdigest()[:16]
+        return sha256(b"".join(map(_as_bytes, self.weights))).hexdigest()
 
     def __hash__(self) -> int:
         return hash(self.digest)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, SectorCodebooks) and self.digest == other.digest
+
+
+def _as_bytes(book: Sequence[Complexes]) -> bytes:
+    return b"".join(str(beam.shape).encode() + beam.astype(complex).tobytes() for beam in book)
 
 
 class BeamTable(NamedTuple):
@@ -97,9 +100,13 @@ def beam_table(scenario: Scenario, codebooks: SectorCodebooks | None = None) -> 
     beams = [*map(catalogue.weights, range(len(catalogue))), wide]
     number = np.tile(np.arange(len(beams)), (layout.sectors, 1))
     if codebooks is not None:
-        own = len(beams) + np.arange(sum(map(len, codebooks.weights))).reshape(layout.sectors, -1)
+        first_of: dict[bytes, int] = {}  # sectors with the same codebook share its entries
+        own = []
+        for book in codebooks.weights:
+            if (first := first_of.setdefault(_as_bytes(book), len(beams))) == len(beams):
+                beams += book
+            own.append(first + np.arange(len(book)))
         number = np.concatenate([number, own], axis=1)
-        beams += [beam for sector in codebooks.weights for beam in sector]
 
     terms = list(map(_outer_products, beams))
     first_term = starts_of([len(rows) for rows, _ in terms])

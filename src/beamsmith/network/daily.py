@@ -1,5 +1,6 @@
 """A day of traffic."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -102,6 +103,10 @@ def _load(table: Table) -> tuple[Floats, bool]:
     table.refuse(~marked & marked.any(), column, "has no % sign, where other rows have one")
     load = replace(table, distinct=np.strings.rstrip(table.distinct, "% ")).numbers(column)
     table.refuse(load < 0, column, "cannot be negative")
+    is_count = column in table.matching(f"{_USERS}|{_TRAFFIC}")
+    grouped = np.array([bool(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text)) for text in table.texts(column)])
+    if is_count and (load[~grouped] % 1 == 0).all() and not grouped.all():
+        table.refuse(grouped, column, "could have a decimal mark or a thousands mark; write it plainly")
     if marked.any() or "%" in table.names[column] or column in table.matching(_PERCENT):
         load /= 100
     elif column in table.matching(_USERS):

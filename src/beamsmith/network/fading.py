@@ -88,7 +88,7 @@ def _array_factor(channels: Channels, number: int, first: int, last: int) -> Non
 
 
 @kernel
-def _fill_response(channels: Channels, link: int, number: int, place: int) -> None:
+def _fill_response(channels: Channels, link: np.int64, number: int, place: int) -> None:
     """H(PRB) = Σ_taps exp(−j2π Δf τ) Σ_rays coupling × array factor, at the centre of each PRB."""
     first_ray, coupling, work, spectrum = channels.first_ray, channels.coupling, channels.scratch, channels.spectrum
     first_tap, last_tap = channels.first_tap[link], channels.first_tap[link + 1]

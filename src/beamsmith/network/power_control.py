@@ -10,7 +10,7 @@ Veh. Technol. 42(4), 1993). Each resource keeps M = (I − F)⁻¹. An admission
 a Schur complement gives every new power in O(links²), with no iteration.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,9 +25,12 @@ from beamsmith.network.scenario import Scenario
 UNTRIED, FEASIBLE, USER_POWER, CELL_POWER, NO_PRBS = range(5)
 MAX_INVERSE_VALUES = 200_000_000
 
+# Kernels pass NumPy scalars as constants, because Numba compiles a callee again for every Python literal.
+Flag: TypeAlias = bool | np.bool_
+
 
 class Grid(NamedTuple):
-    """Resource r is PRB r % prbs of slot r // prbs. It carries count[r] links, and cell c's is number place[r, c]."""
+    """Resource r is PRB r % prbs of slot r // prbs. It carries links[r] links, and cell c's is number place[r, c]."""
 
     sinr: float
     max_user_w: float
@@ -36,7 +39,7 @@ class Grid(NamedTuple):
     interference: bool
     weigh_interference: bool
     cell_of: Ints
-    count: Ints
+    links: Ints
     place: Ints
     # (resources, links)
     user: Ints
@@ -74,7 +77,7 @@ def empty_grid(scenario: Scenario, slots: int = 1) -> Grid:
         interference=scenario.channel.interference,
         weigh_interference=radio.prb_choice == "sinr",
         cell_of=layout.cell,
-        count=np.zeros(resources, np.int64),
+        links=np.zeros(resources, np.int64),
         place=np.full((resources, cells), -1),
         user=np.empty((resources, cells), np.int64),
         sector=np.empty((resources, cells), np.int64),
@@ -102,14 +105,14 @@ def _squared(value: complex) -> float:
 
 
 @kernel
-def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit: bool) -> float:
+def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit: Flag) -> float:
     """Put one wanted link on its resource, add up what that changes, and return its power (inf if none will do)."""
     resource, user, beam = grid.wanted_resource[wanted], grid.wanted_user[wanted], grid.wanted_beam[wanted]
     slot, prb = resource // grid.prbs, resource % grid.prbs
     users, sectors, beams, combiner = grid.user, grid.sector, grid.beam, grid.combiner
     inverse, power, work = grid.inverse[resource], grid.power_w[resource], grid.scratch
     hears, hurts, pushed, relieved, pulled = 0, 1, 2, 3, 4
-    links, own = grid.count[resource], grid.place[resource, grid.cell_of[sector]]
+    links, own = grid.links[resource], grid.place[resource, grid.cell_of[sector]]
     if own < 0:  # a silent link that nobody hears stands in for the one to be replaced
         own, links = links, links + 1
         for other in range(links):
@@ -174,13 +177,13 @@ def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit
     for row in range(links):
         for column in range(links):
             inverse[row, column] += work[pushed, row] * amplification * work[pulled, column]
-    grid.count[resource], grid.place[resource, grid.cell_of[sector]] = links, own
+    grid.links[resource], grid.place[resource, grid.cell_of[sector]] = links, own
     beams[resource, own], combiner[resource, own, 0], combiner[resource, own, 1] = beam, first, second
     return float(needed)
 
 
 @kernel
-def settle(channels: Channels, grid: Grid, sector: int, links: int, commit: bool, thorough: bool) -> int:
+def settle(channels: Channels, grid: Grid, sector: int, links: int, commit: Flag, thorough: Flag) -> int:
     """Judge the first `links` wanted links, given every user and base station in the network, in every slot.
 
     A wanted link may replace only a link of the same user. Only what was found feasible may be committed.
@@ -198,7 +201,7 @@ def settle(channels: Channels, grid: Grid, sector: int, links: int, commit: bool
     for wanted in range(solved):
         resource = grid.wanted_resource[wanted]
         slot = resource // grid.prbs
-        for link in range(grid.count[resource] + (grid.place[resource, grid.cell_of[sector]] < 0)):
+        for link in range(grid.links[resource] + (grid.place[resource, grid.cell_of[sector]] < 0)):
             user, cell = grid.user[resource, link], grid.cell_of[grid.sector[resource, link]]
             if user_w[user, slot] + user_change_w[user, slot] > grid.max_user_w:
                 verdict = USER_POWER
@@ -212,7 +215,9 @@ def settle(channels: Channels, grid: Grid, sector: int, links: int, commit: bool
 
 
 @kernel
-def rate_free_prbs(channels: Channels, grid: Grid, user: int, cell: int, slot: int, weigh: bool, worth: Floats) -> int:
+def rate_free_prbs(
+    channels: Channels, grid: Grid, user: int, cell: int, slot: int | np.int64, weigh: Flag, worth: Floats
+) -> int:
     """Count a cell's free PRBs. Their `worth` is 1, or noise / (noise + interference) if `weigh`; the rest get −1."""
     free = 0
     for prb in range(grid.prbs):
@@ -221,7 +226,7 @@ def rate_free_prbs(channels: Channels, grid: Grid, user: int, cell: int, slot: i
         if grid.place[resource, cell] < 0:
             free += 1
             level = 1.0
-            for link in range(grid.count[resource] if weigh and grid.interference else 0):
+            for link in range(grid.links[resource] if weigh and grid.interference else 0):
                 a, b = received(channels, user, grid.sector[resource, link], grid.beam[resource, link], prb)
                 level += grid.power_w[resource, link] * (_squared(a) + _squared(b)) / 2
             worth[prb] = 1 / level

@@ -21,7 +21,6 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "dense-urban": {"layout.cell_radius_m": 150.0, "traffic.offered_users": 200},
 }
 _MAX_BYTES = 1 << 24
-_FILES = ("layout.sites", "antenna.catalogue")
 _UNSET = "none"  # TOML has no null
 
 
@@ -98,7 +97,7 @@ def load_scenario(source: Scenario | PathLike, changes: Mapping[str, Any] | None
         raise InputError(f"{source}: is neither a file nor a built-in scenario ({', '.join(BUILT_IN)})")
     else:
         with reading(source, "a scenario") as file:
-            check_range("the size in bytes", file.stat().st_size, 1, _MAX_BYTES)
+            check_range("the size in bytes", file.stat().st_size, 0, _MAX_BYTES)
             values = _flatten(tomllib.loads(read_text(file)))
             if not values:
                 raise InputError('holds no settings; the shortest scenario is base = "paper-5prb"')
@@ -125,7 +124,7 @@ def parse_change(text: str) -> tuple[str, Any]:
 
 
 def _flatten(content: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for section, value in content.items():
         flat |= {f"{section}.{key}": v for key, v in value.items()} if isinstance(value, dict) else {section: value}
     return flat
@@ -134,9 +133,10 @@ def _flatten(content: Mapping[str, Any]) -> dict[str, Any]:
 def _with_files(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Replace the names of files by their contents, so that workers need no files and a changed file is noticed."""
     resolved = {key: None if value == _UNSET else value for key, value in values.items()}
-    for key, read in zip(_FILES, (read_sites, lambda path: read_catalogue(path).to_json()), strict=True):
-        if isinstance(resolved.get(key), str | Path):
-            resolved[key] = read(folder / resolved[key])
+    if isinstance(sites := resolved.get("layout.sites"), str | Path):
+        resolved["layout.sites"] = read_sites(folder / sites)
+    if isinstance(catalogue := resolved.get("antenna.catalogue"), str | Path):
+        resolved["antenna.catalogue"] = read_catalogue(folder / catalogue).to_json()
     return resolved
 
 
@@ -158,7 +158,7 @@ def _validated(values: Mapping[str, Any]) -> Scenario:
         if fault["type"] == "value_error":
             raise InputError(f"{place}: {fault['ctx']['error']}".lstrip(": ")) from error
         cause = fault["msg"].replace("Input should", "must")
-        raise InputError(f"`{place}` {cause}, not {str(fault['input'])[:40]}") from error
+        raise InputError(f"`{place}` {cause}, not {repr(fault['input'])[:40]}") from error
 
 
 def _nearest(key: str, known: list[str]) -> str:

@@ -31,21 +31,21 @@ class Site(Section):
     x_m: float = Field(ge=-1e8, le=1e8)
     y_m: float = Field(ge=-1e8, le=1e8)
     height_m: Height | None = None
-    bearing_deg: float | None = Field(None, ge=-360, le=360)
+    bearing_deg: float | None = Field(default=None, ge=-360, le=360)
     tilt_deg: Tilt | None = None
-    traffic_share: float = Field(1.0, ge=0)
+    traffic_share: float = Field(default=1.0, ge=0)
 
 
 class LayoutSettings(Section):
     """Hexagonal `tiers` round a central cell, unless `sites` are given. The radius reaches a hexagon's corners."""
 
-    tiers: int = Field(2, ge=0, le=11)
-    cell_radius_m: float = Field(500.0, ge=40, le=2500)
+    tiers: int = Field(default=2, ge=0, le=11)
+    cell_radius_m: float = Field(default=500.0, ge=40, le=2500)
     sectors: Literal["edge", "mast"] = "edge"
     wrap_around: bool = False
     height_m: Height = 25.0
     downtilt_deg: Tilt | None = None
-    sites: tuple[Site, ...] | None = Field(None, min_length=1, max_length=MAX_SECTORS)
+    sites: tuple[Site, ...] | None = Field(default=None, min_length=1, max_length=MAX_SECTORS)
 
     @property
     def cells(self) -> int:
@@ -65,29 +65,29 @@ class LayoutSettings(Section):
 class TrafficSettings(Section):
     """With no `offered_users`, a drop ends at the first outage of a base station."""
 
-    prbs_per_user: int = Field(5, ge=1)
-    offered_users: int | None = Field(None, ge=1, le=MAX_USERS)
+    prbs_per_user: int = Field(default=5, ge=1)
+    offered_users: int | None = Field(default=None, ge=1, le=MAX_USERS)
     hot_spot_share: Share = 1 / 3
-    hot_spot_radius_m: float = Field(50.0, ge=1, le=2500)
-    hot_spot_seed: int = Field(0, ge=0)
+    hot_spot_radius_m: float = Field(default=50.0, ge=1, le=2500)
+    hot_spot_seed: int = Field(default=0, ge=0)
     cell_shares: tuple[Annotated[float, Field(ge=0)], ...] | None = None
     indoor_share: Share = 0.0
-    user_height_m: float = Field(1.5, ge=1.5, le=22.5)
-    min_distance_m: float = Field(10.0, ge=10, le=1000)
+    user_height_m: float = Field(default=1.5, ge=1.5, le=22.5)
+    min_distance_m: float = Field(default=10.0, ge=10, le=1000)
 
 
 class RadioSettings(Section):
     """The carrier, what a PRB needs, and the limits on radiated power."""
 
-    frequency_hz: float = Field(28e9, ge=0.5e9, le=100e9)
-    bandwidth_hz: float = Field(100e6, ge=1e5, le=2e9)
-    subcarrier_spacing_hz: float = Field(60e3, ge=15e3, le=960e3)
-    prbs: int = Field(132, ge=1, le=275)
-    bits_per_symbol: int = Field(2, ge=1, le=10)
-    eb_n0_db: float = Field(9.6, ge=-10, le=40)
-    noise_figure_db: float = Field(7.0, ge=0, le=30)
-    max_user_power_w: float = Field(1.0, gt=0, le=1e4)
-    max_cell_power_w: float = Field(20.0, gt=0, le=1e4)
+    frequency_hz: float = Field(default=28e9, ge=0.5e9, le=100e9)
+    bandwidth_hz: float = Field(default=100e6, ge=1e5, le=2e9)
+    subcarrier_spacing_hz: float = Field(default=60e3, ge=15e3, le=960e3)
+    prbs: int = Field(default=132, ge=1, le=275)
+    bits_per_symbol: int = Field(default=2, ge=1, le=10)
+    eb_n0_db: float = Field(default=9.6, ge=-10, le=40)
+    noise_figure_db: float = Field(default=7.0, ge=0, le=30)
+    max_user_power_w: float = Field(default=1.0, gt=0, le=1e4)
+    max_cell_power_w: float = Field(default=20.0, gt=0, le=1e4)
     prb_choice: Literal["gain", "sinr"] = "gain"
 
     @property
@@ -118,8 +118,8 @@ class ChannelSettings(Section):
     model: Literal["uma", "umi"] = "uma"
     all_los: bool = False
     interference: bool = True
-    interference_radius_m: float = Field(5000.0, ge=40, le=5000)
-    faded_links: int | None = Field(None, ge=1, le=MAX_SECTORS)
+    interference_radius_m: float = Field(default=5000.0, ge=40, le=5000)
+    faded_links: int | None = Field(default=None, ge=1, le=MAX_SECTORS)
 
     @property
     def links_with_rays(self) -> int:
@@ -147,14 +147,14 @@ class PowerSettings(Section):
 
     model: Literal["component", "tr38864"] = "component"
     ssb_time_share: Share = 0.05
-    amplifier_efficiency: float = Field(0.15, ge=0.001, le=1)
+    amplifier_efficiency: float = Field(default=0.15, ge=0.001, le=1)
     element_w: Watts = 0.1
     chain_w: Watts = 2.0
-    awake_w: float = Field(5.0, gt=0, le=1e6)
+    awake_w: float = Field(default=5.0, gt=0, le=1e6)
     asleep_w: Watts = 0.5
     sleep_depth: Literal["light", "deep"] = "light"
-    idle_w: float | None = Field(None, gt=0, le=1e6)
-    full_load_w: float | None = Field(None, gt=0, le=1e6)
+    idle_w: float | None = Field(default=None, gt=0, le=1e6)
+    full_load_w: float | None = Field(default=None, gt=0, le=1e6)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -173,12 +173,12 @@ class BeamSettings(Section):
     Each of `sub_arrays` is (rows, columns, beams).
     """
 
-    slots: int = Field(16, ge=1, le=40)
-    rf_chains: int = Field(2, ge=1, le=8)
-    sub_arrays: tuple[tuple[Side, Side, Side], ...] = Field(((4, 1, 4), (8, 2, 8), (12, 4, 20)), min_length=1)
-    bits: int = Field(3, ge=1, le=8)
-    probes: int = Field(96, ge=4, le=1024)
-    users_per_sector: int = Field(150, ge=20, le=5000)
+    slots: int = Field(default=16, ge=1, le=40)
+    rf_chains: int = Field(default=2, ge=1, le=8)
+    sub_arrays: tuple[tuple[Side, Side, Side], ...] = Field(default=((4, 1, 4), (8, 2, 8), (12, 4, 20)), min_length=1)
+    bits: int = Field(default=3, ge=1, le=8)
+    probes: int = Field(default=96, ge=4, le=1024)
+    users_per_sector: int = Field(default=150, ge=20, le=5000)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -190,7 +190,7 @@ class BeamSettings(Section):
 class SleepSettings(Section):
     """For policies that let sectors sleep. A user finds a sector whose SSBs reach it with `ssb_snr_db`."""
 
-    ssb_snr_db: float = Field(-6.0, ge=-20, le=30)
-    wake_ratio: float = Field(1.0, gt=0)
-    checked_users: int = Field(30_000, ge=100, le=1_000_000)
-    planning_drops: int = Field(10, ge=1, le=1000)
+    ssb_snr_db: float = Field(default=-6.0, ge=-20, le=30)
+    wake_ratio: float = Field(default=1.0, gt=0)
+    checked_users: int = Field(default=30_000, ge=100, le=1_000_000)
+    planning_drops: int = Field(default=10, ge=1, le=1000)

@@ -47,7 +47,7 @@ def simulate(drop: Drop, policy: Controller, observer: Observer | None = None) -
     served = stranded = outages = 0
 
     def hardware() -> tuple[float, ...]:
-        count = np.count_nonzero(awake)
+        count = int(np.count_nonzero(awake))
         return scheduler.elements.dot(powered), scheduler.chains.dot(powered), count, sectors - count
 
     usage = hardware()

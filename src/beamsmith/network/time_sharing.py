@@ -64,7 +64,7 @@ def _estimate_needs(frame: Frame, slot: int, strongest: int) -> None:
     scale, clean, free = frame.grid.sinr * frame.mean_gain[strongest], 0.0, 0
     for prb in range(len(worth)):
         clean, free = clean + max(worth[prb], 0.0), free + (worth[prb] >= 0)
-    need[0] = 0
+    need[0] = 0  # PRBs with far more interference than the rest come last
     for prb in frame.order:
         if worth[prb] >= 0.25 * clean / max(free, 1):
             need[count + 1] = need[count] + scale / (gains[prb] * worth[prb])
@@ -96,7 +96,7 @@ def _best_chain(frame: Frame, sector: int, slot: int, need: float) -> tuple[floa
 
 
 @kernel
-def _plan(frame: Frame, sector: int, fewest: int, ceiling_w: float) -> int:
+def _plan(frame: Frame, sector: int, fewest: np.int64, ceiling_w: float) -> int:
     """Write the cheapest plan of at least `fewest` slots, and return its length: a divisor of the frame, or zero."""
     slots = len(frame.worth)
     costs, options = np.empty(slots), np.empty((slots, 3), np.int64)
@@ -172,7 +172,7 @@ def place_user(frame: Frame, user: int, sector: int, ceiling_w: float) -> int:
                 frame.on_air[sector, plan[turn, 0], plan[turn, 1]] = plan[turn, 2]
             break
         if not _learn_from_refusal(frame, prbs):
-            fewest = turns + 1
+            fewest = np.int64(turns + 1)
         for turn in range(turns):
             _estimate_needs(frame, plan[turn, 0], strongest)
     return verdict

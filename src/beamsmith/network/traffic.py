@@ -54,7 +54,7 @@ def _offsets(azimuth_deg: Floats, rng: np.random.Generator) -> Floats:
     corner_deg = 120 * rng.integers(3, size=len(azimuth_deg))
     hexagon = first * toward(corner_deg) + second * toward(corner_deg + 120)
     wedge = np.sqrt(first) * toward(azimuth_deg + _WEDGE_DEG * (second[:, 0] - 0.5))
-    return np.where(np.isnan(wedge), hexagon, wedge)
+    return np.asarray(np.where(np.isnan(wedge), hexagon, wedge))
 
 
 @lru_cache(maxsize=16)

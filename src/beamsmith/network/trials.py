@@ -7,7 +7,7 @@ import numpy as np
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import kernel
 from beamsmith.network.fading import Channels, fill_gains, release, response_place
-from beamsmith.network.power_control import FEASIBLE, UNTRIED, USER_POWER, Grid, pick_prbs, rate_free_prbs, settle
+from beamsmith.network.power_control import FEASIBLE, UNTRIED, USER_POWER, Flag, Grid, pick_prbs, rate_free_prbs, settle
 
 
 class Bench(NamedTuple):
@@ -43,7 +43,7 @@ def begin(bench: Bench, user: int, sector: int) -> bool:
 
 
 @kernel
-def _measure(bench: Bench, sector: int, configuration: int, everyone: bool) -> bool:
+def _measure(bench: Bench, sector: int, configuration: int, everyone: Flag) -> bool:
     """Pick the newcomer's PRBs, and say whether all users could be served if there were no interference."""
     channels, grid = bench.channels, bench.grid
     newcomer, responses, possible = bench.size[sector], channels.responses, True
@@ -68,7 +68,7 @@ def _measure(bench: Bench, sector: int, configuration: int, everyone: bool) -> b
 
 
 @kernel
-def _judge(bench: Bench, sector: int, configuration: int, commit: bool) -> int:
+def _judge(bench: Bench, sector: int, configuration: int, commit: Flag) -> int:
     """Run power control. Users already served keep their PRBs, and matter only if the configuration changes."""
     channels, grid = bench.channels, bench.grid
     newcomer, per_user, links = bench.size[sector], bench.prbs_of.shape[1], 0
@@ -115,7 +115,7 @@ def search_all(bench: Bench, sector: int, per_watt: float, fixed: Floats) -> int
     for member in range(members):
         for prb in bench.prbs_of[bench.members[sector, member]]:
             own = grid.place[prb, cell]
-            for link in range(grid.count[prb]):
+            for link in range(grid.links[prb]):
                 silenced_w += grid.inverse[prb, link, own] * grid.power_w[prb, own] / grid.inverse[prb, own, own]
     bounds = np.full(len(fixed), np.inf)
     for configuration in range(len(fixed)):

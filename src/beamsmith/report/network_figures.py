@@ -36,9 +36,12 @@ def drop_figure(drop: Drop, result: DropResult) -> Figure:
             label = "Hot spot" if index == 0 else None
             axes.add_patch(Circle((x, y), scenario.traffic.hot_spot_radius_m, fc=COLOURS[4], alpha=0.3, label=label))
         axes.add_collection(LineCollection(list(np.stack([users_m[served], servers_m], axis=1)), colors=FAINT, lw=0.6))
-        axes.scatter(*users_m[served].T, s=7, color=COLOURS[0], label=f"Served ({served.sum():,})", zorder=3)
         axes.scatter(
-            *users_m[~served].T,
+            users_m[served, 0], users_m[served, 1], s=7, color=COLOURS[0], label=f"Served ({served.sum():,})", zorder=3
+        )
+        axes.scatter(
+            users_m[~served, 0],
+            users_m[~served, 1],
             s=14,
             marker="x",
             lw=0.9,
@@ -62,7 +65,7 @@ def drop_figure(drop: Drop, result: DropResult) -> Figure:
                     width=0.004,
                     zorder=4,
                 )
-                axes.scatter(*places_m.T, s=14, marker="s", color=colour, label=label, zorder=4)
+                axes.scatter(places_m[:, 0], places_m[:, 1], s=14, marker="s", color=colour, label=label, zorder=4)
         axes.set(xlabel="East (m)", ylabel="North (m)", aspect="equal")
         axes.grid(False)
         axes.autoscale_view()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import exp, inf
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -53,7 +53,8 @@ class Adaptive(Learned, Policy):
         notes, newcomer = _note_arrival(state), len(state.users) - 1
         memory, prices, limit_w = state.memory, state.objective, state.scenario.radio.max_user_power_w
         fixed_w = state.catalogue.elements * (prices.per_element / prices.per_radiated_w)
-        best, best_w, refusals = [], inf, 0
+        best: list[int] = []
+        best_w, refusals = inf, 0
         rejection_w = ADMISSION_VALUE * limit_w + fixed_w[state.configuration] + state.served_w.sum()
         memory["spare"] += TRIES_ALLOWED
         for attempt in range(MAX_TRIES):
@@ -104,7 +105,7 @@ def _note_arrival(state: SectorState) -> Notes:
         arriving, served = np.empty((2, most, len(state.catalogue)))
         notes = Notes(np.empty((most, 2)), arriving, served, np.empty(most, np.int64), np.empty(most))
         memory.update(notes=notes, record=by_reference(notes), spare=0.0)
-    notes = memory["notes"]
+    notes = cast(Notes, memory["notes"])
     notes.direction_deg[newcomer] = state.azimuth_deg[-1], state.elevation_deg[-1]
     notes.arriving[newcomer] = notes.served[newcomer] = np.nan
     notes.admitted_under[newcomer], notes.interference[newcomer] = -1, 0

@@ -12,13 +12,15 @@ from beamsmith.antenna.geometry import Orientation
 from beamsmith.channel.channel_set import ChannelSet, subcarrier_offsets_hz
 from beamsmith.channel.covariance import Covariances
 from beamsmith.channel.paths import Paths
+from beamsmith.channel.tr38901.clusters import draw_clusters
+from beamsmith.channel.tr38901.links import Links
+from beamsmith.channel.tr38901.rays import draw_paths
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.fitting import fit_beams
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.arrays import Bools, Ints
 from beamsmith.core.compiled import map_threads
-from beamsmith.core.errors import check_range
 from beamsmith.core.progress import progress
 from beamsmith.learn.estimation import estimate_users
 from beamsmith.learn.probes import design_probes
@@ -27,10 +29,10 @@ from beamsmith.network.drop import USER_ARRAY, Crowd, Drop
 from beamsmith.network.layout import layout_of
 from beamsmith.network.policies.own_beams import check_sub_array
 from beamsmith.network.scenario import Scenario
+from beamsmith.network.settings import MAX_SECTORS
 from beamsmith.radio.simulated import SimulatedRadio
 
 USERS_PER_CROWD = 400
-_MAX_PAIRS = 20_000_000
 _MEASURED_SUBCARRIERS = 8  # spread over the band
 _NEAR_SHARE_OF_RADIUS, _FAR_RADII = 0.35, 3.0
 
@@ -70,7 +72,8 @@ def learned_beams(scenario: Scenario, seed: int, anchors: Bools | None = None) -
     """
     sectors, sizes = layout_of(scenario).sectors, steered_beams(scenario)
     awake = None if anchors is None else tuple(anchors.tolist())
-    _training_users(scenario, seed)
+    for among in {None, awake}:  # before the threads, which would each draw them
+        _training_links(scenario, seed, among)
 
     def learn(sector: int) -> None:
         codebooks = _learn_sector(scenario, seed, sector, awake if awake and awake[sector] else None)
@@ -80,30 +83,31 @@ def learned_beams(scenario: Scenario, seed: int, anchors: Bools | None = None) -
 
     with progress("Learning codebooks", sectors) as advance:
         map_threads(learn, range(sectors))
-    _training_users.cache_clear()
     return sizes
 
 
-@lru_cache(maxsize=1)
-def _training_users(scenario: Scenario, seed: int) -> list[Crowd]:
-    users = layout_of(scenario).sectors * scenario.beams.users_per_sector
-    check_range("sectors² × beams.users_per_sector", layout_of(scenario).sectors * users, 1, _MAX_PAIRS)
-    return list(islice(training_crowds(scenario, seed), -(-users // USERS_PER_CROWD)))
+@lru_cache(maxsize=2)
+def _training_links(scenario: Scenario, seed: int, awake: tuple[bool, ...] | None) -> list[list[Links]]:
+    """Return, for each sector, its links to the training users for whom it is the strongest that is awake."""
+    sectors, wanted = layout_of(scenario).sectors, scenario.beams.users_per_sector
+    links: list[list[Links]] = [[] for _ in range(sectors)]
+    for crowd in islice(training_crowds(scenario, seed), -(-sectors * wanted // USERS_PER_CROWD)):
+        server = (crowd.coupling if awake is None else crowd.coupling * np.array(awake)).argmax(axis=1)
+        for sector in np.unique(server):
+            own = crowd.link[server == sector, sector]
+            if len(own := own[own >= 0][: wanted - sum(map(len, links[sector]))]):
+                links[sector].append(crowd.links.subset(own))
+    return links
 
 
-@lru_cache(maxsize=1024)  # policies with and without sleep share most sectors
+@lru_cache(maxsize=2 * MAX_SECTORS)  # policies with and without sleep share most sectors
 def _learn_sector(scenario: Scenario, seed: int, sector: int, awake: tuple[bool, ...] | None) -> list[Codebook]:
     """Sweep probes once on a block that holds every sub-array, estimate the users from RSRP, and fit each size."""
     layout, settings, rng = layout_of(scenario), scenario.beams, np.random.default_rng([seed, sector])
-    parts, room = [], settings.users_per_sector
-    for crowd in _training_users(scenario, seed):
-        server = (crowd.coupling if awake is None else crowd.coupling * np.array(awake)).argmax(axis=1)
-        if len(own := np.flatnonzero((server == sector) & (crowd.link[:, sector] >= 0))[:room]):
-            parts.append(crowd.paths(own, np.full(len(own), sector)))
-            room -= len(own)
-    if settings.users_per_sector - room < 2 * max(beams for _, _, beams in settings.sub_arrays):
+    links = _training_links(scenario, seed, awake)[sector]
+    if sum(map(len, links)) < 2 * max(beams for _, _, beams in settings.sub_arrays):
         return []
-    paths = Paths.concatenate(parts)
+    paths = Paths.concatenate([draw_paths(draw_clusters(part)) for part in links])
     most_rows, most_columns, _ = np.max(settings.sub_arrays, axis=0)
     block = AntennaArray.planar(most_rows, most_columns, element=base_element(scenario).element)
     offsets_hz = subcarrier_offsets_hz(_MEASURED_SUBCARRIERS, scenario.radio.bandwidth_hz / _MEASURED_SUBCARRIERS)
