@@ -19,6 +19,7 @@ from .channel.raytrace.users import Placement as Placement
 from .channel.raytrace.users import Users as Users
 from .channel.storage import read_channels as read_channels
 from .channel.storage import write_channels as write_channels
+from .channel.tr38901.sector import sector_channels as sector_channels
 from .codebook.codebook import Codebook as Codebook
 from .codebook.coverage import CoverageFloor as CoverageFloor
 from .codebook.imports import read_beams as read_beams
@@ -59,4 +60,5 @@ from .workflows.network import simulate_network as simulate_network
 from .workflows.select import select as select
 from .workflows.trace import Overpass as Overpass
 from .workflows.trace import trace as trace
+from .workflows.train import train as train
 from .workflows.two_level import two_level as two_level

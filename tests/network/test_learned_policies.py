@@ -127,7 +127,7 @@ def test_a_damaged_file_is_refused(damage, message, stored, tmp_path):
 @pytest.mark.parametrize(
     ("policy", "options", "message"),
     [
-        ("exhaustive", {}, "choose from nn-round"),
+        ("exhaustive", {}, "choose from .*nn-round"),
         ("knn", {"layers": 2}, "does not apply to knn"),
         ("nn-round", {"samples": 10**9}, "samples must be between"),
         ("nn-round", {"neurons": 0}, "neurons"),

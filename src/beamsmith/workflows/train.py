@@ -13,7 +13,7 @@ from beamsmith.network.training.storage import write_policy
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class PolicyTraining:
     """A trained policy, how its training went, and the file that holds it."""
 
     policy: Learned
@@ -54,7 +54,7 @@ def train(
     search: bool = False,
     neighbours: int | None = None,
     rounds: int | None = None,
-) -> Training:
+) -> PolicyTraining:
     """Train `policy` on drops that no test uses, and write it to `output` if that is given.
 
     None leaves an option at the policy's default. An option that does not apply to the policy is refused.
@@ -66,4 +66,4 @@ def train(
     trained = train_policy(policy, loaded, seed, **given)
     if output is not None:
         write_policy(trained, loaded, seed, output)
-    return Training(trained.policy, trained.summary, None if output is None else Path(output))
+    return PolicyTraining(trained.policy, trained.summary, None if output is None else Path(output))

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from beamsmith.core.errors import check_range
+from beamsmith.core.executors import check_scheduler
 from beamsmith.core.intervals import mean_interval
 from beamsmith.core.progress import progress
 from beamsmith.network.kpis import paired_ratio
 from beamsmith.network.policies.rules import Exhaustive, FirstFeasible
-from beamsmith.network.runs import open_checkpoint, run_drops
+from beamsmith.network.runs import MAX_DROPS, open_checkpoint, run_drops
 from beamsmith.network.scenario import Scenario, load_scenario
 from beamsmith.network.training.recipes import train_policy
 from beamsmith.network.training.regression import (
@@ -145,14 +146,15 @@ def federated_training(
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     notes = [
         f"On {Path(scenario).name}, each base station takes one damped step a round on its own samples, and the "
-        f"weights are averaged. With unlike traffic, the busiest cell gets {_BUSIEST_OVER_QUIETEST:g} times the users of "
-        f"the quietest. Figures are means over {seeds} seed(s), with 95 % intervals if there are several."
+        f"weights are averaged. With unlike traffic, the busiest cell gets {_BUSIEST_OVER_QUIETEST:g} times the "
+        f"users of the quietest. Seeds: {seeds}. With several, their means carry 95 % intervals."
     ]
     tables = [
         Table("errors", "Mean squared error on other drops", rows),
         Table("curves", "Federated validation error by round", curves, shown=False),
     ]
-    plot = Plot("federated-training", "Validation error after each round of averaging.", figure)
+    caption = "Validation error after each round. The paper's random split flatters it; the table uses other drops."
+    plot = Plot("federated-training", caption, figure)
     return Findings("Federated against central training", notes, tables, [plot])
 
 
@@ -170,6 +172,8 @@ def learned_policies(
     if loaded.traffic.offered_users is None:
         capacity = loaded.layout.cells * (loaded.radio.prbs // loaded.traffic.prbs_per_user)
         loaded = loaded.changed({"traffic.offered_users": max(capacity // 2, 1)})
+    check_range("the number of drops", drops, 1, MAX_DROPS)
+    check_scheduler(scheduler)
     open_checkpoint(folder / "drops", loaded, seed)
     effort = {"samples": _QUICK_SAMPLES} if quick else {}
     learned = [train_policy(name, loaded, seed, **effort) for name in ("knn", "nn-round", "nn-ceil", "federated")]
