@@ -4,8 +4,10 @@ Numba unpacks a tuple of thirty arrays at every call, which would cost more than
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import types
 from numba.experimental import structref
 from numba.extending import intrinsic, overload
@@ -20,11 +22,17 @@ structref.define_boxing(structref.register(_RecordType), structref.StructRefProx
 
 def by_reference(fields: Fields) -> Fields:
     """Return a stand-in for `fields` that only kernels can read. It shares the arrays, so Python sees their changes."""
-    return cast(Fields, _pack(fields))
+    return cast(Fields, _pack(fields, _names_as_type(cast(Any, fields)._fields)))
+
+
+@cache
+def _names_as_type(names: tuple[str, ...]) -> Any:
+    """Numba's disk cache knows a named tuple by its class alone, and would miss a renamed field."""
+    return np.empty(0, [(name, np.uint8) for name in names])
 
 
 @kernel
-def _pack(fields: Any) -> Any:
+def _pack(fields: Any, _: Any) -> Any:
     return _new_record(fields)
 
 
