@@ -80,8 +80,8 @@ class TablePattern:
 
         angles_rad = np.broadcast_arrays(zenith_rad, azimuth_rad)
         gain_dbi = np.empty(angles_rad[0].shape, np.result_type(*angles_rad, np.float32))
-        flat = (np.asarray(angle_rad, gain_dbi.dtype).ravel() for angle_rad in angles_rad)
-        interpolate(np.ascontiguousarray(self.gain_dbi, float), *flat, gain_dbi.reshape(-1))
+        zeniths, azimuths = (np.asarray(angle_rad, gain_dbi.dtype).ravel() for angle_rad in angles_rad)
+        interpolate(np.ascontiguousarray(self.gain_dbi, float), zeniths, azimuths, gain_dbi.reshape(-1))
         return np.asarray(np.exp(gain_dbi * _NEPERS_PER_DB))
 
     def to_json(self) -> Any:

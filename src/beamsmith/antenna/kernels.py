@@ -40,8 +40,8 @@ def interpolate(table: Floats, zenith_rad: Floats, azimuth_rad: Floats, out: Flo
     last_row, last_column = table.shape[0] - 1, table.shape[1] - 1
     for ray in range(len(out)):
         down, across = zenith_rad[ray] * (last_row / np.pi), (azimuth_rad[ray] + np.pi) * (last_column / (2 * np.pi))
-        row = np.uint32(min(max(np.int64(down), 0), last_row - 1))
-        column = np.uint32(min(max(np.int64(across), 0), last_column - 1))
+        row = np.uint32(min(max(int(down), 0), last_row - 1))
+        column = np.uint32(min(max(int(across), 0), last_column - 1))
         down, across = down - row, across - column
         below, beside = row + np.uint32(1), column + np.uint32(1)
         upper = table[row, column] + (table[row, beside] - table[row, column]) * across
