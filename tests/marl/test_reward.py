@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from beamsmith.learn.marl.reward import reward_and_threshold
-from beamsmith.learn.marl.service import choose_service
+from beamsmith.learn.marl.service import choose_service, pick_beams
 
 
 @pytest.mark.parametrize(
@@ -29,6 +29,14 @@ def test_an_agent_keeps_its_best_reported_beam():
     assert choose_service(rsrp_dbm, 2, takeovers=False, leakage_weight=0).tolist() == [2, 1]
 
 
+def test_few_users_get_a_beam_each():
+    rsrp_dbm = np.array([[-80, -90], [-80, -82], [np.nan, np.nan], [-70, np.nan]])
+    assert pick_beams(rsrp_dbm).tolist() == [0, 0, -1, 0]
+    assert pick_beams(rsrp_dbm[:3]).tolist() == [0, 1, -1]
+    auditioned = np.hstack([rsrp_dbm[:2], [[-81, -90], [-60, -81]]])
+    assert choose_service(auditioned, 2, takeovers=True, leakage_weight=0).tolist() == [0, 3]
+
+
 def test_an_idle_agent_takes_over_only_when_allowed():
     rsrp_dbm = np.array([[-80, -110, -100, -110]] * 3 + [[-95, -110, -80, -110]] * 2, float)
     assert choose_service(rsrp_dbm, 2, takeovers=False, leakage_weight=0).tolist() == [0, 1]
@@ -36,6 +44,6 @@ def test_an_idle_agent_takes_over_only_when_allowed():
 
 
 def test_leakage_counts_against_a_slightly_stronger_beam():
-    rsrp_dbm = np.array([[-80, -110, -79, -110], [-110, -80, -81, -80]], float)
+    rsrp_dbm = np.array([[-80, -110, -79, -110], [-110, -80, -81, -80]] * 2, float)
     assert choose_service(rsrp_dbm, 2, takeovers=False, leakage_weight=0)[0] == 2
     assert choose_service(rsrp_dbm, 2, takeovers=False, leakage_weight=0.3)[0] == 0

@@ -19,6 +19,7 @@ from beamsmith.workflows.studies.registry import STUDIES
 
 PAGE = "index.html"
 _FLAGS = {"map_file": "map", "site_deg": "site", "bearing_deg": "bearing", "height_m": "height", "learners": "learner"}
+_SPELLINGS = {word.lower(): word for word in ("dB", "CPU", "CSI", "MARL", "MO", "RF")}
 
 
 @dataclass(frozen=True)
@@ -103,5 +104,5 @@ def _formatted(table: Table) -> page.Table:
             return f"{value:,.0f}" if abs(float(value)) >= 100 else f"{value:.3g}"
         return f"{value:,}" if isinstance(value, int | np.integer) and not isinstance(value, bool) else str(value)
 
-    header = [key.replace("_", " ") for key in table.rows[0]]
+    header = [" ".join(_SPELLINGS.get(word, word) for word in key.split("_")) for key in table.rows[0]]
     return page.Table(header, [[cell(value) for value in row.values()] for row in table.rows], table.caption)

@@ -12,6 +12,7 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.core.arrays import Floats, Ints, from_db
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.learn.marl.reward import reward_and_threshold
+from beamsmith.learn.marl.service import pick_beams
 from beamsmith.learn.marl.settings import EnvironmentSettings
 from beamsmith.learn.wolpertinger.angles import indices_of, radians_of
 from beamsmith.radio.abilities import FINGERPRINT_SIZE, FullRadio
@@ -79,9 +80,10 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
             self._rng = np.random.default_rng(seed)
         if self._move is not None:
             self._move()
-        levels_dbm = np.nan_to_num(self.radio.synchronise(self.service.weights).rsrp_dbm, nan=-np.inf)
-        self._sweep_dbm = levels_dbm.max(axis=1)
-        picked = np.where(np.isfinite(self._sweep_dbm), levels_dbm.argmax(axis=1), -1)
+        levels_dbm = self.radio.synchronise(self.service.weights).rsrp_dbm
+        picked = pick_beams(levels_dbm)
+        # A user who was given a beam that it did not report starts from its weakest report.
+        self._sweep_dbm = np.fmax(levels_dbm[np.arange(len(picked)), picked], np.fmin.reduce(levels_dbm, axis=1))
         self._clusters = [np.flatnonzero(picked == beam) for beam in range(len(self.service))]
         self._indices = self.service.phase_indices[:, None].repeat(self.settings.lanes, axis=1)
         self._steps, self.agents = 0, list(self.possible_agents)

@@ -1,13 +1,33 @@
 """Which beams go into service: those that the users' reports favour, one for one."""
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from beamsmith.core.arrays import Floats, Ints, from_db, to_db
 
 # A takeover costs an agent what it has learned, so the users' total gain must exceed the noise of their reports:
 # this many dB, times the root of the number of users who pick the old beam or the new one.
 _TAKEOVER_MARGIN_DB = 3.0
+_UNREPORTED_DB = 1.0
 _HARMLESS_LEAKAGE = 0.1  # all other beams together, against the user's own
+
+
+def _filled(rsrp_dbm: Floats) -> Floats:
+    """Count a beam that a user did not report as just below its weakest report."""
+    return np.where(np.isnan(rsrp_dbm), np.nanmin(rsrp_dbm, axis=1, keepdims=True) - _UNREPORTED_DB, rsrp_dbm)
+
+
+def pick_beams(rsrp_dbm: Floats) -> Ints:
+    """Return each user's beam from a sweep (users, beams), or −1 if it reported none.
+
+    A user takes its strongest beam. But where there are beams enough for one each, they are shared out for the
+    highest total in dB: two users on one beam could never be served together.
+    """
+    heard, picked = ~np.isnan(rsrp_dbm).all(axis=1), np.full(len(rsrp_dbm), -1)
+    levels_dbm = _filled(rsrp_dbm[heard])
+    few = len(levels_dbm) <= levels_dbm.shape[1]
+    picked[heard] = linear_sum_assignment(levels_dbm, maximize=True)[1] if few else levels_dbm.argmax(axis=1)
+    return picked
 
 
 def choose_service(rsrp_dbm: Floats, agents: int, takeovers: bool, leakage_weight: float) -> Ints:
@@ -15,13 +35,15 @@ def choose_service(rsrp_dbm: Floats, agents: int, takeovers: bool, leakage_weigh
 
     Column c belongs to agent c mod `agents`, and the first `agents` columns are in service now. The choice raises the
     sum over users of S − `leakage_weight` × (I / S + 0.1), each term in dB, where S is the user's best beam and I is
-    the sum of the others. A beam that a user did not report counts as that user's weakest report.
+    the sum of the others. Where every user has a beam to itself, each agent takes what is strongest for its user.
     """
-    rsrp_dbm = rsrp_dbm[~np.isnan(rsrp_dbm).all(axis=1)]
+    rsrp_dbm = _filled(rsrp_dbm[~np.isnan(rsrp_dbm).all(axis=1)])
     chosen = np.arange(agents)
-    if not len(rsrp_dbm):
+    if len(rsrp_dbm) <= agents:
+        for levels_dbm, agent in zip(rsrp_dbm, pick_beams(rsrp_dbm[:, :agents]), strict=True):
+            chosen[agent] += agents * levels_dbm[agent::agents].argmax()
         return chosen
-    power = from_db(np.where(np.isnan(rsrp_dbm), np.nanmin(rsrp_dbm, axis=1, keepdims=True), rsrp_dbm))
+    power = from_db(rsrp_dbm)
     power = (power / power.max(axis=1, keepdims=True)).clip(1e-12).astype(np.float32)
 
     def offers(agent: int, columns: Ints) -> tuple[Floats, Floats]:
