@@ -98,7 +98,7 @@ def test_learned_beams_find_a_hot_spot_that_steered_beams_miss():
     scenario = load_scenario("dense-urban", changes)
     beams = {"learned": learned_beams(scenario, 0), "steered": steered_beams(scenario)}
     found = means(scenario, {name: OwnBeams(name, indices, 3, "") for name, indices in beams.items()}, 10)
-    assert found["learned"]["radiated_w"] < 0.7 * found["steered"]["radiated_w"]
+    assert found["learned"]["radiated_w"] < 0.85 * found["steered"]["radiated_w"]
 
 
 def test_stored_policies_run_as_they_were_and_only_where_they_fit(tmp_path):

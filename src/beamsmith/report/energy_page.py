@@ -46,7 +46,7 @@ def day_figure(days: Mapping[str, Day]) -> Figure:
         for name, values in powers_by_step(days).items():
             power.stairs(values[steps], edges_h, baseline=None, label=name, lw=1.7)
         unit = "W" if power_model(day.results.scenario).in_watts else "share of always-on's peak"
-        power.set(xlabel="Hour", ylabel=f"Consumed power ({unit})", yscale="log", xlim=edges_h[[0, -1]])
+        power.set(xlabel="Hour", ylabel=f"Consumed power ({unit})", ylim=0, xlim=edges_h[[0, -1]])
         figure.legend(loc="outside upper center", ncols=4)
     return figure
 
