@@ -1,6 +1,6 @@
 """Time `beamsmith trace` as a process, from reading the map to writing the file, on small and large maps.
 
-The larger Canary Wharf is ten copies of its buildings, five along its streets and two across, around the same site.
+The larger Canary Wharf is ten copies of its buildings, side by side around the same site.
 """
 
 import json
@@ -12,9 +12,10 @@ import time
 from itertools import product
 from pathlib import Path
 
-import shapely
+from shapely.affinity import translate
 
 from beamsmith.channel.maps.osm import read_osm
+from beamsmith.channel.maps.tags import is_building, is_building_part, is_water
 
 MAPS = Path(__file__).resolve().parents[2] / "shared" / "data" / "maps"
 CANARY_WHARF = "--site 51.50375,-0.01843 --height 10 --bearing 200"
@@ -24,16 +25,12 @@ MANHATTAN = "--site 40.7762,-73.9515 --height 40 --bearing 200"
 def write_tenfold(path):
     content = read_osm(MAPS / "canarywharf.osm")
     west, south, east, north = content.bounds_deg
-    shifts = [(column * (east - west), row * (north - south)) for column, row in product(range(-2, 3), (-1, 0))]
-    shapes = [
-        (item.tags, shapely.transform(item.shape, lambda points, by=shift: points + by))
-        for item, shift in product(content.features, shifts)
-    ]
-    features = [
-        {"type": "Feature", "properties": tags, "geometry": shape.__geo_interface__}
-        for tags, shape in shapes
-        if "highway" not in tags and not shape.is_empty
-    ]
+    features = []
+    for column, row in [*product((-1, 0, 1), repeat=2), (0, -2)]:
+        for item in content.features:
+            if is_building(item.tags) or is_building_part(item.tags) or (is_water(item.tags) and column == row == 0):
+                shape = translate(item.shape, column * (east - west), row * (north - south))
+                features.append({"type": "Feature", "properties": item.tags, "geometry": shape.__geo_interface__})
     path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
 
 
@@ -64,7 +61,8 @@ def main():
             ("Canary Wharf", small, CANARY_WHARF),
             ("Canary Wharf", small, many),
             ("Canary Wharf, no diffraction", small, f"{many} --no-diffraction"),
-            ("Canary Wharf ten times over, radius 630 m", tenfold, f"{many} --radius 630"),
+            ("Canary Wharf ten times over", tenfold, many),
+            ("The same, users over ten times the area", tenfold, f"{many} --radius 630"),
             ("Manhattan, 40 m mast", MAPS / "manhattan.geojson", f"{MANHATTAN} --users 20000"),
         ):
             measure(label, map_file, options, folder, NUMBA_CACHE_DIR=str(folder / "compiled"))
