@@ -9,7 +9,7 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.directions import direction_grid
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.core.arrays import Bools, Complexes, Floats, complex_normal, squared_magnitude
+from beamsmith.core.arrays import Bools, Complexes, Floats, squared_magnitude
 from beamsmith.core.compiled import chunks, map_threads
 from beamsmith.core.errors import InputError
 from beamsmith.core.progress import progress
@@ -23,7 +23,9 @@ from beamsmith.radio.reports import Reports
 _SITE_USERS = 2000  # enough to learn what users have in common
 _TRIAL_USERS = 384  # enough to choose between models
 _CLEARLY_BETTER = 0.85  # a richer model must cut the error on hidden reports to this share
+_FAR_BETTER = 0.3
 _WORST_CREDIBLE_ERROR = 0.6
+_UNSEEN_POWER_SHARE = 0.15  # a first guess at the weak paths of a user who reports only its strongest beams
 _RETRIEVAL_STEPS = (0, 6, 120)
 _VALUES_PER_CHUNK = 1 << 21
 
@@ -99,19 +101,21 @@ def estimate_users(reports: Reports, probes: Codebook, rng: np.random.Generator)
 def _estimate_all(
     observations: Observations, model: SiteModel, steps: int, factors: Complexes | None, rng: np.random.Generator
 ) -> Covariances:
-    """Find every user's paths. What no path explains, less the noise, becomes one more look of random phases."""
-    elements, diffuse_is_known = model.responses.shape[1], observations.shows_weak_beams
+    """Find every user's paths, then the weak rest of its power."""
+    sees_floor = observations.shows_weak_beams
     with progress("Estimating users", 2 * observations.users) as advance:
         found = model.find_paths(observations, rng, advance)
-        noise_mw = np.quantile(found.diffuse_power * observations.scale**2, 0.2)
+        noise_mw = np.quantile(found.diffuse_power * observations.scale**2, 0.1) if sees_floor else 0.0
 
         def finish(job: tuple[slice, np.random.Generator]) -> Covariances:
             users, rng = job
             part, paths = observations.subset(users), found.subset(users)
             looks, diffuse = retrieve(part, model.probes, model.looks_of(paths), paths.diffuse_power, steps)
-            diffuse = np.sqrt(np.maximum(diffuse - noise_mw / part.scale**2, 0)) * diffuse_is_known
-            scattered = diffuse[:, None, None] * complex_normal(rng, (part.users, 1, elements))
-            looks = np.concatenate([looks, scattered], axis=1) * part.scale[:, None, None]
+            noise = np.minimum(noise_mw / part.scale**2, diffuse).astype(np.float32)
+            rest = diffuse - noise if sees_floor else _UNSEEN_POWER_SHARE * squared_magnitude(looks).mean(2).sum(1)
+            known = predicted_amplitudes(looks, noise, model.probes) ** 2
+            looks = np.concatenate([looks, model.scattered_looks(part, paths, known, rest, rng)], axis=1)
+            looks = looks * part.scale[:, None, None]
             advance(part.users)
             return Covariances.from_looks(looks if factors is None else looks * factors)
 
@@ -153,7 +157,10 @@ class _Trial:
             credible = users.values_per_user >= 1.5 * self.array.elements or estimated.error < _WORST_CREDIBLE_ERROR
             return replace(estimated, confirmed=confirmed and credible)
         drawn = self._scored(users, _Reading(missing_are_weak, None, confirmed))
-        return estimated if estimated.error < _CLEARLY_BETTER * drawn.error else drawn
+        # Seen through steering beams, an offset is hard to tell from a reflection that most users share.
+        peaks = squared_magnitude(self.probes @ self.responses.T).max(axis=1)
+        steering = np.median(peaks / squared_magnitude(self.probes).sum(axis=1)) > 0.6 * self.array.elements
+        return estimated if estimated.error < (_FAR_BETTER if steering else _CLEARLY_BETTER) * drawn.error else drawn
 
     def _with_gains(self, users: Observations, factors: Complexes) -> tuple[Complexes, bool]:
         """Refine the factors with all of each user's paths, which also finds weak and dead elements."""
@@ -173,11 +180,12 @@ class _Trial:
         model = SiteModel.of_main_paths(shown, probes, self.responses)
         found = model.find_paths(shown, self.rng)
         mean = users.low.sum(axis=1, keepdims=True) / (~users.missing).sum(axis=1, keepdims=True)
-        variation = squared_magnitude((users.low - mean)[self.hidden]).sum() + 1e-9
+        # Absolute errors, because among orthogonal beams a few large misses are unavoidable.
+        variation = np.abs(users.low - mean)[self.hidden].sum() + 1e-9
         for steps in _RETRIEVAL_STEPS if len(probes) >= 1.5 * self.array.elements else (0,):
             looks, diffuse = retrieve(shown, probes, model.looks_of(found), found.diffuse_power, steps)
             misses: Floats = (predicted_amplitudes(looks, diffuse, probes) - users.low)[self.hidden]
-            if (error := float((misses**2).sum() / variation)) < _CLEARLY_BETTER * reading.error:
+            if (error := float(np.abs(misses).sum() / variation) ** 2) < _CLEARLY_BETTER * reading.error:
                 reading = replace(reading, retrieval_steps=steps, error=error)
         return reading
 

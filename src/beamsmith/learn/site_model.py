@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude
+from beamsmith.core.arrays import Complexes, Floats, Ints, complex_normal, squared_magnitude
 from beamsmith.core.compiled import chunks, map_threads
 from beamsmith.learn.direction_matching import MISFIT_FLOOR, match, templates_of
 from beamsmith.learn.observations import Observations
@@ -15,7 +15,9 @@ from beamsmith.learn.pursuit import DIFFUSE, MAIN, MAX_PATHS, pursue
 _MAX_DIRECTIONS = 768
 _STARTS = 3
 _UNSEEN_SHARE = 0.05  # of the prior, kept for directions that no user has shown yet
-_NATS_PER_VALUE = 0.4
+_NATS_PER_VALUE = 0.8
+_SPECTRUM_STEPS = 15
+_SCATTERED_LOOKS = 3
 _CHUNK = 128
 
 
@@ -122,9 +124,26 @@ class SiteModel:
             looks[users, found.looks[users, path] - MAIN] += rays
         return looks
 
+    def scattered_looks(
+        self, observations: Observations, found: FoundPaths, known: Floats, guess: Floats, rng: np.random.Generator
+    ) -> Complexes:
+        """Draw looks (users, 3, N) for the power that is not `known` (users, probes) to be paths or noise.
+
+        Its spectrum over directions starts as `guess` (users,) times the prior, and Richardson–Lucy steps fit it to the
+        reports. The looks are Gaussian with that spectrum.
+        """
+        gains = squared_magnitude(self.probes @ self.responses.T)
+        spectrum = self.next_prior[found.directions[:, MAIN]] * (guess[:, None] + 1e-3).astype(np.float32)
+        for _ in range(_SPECTRUM_STEPS):
+            expected = known + spectrum @ gains.T + np.float32(1e-6)
+            spectrum *= (observations.nearest(np.sqrt(expected)) ** 2 / expected) @ gains / (gains.sum(axis=0) + 1e-6)
+            np.maximum(spectrum, 1e-12, out=spectrum)
+        draws = complex_normal(rng, (_SCATTERED_LOOKS, *spectrum.shape)).astype(np.complex64)
+        return np.asarray((draws * np.sqrt(spectrum / _SCATTERED_LOOKS)) @ self.responses).swapaxes(0, 1)
+
 
 def _evidence(observations: Observations) -> Floats:
-    """Return the weight of ln(misfit): half the number of values for Gaussian errors, and less as ours are not."""
+    """Return the weight of ln(misfit), which grows with the number of values that bind the fit."""
     reported = (observations.low > 0).sum(axis=1)
     bounded = (~observations.missing).sum(axis=1)
     return np.asarray(_NATS_PER_VALUE * np.minimum(bounded, 2 * reported + 2), np.float32)
