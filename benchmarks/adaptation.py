@@ -84,9 +84,10 @@ def recover(deployed, before, after, seed):
     return power_lost_db, gap_db(deployed), gap_db(watch.deployed), replaced, share, gap_db(again)
 
 
-def false_alarms(pool, deployed, checks, rng):
+def false_alarms(pool, checks, rng):
     """Every check has a reference and users of its own. A clustered log has runs of eight near neighbours."""
     users = covariances_of(pool)
+    deployed = shape(users, pool.array, GOAL, rng)
     power = users.power(deployed.weights) / np.median(users.element_power)
     near = KDTree(pool.positions_m).query(pool.positions_m, 8)[1]
     size = Upkeep().routine_users
@@ -127,7 +128,7 @@ def main():
         cells += [f"{replaced.mean():.1f}", f"{100 * share.mean():.0f} %", f"{again.mean():.2f}", f"{gap.max():.2f}"]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     if options.checks:
-        false_alarms(pool, deployed, options.checks, rng)
+        false_alarms(pool, options.checks, np.random.default_rng(0))
 
 
 if __name__ == "__main__":

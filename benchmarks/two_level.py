@@ -1,7 +1,6 @@
 """Two-level codebooks with 64 narrow beams and a sweep of 21. Channel files given as arguments join the table."""
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
@@ -30,18 +29,19 @@ def sites(files):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("channels", nargs="*", type=Path)
-    print("| Site | Narrow beams | Loss (dB) | Top-1 | Within 1 dB | All 64: top-1 | All 64: within 1 dB | CPU s |")
-    print("|---" * 8 + "|")
+    print("| Site | Narrow beams | Loss (dB) | Top-1 | Within 1 dB | Below the best beam (dB) |\n" + "|---" * 6 + "|")
     for name, site in sites(parser.parse_args().channels):
         rng = np.random.default_rng(0)
         learned = learn_by_probing(SimulatedRadio(split(site)[0], rng), Goal(64, 3), rng)
         for kind, narrow in ("learned", learned), ("steering", steering_codebook(site.array, 64, 3)):
-            started = time.process_time()
             result = two_level(narrow, site)
-            rows = result.two_level, result.exhaustive
-            shares = [f"{100 * share:.0f} %" for row in rows for share in (row.top1_accuracy, row.within_1db_accuracy)]
-            seconds = time.process_time() - started
-            print(f"| {name} | {kind} | {result.loss_db:.2f} | {' | '.join(shares)} | {seconds:.1f} |", flush=True)
+            two, flat = result.two_level, result.exhaustive
+            print(
+                f"| {name} | {kind} | {result.loss_db:.2f} | {two.top1_accuracy:.0%} ({flat.top1_accuracy:.0%}) "
+                f"| {two.within_1db_accuracy:.0%} ({flat.within_1db_accuracy:.0%}) "
+                f"| {two.rsrp_difference_db:.2f} ({flat.rsrp_difference_db:.2f}) |".replace("%", " %"),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.impairments import UNCALIBRATED
@@ -14,6 +15,7 @@ from beamsmith.channel.faults import fault_record, with_recorded_faults
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.channel.split import split
 from beamsmith.channel.storage import write_channels
+from beamsmith.cli import app
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.fitting import fit_beams
 from beamsmith.codebook.quality import Quality
@@ -95,6 +97,11 @@ def test_measured_offsets_are_applied_to_rays(site, rng):
     assert "estimated" in evaluate(compensated.noting(calibration="estimated"), site).notes[0]
 
 
+def test_a_missed_floor_is_pointed_out(site):
+    assert not evaluate(STEERING, site).notes
+    assert "coverage floor" in evaluate(STEERING.noting(coverage_floor={"gain_db": 3}), site).notes[0]
+
+
 def test_foreign_provenance_is_ignored(site, caplog):
     assert evaluate(STEERING.noting(measurements="many", method="theirs"), site).origin.method == "theirs"
     assert "measurements" in caplog.text
@@ -128,13 +135,14 @@ def test_bad_input_is_refused_before_anything_is_written(site, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["site.npz"]
 
 
-def test_the_command_prints_json_and_writes_a_report(site, command, tmp_path, rng):
+def test_the_command_prints_json_and_writes_a_report(site, tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
     write_channels(replace(site, site_map=replace(site.site_map, credit="$\\x$ mappers")), tmp_path / "site.npz")
     notes = {"method": "<i>mine</i>", "measurements": {"reports": 12345}, "coverage_floor": {"cost_db": 0.25}}
     write_codebook(fitted(site, rng).noting(**notes, unvisited_azimuths_deg=[[-60, -41]]), tmp_path / "a&b.json")
     write_codebook(STEERING, tmp_path / "old.json")
     outputs = ["--report", "r.html", "--map", "m.svg", "--json"]
-    done = command("evaluate", "a&b.json", "site.npz", "--against", "old.json", *outputs)
+    done = CliRunner().invoke(app, ["evaluate", "a&b.json", "site.npz", "--against", "old.json", *outputs])
     result, html = json.loads(done.stdout), (tmp_path / "r.html").read_text(encoding="utf-8")
     assert result["verdict"] == "better"
     assert result["mean_loss_db"] < result["against"]["mean_loss_db"] - 1

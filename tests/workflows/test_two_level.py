@@ -1,13 +1,18 @@
+import json
+
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.channel.split import split
+from beamsmith.channel.storage import write_channels
+from beamsmith.cli import app
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.steering import steering_codebook
-from beamsmith.codebook.storage import read_codebook
+from beamsmith.codebook.storage import read_codebook, write_codebook
 from beamsmith.codebook.two_level import sweep_split
 from beamsmith.core.errors import InputError
 from beamsmith.learn.probes import design_probes
@@ -31,14 +36,17 @@ def levels_below_best_db(site, wide_weights, children):
 
 
 def test_a_third_of_the_sweep_loses_under_half_a_db(site, tmp_path):
-    result = two_level(NARROW, site, output=tmp_path / "wide.json")
+    files = [str(tmp_path / name) for name in ("narrow.json", "site.npz", "wide.json")]
+    write_codebook(NARROW, files[0])
+    write_channels(site, files[1])
+    result = json.loads(CliRunner().invoke(app, ["two-level", *files[:2], "-o", files[2], "--json"]).stdout)
     wide = read_codebook(tmp_path / "wide.json")
     below_db = levels_below_best_db(site, wide.weights, wide.provenance["children"])
-    assert len(wide) + len(wide.provenance["children"][0]) == result.to_json()["sweep"] <= 64 / 3
+    assert len(wide) + len(wide.provenance["children"][0]) == result["sweep"] <= 64 / 3
     assert below_db.mean() < 0.5
-    assert result.loss_db.mean == pytest.approx(below_db.mean(), abs=0.12)
-    assert result.two_level.within_1db_accuracy == pytest.approx(np.mean(below_db <= 1), abs=0.04)
-    assert result.two_level.top1_accuracy <= result.exhaustive.top1_accuracy + 0.02
+    assert result["loss_db"]["mean"] == pytest.approx(below_db.mean(), abs=0.12)
+    assert result["within_1db_accuracy"] == pytest.approx(np.mean(below_db <= 1), abs=0.04)
+    assert result["top1_accuracy"] <= result["exhaustive"]["top1_accuracy"] + 0.02
     assert CoverageFloor().share(ARRAY, wide.weights) >= 0.95
     nearest = (8 * np.arange(8)[:, None] + np.arange(-2, 11)).clip(0, 63)
     assert levels_below_best_db(site, steering_codebook(ARRAY, 8, 3).weights, nearest).mean() > below_db.mean() + 1

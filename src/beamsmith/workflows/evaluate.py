@@ -20,6 +20,7 @@ from beamsmith.codebook.matching import suited_to, through_hardware
 from beamsmith.codebook.options import BeamFileOptions
 from beamsmith.codebook.origin import Origin
 from beamsmith.codebook.steering import steering_codebook
+from beamsmith.codebook.verdict import percent
 from beamsmith.core.arrays import Bools, to_db
 from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import InputError
@@ -119,6 +120,8 @@ def _judge(
     seed: int,
 ) -> Evaluation:
     floor = origin.floor(site.errors.factors if site.errors else codebook.calibration)
+    if origin.coverage_floor and (share := floor.share(site.array, codebook.weights)) < floor.least_share:
+        notes.append(f"It was meant to keep a coverage floor, but reaches it in only {percent(share)} of the sector.")
     others = {} if installed is None else {"installed": installed}
     others["steering"] = steering_codebook(site.array, len(codebook), codebook.bits, floor.sector)
     quality = jury.quality(codebook, seed)
