@@ -5,7 +5,7 @@ from typing import Literal
 
 from beamsmith.core.errors import BeamsmithError
 
-_MODULES = {"neural": ("jax", "equinox", "optax", "optimistix", "pettingzoo"), "cluster": ("distributed",)}
+_MODULES = {"neural": ("jax", "equinox", "optax", "pettingzoo"), "cluster": ("distributed",)}
 
 
 def require_extra(extra: Literal["neural", "cluster"], feature: str) -> None:
