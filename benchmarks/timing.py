@@ -1,0 +1,30 @@
+"""Time a whole process."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+BEAMSMITH = [sys.executable, "-m", "beamsmith"]
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall_s: float
+    cpu_s: float
+    peak_gb: float
+    output: str
+
+
+def run(line: list, folder: Path | str, environment: dict[str, str] | None = None) -> Cost:
+    """Run a command that must succeed. `environment` is added to this process's."""
+    started = time.perf_counter()
+    env = os.environ | (environment or {})
+    with subprocess.Popen(list(map(str, line)), cwd=folder, env=env, stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(map(str, line))} failed")
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6, output)
