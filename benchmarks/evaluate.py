@@ -1,13 +1,10 @@
 """The time and memory of `beamsmith evaluate` as a whole process, warm, on geometric sites with a 1x32 array."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+import timing
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.geometric import geometric_site
@@ -19,14 +16,8 @@ ARRAY = AntennaArray.parse("1x32")
 
 
 def run(folder, *options):
-    started = time.perf_counter()
-    line = [sys.executable, "-m", "beamsmith", "evaluate", "codebook.json", "site.npz", *options]
-    process = subprocess.Popen(line, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(f"{' '.join(line)} failed")
-    return f"{time.perf_counter() - started:.1f} | {usage.ru_utime + usage.ru_stime:.1f} | {usage.ru_maxrss / 1024:.0f}"
+    cost = timing.run([*timing.BEAMSMITH, "evaluate", "codebook.json", "site.npz", *options], folder)
+    return f"{cost.wall_s:.1f} | {cost.cpu_s:.1f} | {1000 * cost.peak_gb:.0f}"
 
 
 def main():

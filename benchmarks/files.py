@@ -5,13 +5,12 @@ Each row is a whole process, imports included. `--deepmimo-python PATH` adds the
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import timing
 
 READ_LOG = "from beamsmith.radio.logs import read_reports; read_reports({!r}, 64)"
 OUR_CHANNELS = """
@@ -52,13 +51,8 @@ def write_scenario(folder: Path, users: int, rng: np.random.Generator) -> None:
 
 
 def measure(label: str, line: list[str], folder: Path) -> None:
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    process = subprocess.Popen(line, cwd=folder, **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 3, 4):
-        sys.exit(f"{label} failed")
-    print(f"| {label} | {usage.ru_utime + usage.ru_stime:.2f} | {usage.ru_maxrss / 1024:.0f} |", flush=True)
+    cost = timing.run(line, folder, allowed=(0, 3, 4))
+    print(f"| {label} | {cost.cpu_s:.2f} | {1000 * cost.peak_gb:.0f} |", flush=True)
 
 
 def main() -> None:

@@ -18,13 +18,15 @@ class Cost:
     output: str
 
 
-def run(line: list, folder: Path | str, environment: dict[str, str] | None = None) -> Cost:
-    """Run a command that must succeed. `environment` is added to this process's."""
+def run(line: list, folder: Path | str, environment: dict[str, str] | None = None, allowed: tuple = (0,)) -> Cost:
+    """Run a command that must exit with an `allowed` status. `environment` is added to this process's."""
     started = time.perf_counter()
     env = os.environ | (environment or {})
-    with subprocess.Popen(list(map(str, line)), cwd=folder, env=env, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        list(map(str, line)), cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+    ) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in allowed:
         sys.exit(f"{' '.join(map(str, line))} failed")
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6, output)
