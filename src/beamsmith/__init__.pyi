@@ -32,11 +32,15 @@ from .core.errors import InputError as InputError
 from .learn.adaptation import Upkeep as Upkeep
 from .learn.probing import learn_by_probing as learn_by_probing
 from .learn.shaping import Goal as Goal
+from .link.cell import Hybrid as Hybrid
 from .network.policies.protocol import Policy as Policy
 from .network.policies.protocol import SectorState as SectorState
 from .network.scenario import Scenario as Scenario
 from .network.scenario import load_scenario as load_scenario
+from .radio.access import initial_access as initial_access
 from .radio.journal import JournalledRadio as JournalledRadio
+from .radio.link_radio import LinkRadio as LinkRadio
+from .radio.link_radio import LinkSettings as LinkSettings
 from .radio.log_options import LogOptions as LogOptions
 from .radio.logs import read_reports as read_reports
 from .radio.logs import write_reports as write_reports
