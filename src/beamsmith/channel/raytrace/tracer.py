@@ -101,6 +101,7 @@ class Tracer:
             advance(len(group))
             return paths
 
+        self._strong_paths(self._routes(positions_m[:1]), velocities[:1])  # compile before the time left is estimated
         groups = neighbourhoods(positions_m[:, :2], _USERS_PER_GROUP)
         with progress("Tracing", len(positions_m)) as advance:
             paths = Paths.concatenate(map_threads(trace_group, groups))
