@@ -19,7 +19,7 @@ _FAINT_ROW_SHARE = 2e-3
 
 
 @kernel
-def utility(gain: float, terms: Floats, user: int) -> float:
+def utility(gain: float | np.float32, terms: Floats, user: int) -> float:
     """Return a g + b ln g + c min(0, ln g − t), where (a, b, c, t) = terms[user]."""
     level = np.log(gain + _SMALLEST_GAIN)
     shortfall = min(level - terms[user, TARGET], np.float32(0))
@@ -29,9 +29,9 @@ def utility(gain: float, terms: Floats, user: int) -> float:
 @kernel
 def marginal_utility(gain: float, terms: Floats, user: int) -> float:
     """Return the derivative of `utility` with respect to the gain."""
-    gain += _SMALLEST_GAIN
-    short = terms[user, SHORTFALL] > 0 and np.log(gain) < terms[user, TARGET]
-    return float(terms[user, LINEAR] + (terms[user, LOGARITHMIC] + short * terms[user, SHORTFALL]) / gain)
+    lifted = gain + _SMALLEST_GAIN
+    short = terms[user, SHORTFALL] > 0 and np.log(lifted) < terms[user, TARGET]
+    return float(terms[user, LINEAR] + (terms[user, LOGARITHMIC] + short * terms[user, SHORTFALL]) / lifted)
 
 
 @kernel

@@ -31,14 +31,15 @@ def steering_codebook(array: AntennaArray, beams: int, bits: int | None, sector:
     sector = sector or Sector()
     across, up = resolvable_beams(array)
     rows = min(-(-beams // across), up)
-    heights = _spread(sector.elevation_deg, rows) if up > 1 else np.zeros(1)
+    heights: Floats = _spread(sector.elevation_deg, rows) if up > 1 else np.zeros(1)
     in_rows = zip(np.array_split(np.arange(beams), rows), heights, strict=True)
     directions = [from_cosines(_spread(sector.azimuth_deg, len(row)), height) for row, height in in_rows]
     return steer(array, np.concatenate(directions), bits)
 
 
 def _spread(ends_deg: tuple[float, float], count: int) -> Floats:
-    return np.linspace(*np.sin(np.radians(np.clip(ends_deg, -90, 90))), 2 * count + 1)[1::2]
+    low, high = np.sin(np.radians(np.clip(ends_deg, -90, 90)))
+    return np.linspace(float(low), float(high), 2 * count + 1)[1::2]
 
 
 def steering_grid(array: AntennaArray, bits: int | None, oversampling: float = 4) -> Codebook:

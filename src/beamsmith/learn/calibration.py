@@ -143,7 +143,7 @@ def _search(users: Observations, probes: Complexes, responses: Complexes, rng: n
     for kept, rounds in (6, 1), (2, 5), (1, 12):
         guesses = [_alternate(jury, probes, responses, guess, rounds) for guess in guesses]
         guesses = sorted(guesses, key=lambda guess: _single_path_misfit(jury, probes * guess, responses))[:kept]
-    return guesses[0]
+    return np.asarray(guesses[0])
 
 
 def _retrieve(observations: Observations, probes: Complexes, rng: np.random.Generator) -> Complexes:

@@ -21,7 +21,7 @@ MISFIT_FLOOR = 2e-3  # the misfit per report that 1 dB steps and the grid leave 
 def templates_of(responses: Complexes, probes: Complexes) -> Floats:
     """Return the amplitudes (..., probes, directions) expected of one path with `responses` (..., directions, N)."""
     diffuse = _DIFFUSE_SHARE * squared_magnitude(probes).sum(axis=1, keepdims=True)
-    return np.sqrt(squared_magnitude(probes @ responses.mT) + diffuse, dtype=np.float32)
+    return np.asarray(np.sqrt(squared_magnitude(probes @ responses.mT) + diffuse, dtype=np.float32))
 
 
 def match(observations: Observations, templates: Floats) -> tuple[Floats, Floats]:

@@ -105,7 +105,7 @@ class SiteModel:
             for start in range(_STARTS):
                 first[:, start] = costs.argmin(axis=1)
                 costs[~distinct[first[:, start]]] = np.inf
-            starts = [np.take_along_axis(values, first, axis=1) for values in (amplitudes, prior_costs)]
+            starts = np.take_along_axis(amplitudes, first, axis=1), np.take_along_axis(prior_costs, first, axis=1)
             found = directions[users], looks[users], gains[users]
             pursue(part.low, part.high, table, first, *starts, next_cost, _evidence(part), *found)
             if advance:
@@ -158,7 +158,7 @@ def _match_costs(observations: Observations, templates: Floats) -> tuple[Floats,
 
 def _nearness(these: Complexes, those: Complexes) -> Floats:
     """Return 1 for equal directions, falling to 0.4 half a beamwidth apart."""
-    return squared_magnitude(these @ those.conj().T) / squared_magnitude(these[0]).sum() ** 2
+    return np.asarray(squared_magnitude(these @ those.conj().T) / squared_magnitude(these[0]).sum() ** 2)
 
 
 def _spread(prior: Floats, responses: Complexes) -> Floats:
