@@ -4,14 +4,19 @@ import pytest
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.arrays import to_db
 from beamsmith.core.errors import InputError
 from beamsmith.core.tables import write_csv
-from beamsmith.radio.logs import LogOptions, read_reports
+from beamsmith.learn.probes import design_probes
+from beamsmith.radio.logs import LogOptions, read_reports, write_reports
+from beamsmith.radio.reports import Reports
 
 LEVELS = np.random.default_rng(0).integers(-220, -140, (12, 8)) / 2
 CELLS = [(user, beam, level) for (user, beam), level in np.ndenumerate(LEVELS)]
 WIDE = [f"Beam {beam} (dBm)" for beam in range(8)]
+RANKED = [[cell for beam in np.argsort(-row) for cell in (beam, row[beam])] for row in LEVELS]
+RANKS = [f"{name}_{rank}" for rank in range(1, 9) for name in ("beam", "rsrp")]
 
 
 @pytest.fixture
@@ -54,6 +59,17 @@ SAME = {
     "one phone, counted": ("user,sweep,beam,rsrp", [("p", *cell) for cell in CELLS], {}),
     "one phone, in order": ("user,beam,rsrp", [("p", b, v) for _, b, v in CELLS], {"repeats": "split"}),
     "ids that restart": ("pass,user,beam,rsrp", [(u // 4, u % 4, b, v) for u, b, v in CELLS], {}),
+    "numbered rows": ("sample,user,beam,rsrp", [(row, *cell) for row, cell in enumerate(CELLS[::-1])][::-1], {}),
+    "numbered rows, timed": ("id,time,beam,rsrp", [(row, *cell) for row, cell in enumerate(CELLS)], {}),
+    "a user called Max": ("user,beam,rsrp", [("Max" if u == 11 else u, b, v) for u, b, v in CELLS], {}),
+    "a pivot table": (
+        ["Row Labels", *WIDE],
+        [*((u, *r) for u, r in enumerate(LEVELS)), ("Grand Total", *LEVELS[0])],
+        {},
+    ),
+    "serving beam, then the others": (["beam", "rsrp", *RANKS[2:]], RANKED, {}),
+    "serving beam, then all": (["beam", "rsrp", *RANKS], [row[:2] + row for row in RANKED], {}),
+    "levels of each port": ("user,beam,rsrp,p0,p1", [(*cell, -90, -91) for cell in CELLS], {}),
     "no ids, timed": ("timestamp,beam,rsrp", CELLS, {}),
 }
 
@@ -80,11 +96,16 @@ REFUSED = {
     "row 9: beam 8 is unknown.*--first-beam 1": ("user,beam,rsrp", [(u, b + 1, v) for u, b, v in CELLS]),
     "beam 8 is unknown.*--first-beam 1": ([f"b{beam + 1}" for beam in range(8)], LEVELS),
     "row 98: beam -1 is unknown": ("user,beam,rsrp", [*CELLS, (0, -1, -80)]),
-    "names neither beam 0 nor beam 8": ("user,beam,rsrp", [cell for cell in CELLS if cell[1]]),
+    "no level for beam 0 or for beam 8": ("user,beam,rsrp", [cell for cell in CELLS if cell[1]]),
     "user 'p', from row 2, repeats beams .* whole drive": ("user,beam,rsrp", [("p", b, v) for _, b, v in CELLS]),
     "reports one beam 12 times": ("user,beam,rsrp", [("p", b, -80 - u / 9) for u, b, _ in CELLS]),
     "moves 70 m": ("user,beam,rsrp,x_m,y_m", [(u, b, v, 10 * b, 0) for u, b, v in CELLS]),
     "holds 2 cells .* --cell 0": ("user,beam,rsrp,PCI", [(u, b, v, u % 2) for u, b, v in CELLS]),
+    "`physCellId` holds 2 cells": ("user,beam,rsrp,physCellId", [(u, b, v, u % 2) for u, b, v in CELLS]),
+    "`pci_1` hold 2 cells": (["pci_1", "pci_2", *RANKS[:4]], [[7, 9, *row[:4]] for row in RANKED]),
+    "`rsrp_1` may be a rank": ([name.replace("beam", "idx") for name in RANKS], RANKED),
+    "a row for each beam": (["beam", *"01234567"], [(beam, *row) for beam, row in enumerate(LEVELS[:8].T)]),
+    "'0.0' is too common": (WIDE, np.where(LEVELS > -90, LEVELS + 60, 0)),
     "does not look like dBm.*--unit": ("user,beam,rsrp", [(u, b, 10 ** (v / 10)) for u, b, v in CELLS]),
     "row 98.*'NaN' is not a finite number": ("user,beam,rsrp", [*CELLS, (12, 0, "NaN")]),
     "'-999' is not a possible level": ("user,beam,rsrp", [*CELLS, (12, 0, -999)]),
@@ -120,18 +141,45 @@ def test_ranked_pairs_and_silent_users(read, caplog):
     assert "1 of 3 users report no level" in caplog.text
 
 
-def test_the_probes_tell_how_a_log_of_the_strongest_beams_is_numbered(read, rng, caplog):
-    array = AntennaArray.parse("1x16")
-    probes = Codebook.from_indices(rng.integers(8, size=(64, 16)), 3, array)
+def test_a_small_wide_table_may_add_its_best_beam(read):
+    rows = [(row.argmax(), row.max(), *row) for row in LEVELS[:, :4]]
+    assert np.array_equal(read(["beam", "rsrp", *WIDE[:4]], rows, 4).rsrp_dbm, LEVELS[:, :4])
+
+
+def strongest_four(probes, rng, calibrated, first_beam):
+    """Nobody hears the first probe or the last, so the numbers alone do not show where they start."""
     channels = np.exp(1j * np.outer(rng.uniform(-2.7, 2.7, 400), np.arange(16)))
+    channels *= 1 if calibrated else np.exp(2j * np.pi * rng.random(16))
     levels = to_db(np.abs(channels @ probes.weights.T) ** 2) - 85
-    rows = [(user, beam, row[beam]) for user, row in enumerate(levels) for beam in np.argsort(-row[1:-1])[:4] + 1]
-    assert read("user,beam,rsrp", rows, probes).users == 400
-    assert not caplog.text
-    assert read("user,beam,rsrp", rows, 64).users == 400
-    assert "was read as counting from 0" in caplog.text
-    with pytest.raises(InputError, match="fits the probes better if it counts from 1"):
-        read("user,beam,rsrp", [(user, beam + 1, level) for user, beam, level in rows], probes)
+    return [
+        (u, beam + first_beam, row[beam]) for u, row in enumerate(levels) for beam in np.argsort(-row[1:-1])[:4] + 1
+    ]
+
+
+@pytest.mark.parametrize("kind", ["random", "directional", "in scan order", "unknown"])
+@pytest.mark.parametrize("calibrated", [True, False])
+def test_the_strongest_beams_are_never_read_with_the_wrong_numbers(kind, calibrated, read, rng):
+    array = AntennaArray.parse("1x16")
+    probes = {
+        "random": Codebook.from_indices(rng.integers(8, size=(64, 16)), 3, array),
+        "directional": design_probes(array, 3, 64, rng, reported=4),
+    }.get(kind, steering_codebook(array, 64, 3))
+    known = 64 if kind == "unknown" else probes
+    from_zero, from_one = (strongest_four(probes, rng, calibrated, first_beam) for first_beam in (0, 1))
+    with pytest.raises(InputError, match="--first-beam 1"):
+        read("user,beam,rsrp", from_one, known)
+    assert read("user,beam,rsrp", from_one, known, first_beam=1).users == 400
+    if kind == "directional" or (kind == "random" and calibrated):
+        assert read("user,beam,rsrp", from_zero, known).users == 400
+
+
+def test_an_empty_column_or_level_shows_that_beams_count_from_zero(read, tmp_path):
+    levels = np.where(np.arange(8) % 7, LEVELS, np.nan)
+    assert np.array_equal(read(WIDE, levels).rsrp_dbm, levels, equal_nan=True)
+    with pytest.raises(InputError, match="--first-beam 1"):
+        read([f"b{beam + 1}" for beam in range(8)], levels)
+    write_reports(Reports(levels), tmp_path / "own.csv")
+    assert np.array_equal(read_reports(tmp_path / "own.csv", 8).rsrp_dbm, levels, equal_nan=True)
 
 
 def test_times_and_degrees_become_seconds_and_metres(read):

@@ -118,3 +118,10 @@ def test_logs_that_cannot_be_paired_are_refused():
     assert compare(old, new, match="order").verdict.gain_db.mean == pytest.approx(1, abs=0.02)
     with pytest.raises(InputError, match="no place in common"):
         compare(drive(ROUTE, placed=True), drive(ROUTE + 5000, placed=True))
+
+
+def test_sweep_counters_are_not_taken_for_places():
+    fast, slow = (drive(np.linspace(0, 800, sweeps)) for sweeps in (500, 800))
+    logs = [Reports(log.rsrp_dbm, names=np.arange(log.users).astype("T")) for log in (fast, slow)]
+    with pytest.raises(InputError, match="500 and 800 sweeps, whose ids may only count them"):
+        compare(*logs)

@@ -50,7 +50,7 @@ _HELP = {
     "beam_bits": ("BITS", "Bits of the phase indices in a bare table of beams."),
     "beam_axes": ("NAMES", "beam,element or element,beam, for a square table of beams."),
     "beam_variable": ("NAME", "The matrix of beams to read, if the file holds several."),
-    "first_beam": ("N", "The log's number for the first beam. [default: 0]"),
+    "first_beam": ("N", "The log's number for the first beam. [default: 0, if the log shows it]"),
     "unit": ("UNIT", "Unit of the log's levels: dbm, mw, w, or linear (power on any scale). [default: dbm]"),
     "cell": ("ID", "Use only this cell's rows of the log."),
     "repeats": ("average|split", "Whether a user id that repeats beams stayed in one place, or made a journey."),

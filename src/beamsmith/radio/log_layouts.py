@@ -8,7 +8,7 @@ import numpy as np
 
 from beamsmith.codebook.codebook import MAX_BEAMS
 from beamsmith.core.arrays import Floats, Ints, to_db
-from beamsmith.core.columns import NO_VALUE, Table, name_key
+from beamsmith.core.columns import NO_VALUE, Table, first_appearance, name_key
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.radio.log_options import LogOptions
 
@@ -24,21 +24,31 @@ _BEAM = ("beam", "probe", _BEAM_NAME)
 _LEVEL = ("rsrp_dbm", f"(l1|ss|ssb|csi)?_rsrp_{_UNIT}", f"{_LEVEL_NAME}_{_UNIT}")
 _NUMBERED_BEAM = rf"({_BEAM_NAME}|b|p)?_\d+_({_LEVEL_NAME})?_{_UNIT}"
 _NUMBERED_LEVEL = rf"{_LEVEL_NAME}_{_UNIT}_({_BEAM_NAME}|b)?_\d+_{_UNIT}"
-_CELL = "(serving|nr|physical)?_(cell|pci|nci|gnb|gnodeb|sector|site|trp|panel|bs)_(id|index|name)?"
+_CELL = (
+    "(serving|serv|nr|5g|physical|phys?|ssb|tx)*"
+    "_([sp]?cell|pci|nci|cid|n?cgi|gnb|gnodeb|sector|site|trp|panel|bs|base_station|transmitter|bssid)"
+    "_(pci|id|identity|identifier|idx|index|name|number|num|no)?"
+)
 _METRES = tuple(f"(pos|position)?_{axis}_m?" for axis in "xyz")
 _DEGREES = ("lat_(itude)?_(deg)?", "(lon|long|lng|longitude)_(deg)?")
+_SUMMARY = "(grand|sub)?total|sum|mean|average|avg|median|min(imum)?|max(imum)?|count|std(ev|dev)?"
 _LEVEL_RANGE_DBM = (-300, 100)
+_ROWS_FOR_A_PATTERN = 10
 _METRES_PER_DEGREE = 111_195.0  # on a sphere of the Earth's mean radius
 
 
 @dataclass(frozen=True, eq=False)
 class Measurements:
-    """One entry per logged level: its `row` in the table, the log's own `beam` number, and the level."""
+    """One entry per logged level: its `row` in the table, the log's own `beam` number, and the level.
+
+    `lists_zero` says that the log has a column or a row for beam 0, which may be empty.
+    """
 
     row: Ints
     beam: Ints
     level_dbm: Floats
     row_is_sweep: bool
+    lists_zero: bool
 
 
 def known_columns(options: LogOptions) -> list[str]:
@@ -56,8 +66,9 @@ def without_summaries(table: Table) -> Table:
     """Drop rows such as `Total` or `Average` at the foot, which a spreadsheet's owner adds and which are no user."""
     kept = np.ones(len(table), bool)
     for row in range(len(table) - 1, max(len(table) - 10, 0), -1):
-        label = next(filter(None, table.distinct[table.codes[row]]))
-        if name_key(label) not in ("total", "sum", "mean", "average", "median", "min", "max", "count"):
+        column, label = next(cell for cell in enumerate(table.distinct[table.codes[row]]) if cell[1])
+        # A user called Max has several rows.
+        if not re.fullmatch(_SUMMARY, name_key(label)) or table.texts(column).count(label) > 1:
             break
         _log.warning("row %d, `%s`, was left out as a summary", table.row_numbers[row], label)
         kept[row] = False
@@ -82,6 +93,13 @@ def one_cell(table: Table, wanted: str | None) -> Table:
                 f"column `{table.names[column]}` holds {len(labels)} cells ({_some(labels)}), whose beams must not "
                 f"be mixed; choose one with --cell {'' if wanted is None else wanted + ','}{labels[0]}"
             )
+    ranked = table.matching(rf"{_CELL}_\d+")
+    found_cells = {label for column in ranked for label in table.labels(column)[1] if label.lower() not in NO_VALUE}
+    if len(found_cells) > 1:
+        raise InputError(
+            f"columns such as `{table.names[ranked[0]]}` hold {len(found_cells)} cells ({_some(sorted(found_cells))}), "
+            "whose beams must not be mixed; save a row for each beam, with a `cell` column, and give --cell"
+        )
     return table
 
 
@@ -92,26 +110,51 @@ def measurements_of(table: Table, options: LogOptions) -> Measurements:
     level = chosen_column(table, options.level_column, _LEVEL)
     named_beams, named_levels = (_numbered(table, pattern) for pattern in (_NUMBERED_BEAM, _NUMBERED_LEVEL))
     columns = named_beams | named_levels
+    is_ranked = bool(named_beams) and named_beams.keys() == named_levels.keys()
+    plain = [] if beam is None or level is None else [(beam, level)]
     # A wide table may add the best beam and its level; a long one may add a few levels, one per receiver.
-    if beam is not None and level is not None and (len(columns) <= 4 or options.beam_column):
-        pairs = [(beam, level)]
-    elif named_beams and named_beams.keys() == named_levels.keys():
+    adds_best = beam is not None and len(named_beams) > 1 and {*table.labels(beam)[1]} <= {"", *map(str, named_beams)}
+    if plain and (options.beam_column or (len(columns) <= 4 and not is_ranked and not adds_best)):
+        return _paired(table, plain, ["", *marks], options.unit)
+    if is_ranked:
         pairs = [(named_beams[rank], named_levels[rank]) for rank in named_beams]
-    elif len(columns) > 1 and not (named_beams and named_levels) and not (beam is not None and named_levels):
-        levels = _levels_dbm(table, list(columns.values()), [*NO_VALUE, *marks], options.unit)
-        rows, at = np.nonzero(~np.isnan(levels))
-        return Measurements(rows.astype(np.int32), np.array(list(columns), np.int32)[at], levels[rows, at], True)
-    else:
+        is_long = len(pairs + plain) == 1
+        return _paired(table, pairs + plain, [*([""] if is_long else NO_VALUE), *marks], options.unit)
+    if len(columns) < 2 or (named_levels and (named_beams or beam is not None)):
         raise InputError(
             f"needs the columns `beam` and `rsrp_dbm`, or one per beam such as `beam_0`, but has {_some(table.names)}; "
             "name them with --beam-column and --level-column"
         )
-    marks += NO_VALUE if len(pairs) > 1 else [""]
-    levels = _levels_dbm(table, [level for _, level in pairs], marks, options.unit)
+    if beam is not None and level is None and len(table.labels(beam)[1]) == len(table) > 1:
+        raise InputError(f"has a row for each beam in `{table.names[beam]}`; transpose it, so that a row is a sweep")
+    levels = _levels_dbm(table, list(columns.values()), [*NO_VALUE, *marks], options.unit)
+    if named_levels and _always_falling(levels):
+        raise InputError(
+            f"lists each row's levels from the strongest down, so `{table.names[next(iter(columns.values()))]}` may "
+            "be a rank; name the columns that go with them `beam_1`, `beam_2`, ..., or if they are beams, call them so"
+        )
+    rows, at = np.nonzero(~np.isnan(levels))
+    numbers = np.array(list(columns), np.int32)
+    return Measurements(rows.astype(np.int32), numbers[at], levels[rows, at], True, 0 in columns)
+
+
+def _paired(table: Table, pairs: list[tuple[int, int]], missing: list[str], unit: str | None) -> Measurements:
+    """Read (beam, level) pairs of columns: one in a long table, or one for each rank."""
+    levels = _levels_dbm(table, [level for _, level in pairs], missing, unit)
     heard = ~np.isnan(levels)
-    parts = [table.subset(heard[:, at]).integers(beam) for at, (beam, _) in enumerate(pairs)]
+    beams = np.concatenate([table.subset(heard[:, at]).integers(beam) for at, (beam, _) in enumerate(pairs)])
     rows = np.concatenate([np.flatnonzero(column).astype(np.int32) for column in heard.T])
-    return Measurements(rows, np.concatenate(parts), levels.T[heard.T], len(pairs) > 1)
+    if len(pairs) == 1:
+        lists_zero = "0" in table.subset(~heard[:, 0]).labels(pairs[0][0])[1]
+        return Measurements(rows, beams, levels[heard], False, lists_zero)
+    # The serving beam may also be among the ranked ones.
+    kept = first_appearance(rows.astype(np.int64) << 32 | beams.astype(np.uint32))[1]
+    return Measurements(rows[kept], beams[kept], levels.T[heard.T][kept], True, False)
+
+
+def _always_falling(levels: Floats) -> bool:
+    steps = np.diff(levels, axis=1)
+    return bool((steps < 0).any(axis=1).sum() >= _ROWS_FOR_A_PATTERN and not (steps > 0).any())
 
 
 def _numbered(table: Table, pattern: str) -> dict[int, int]:
@@ -144,6 +187,8 @@ def _levels_dbm(table: Table, columns: list[int], missing: list[str], unit: str 
         refuse(values >= 0, "does not look like dBm, as no level is negative; give --unit mw, w, linear or dbm")
     elif unit is None and (values < -20).any() and not ((values >= -20) & (values < 0)).any():
         refuse(values >= 0, f"is far above the other levels; {no_measurement}")
+    elif unit is None and (values == 0).sum() > _ROWS_FOR_A_PATTERN + 2 * ((values != 0) & (abs(values) <= 2)).sum():
+        refuse(values == 0, f"is too common to be a level; {no_measurement}, and if not, give --unit dbm")
     low, high = _LEVEL_RANGE_DBM if unit != "linear" else (-1000, 1000)
     refuse((values < low) | (values > high), f"is not a possible level; {no_measurement}")
     return values

@@ -20,6 +20,7 @@ _log = logging.getLogger("beamsmith")
 _ONE_PLACE_M = 10.0  # GPS jitter, or a car's travel during one sweep
 _ONE_PLACE_SPREAD_DB = 3.0  # rms; eight samples of pure noise spread by 1.6 dB
 _ONE_PLACE_REPEATS = 10
+_SCAN_SHARE = 0.8  # of steps from row to row in which the beam rises, where sweeps are listed in order
 
 
 def sweep_of_rows(
@@ -27,7 +28,11 @@ def sweep_of_rows(
 ) -> tuple[Ints, NDArray[Any] | None]:
     """Number each row's sweep in order of first appearance. Also return the sweeps' names, if they are user ids."""
     user, sweep = chosen_column(table, options.user_column, USER), table.find(*SWEEP)
-    columns = [column for column in (user, sweep) if column is not None] or table.matching("id")[:1]
+    if user is None and sweep is None:
+        sweep = next(iter(table.matching("id")), None)
+    if sweep is not None and _counts_rows(table, sweep, user, found):
+        sweep = None
+    columns = [column for column in (user, sweep) if column is not None]
     for column in columns:
         table.refuse(table.is_empty(column), column, "does not say whose report this is")
     if not columns:
@@ -63,6 +68,19 @@ def sweep_of_rows(
         f"user {names[ids[row]][:40]!r}, from row {table.row_numbers[row]}, {journey[1]}, so it may be a whole drive; "
         "give --repeats split to make each sweep a user, or --repeats average if it stayed in one place"
     )
+
+
+def _counts_rows(table: Table, column: int, user: int | None, found: Measurements) -> bool:
+    """Say whether a column such as `sample` or `id` numbers a long table's rows, and not its sweeps.
+
+    In a log of each sweep's best beam alone it does both. There the beams do not rise, and users repeat them.
+    """
+    if found.row_is_sweep or len(table.labels(column)[1]) < len(table):
+        return False
+    if (time := table.find(*TIME)) is not None and 2 * len(table.labels(time)[1]) <= len(table):
+        return not _repeats(_combine(table.labels(time)[0], table.labels(time if user is None else user)[0]), found)
+    is_scan = (np.diff(found.beam) > 0).sum() >= _SCAN_SHARE * (len(found.beam) - 1)
+    return bool(is_scan or (user is not None and not _repeats(table.labels(user)[0], found)))
 
 
 def _combine(first: Ints, second: Ints) -> Ints:
@@ -124,7 +142,7 @@ def _split(table: Table, found: Measurements, users: Ints, positions_m: Floats |
     owners, rising = users[found.row][order], np.diff(found.beam[order]) > 0
     same_user = np.diff(owners) == 0
     # With a few beams a sweep, a fall in the beam number misses too many boundaries.
-    if not by_order or rising.sum() < 0.8 * same_user.sum():
+    if not by_order or rising.sum() < _SCAN_SHARE * same_user.sum():
         return None
     sweeps = np.zeros(len(table), np.int64)
     sweeps[found.row[order[1:]]] = np.cumsum(~(rising & same_user))

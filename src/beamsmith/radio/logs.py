@@ -4,9 +4,8 @@ import logging
 
 import numpy as np
 
-from beamsmith.antenna.directions import direction_grid
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
-from beamsmith.core.arrays import Floats, Ints, from_db, squared_magnitude, to_db
+from beamsmith.core.arrays import Floats, Ints, from_db, to_db
 from beamsmith.core.columns import Table, first_appearance
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
@@ -22,6 +21,7 @@ from beamsmith.radio.log_layouts import (
     positions_of,
     without_summaries,
 )
+from beamsmith.radio.log_numbering import check_counts_from_zero
 from beamsmith.radio.log_options import LogOptions as LogOptions
 from beamsmith.radio.log_sweeps import sweep_of_rows
 from beamsmith.radio.reports import MAX_REPORT_CELLS, Reports
@@ -32,8 +32,8 @@ _log = logging.getLogger("beamsmith")
 def read_reports(path: PathLike, beams: int | Codebook | None = None, options: LogOptions | None = None) -> Reports:
     """Read a CSV or Excel log. Users keep their order of first appearance; one with no report is a row of NaN.
 
-    `beams` is the number of beams that were swept, or better the probes themselves, whose shapes help to notice
-    beams that are numbered from 1. With None, column k holds the beam that the log calls k + `first_beam`.
+    `beams` is the number of beams that were swept, or better the probes themselves, whose shapes can show
+    where the numbers start. With None, column k holds the beam that the log calls k + `first_beam`.
     """
     options = options or LogOptions()
     with open_table(path, "a log", known_columns(options), options.sheet) as whole:
@@ -48,7 +48,7 @@ def read_reports(path: PathLike, beams: int | Codebook | None = None, options: L
         sweeps, names = sweep_of_rows(table, found, positions_m, passes, options)
         levels = _level_table(sweeps, found, count, options.first_beam or 0)
         if beams is not None and options.first_beam is None:
-            _check_numbering(levels, beams if isinstance(beams, Codebook) else None, path)
+            check_counts_from_zero(levels, beams if isinstance(beams, Codebook) else None, found.lists_zero)
         time_s = _mean_by_sweep(sweeps, _times_s(table), "time")
         positions_m = _mean_by_sweep(sweeps, positions_m, "position")
     if silent := int(np.isnan(levels).all(axis=1).sum()):
@@ -67,6 +67,7 @@ def write_reports(reports: Reports, path: PathLike) -> None:
     """Write a long CSV log: `user`, `beam`, `rsrp_dbm`, and the pass, time and position if there are any."""
     listed = reports.reported
     listed[~listed.any(axis=1), 0] = True  # an empty level keeps a silent user in the log
+    listed[:1, 0] |= ~listed[:, 0].any()  # and shows that the beams count from 0
     users, beams = np.nonzero(listed)
     columns = {"user": users if reports.names is None else reports.names[users], "beam": beams}
     columns["rsrp_dbm"] = reports.rsrp_dbm[listed]
@@ -106,40 +107,6 @@ def _level_table(sweeps: Ints, found: Measurements, beams: int, first_beam: int)
         ratios = np.bincount(cells, from_db(found.level_dbm - levels[cells]), size)
         levels += to_db(ratios / np.bincount(cells, minlength=size).clip(1))
     return levels.reshape(-1, beams)
-
-
-def _check_numbering(levels: Floats, probes: Codebook | None, path: PathLike) -> None:
-    """A log that names neither beam 0 nor the beam past the last could count from 0 or from 1."""
-    shares = (~np.isnan(levels)).mean(axis=0)
-    if shares[0] or len(shares) < 2:
-        return
-    evidence = 0.0 if probes is None else _evidence_for_zero(levels, probes)
-    if evidence > 3:
-        return
-    question = f"names neither beam 0 nor beam {len(shares)}"
-    if evidence < -3:
-        raise InputError(f"{question}, but fits the probes better if it counts from 1; give --first-beam 1 (or 0)")
-    if np.median(shares[shares > 0]) > 0.5 and (shares > 0).mean() > 0.5:
-        raise InputError(f"{question}, though users report most others; say where it starts: --first-beam 0 or 1")
-    _log.warning("%s: %s, and was read as counting from 0; if it counts from 1, give --first-beam 1", path, question)
-
-
-def _evidence_for_zero(levels: Floats, probes: Codebook) -> float:
-    """Return, in standard deviations, how much better the log fits the probes counted from 0 than from 1.
-
-    A user's four strongest beams should all be strong in some one direction. Other shifts of the numbering show how
-    well they do by chance. An uncalibrated array, or beams that are shifted copies of each other, give about 0.
-    """
-    sample = levels[:: len(levels) // 200 + 1]
-    strongest = np.argsort(-sample, axis=1)[:, :4]
-    counted = ~np.isnan(np.take_along_axis(sample, strongest, axis=1))
-    gains = squared_magnitude(probes.radiated_weights @ probes.array.response(direction_grid(probes.array, 2)).T)
-    gains_db = to_db(gains / gains.max(axis=0).clip(1e-12) + 0.01).astype(np.float32)
-    fits_db = [
-        (gains_db[(strongest - first) % len(probes)] * counted[..., None]).sum(axis=1).max(axis=1).mean()
-        for first in range(min(len(probes), 16))
-    ]
-    return float((fits_db[0] - fits_db[1]) / (np.sqrt(2) * np.std(fits_db[2:]) + 0.1)) if len(probes) >= 8 else 0.0
 
 
 def _times_s(table: Table) -> Floats | None:

@@ -97,6 +97,11 @@ def _natural_match(ids: list[Ints] | None, ground: list[Floats] | None) -> str:
         are_shared = len(shared) >= max(len(np.unique(numbers)) for numbers in ids) / 2
         # Two drives both count their sweeps from 1, so where there are positions they must agree.
         apart_m = np.zeros(1) if ground is None else np.hypot(*(ground[0][rows[0]] - ground[1][rows[1]]).T)
+        if ground is None and _only_counted(ids):
+            raise InputError(
+                f"the logs have {len(ids[0]):,} and {len(ids[1]):,} sweeps, whose ids may only count them; give "
+                "--match order if both drives went the whole way at a like pace, or --match user if an id is a place"
+            )
         if are_shared and np.quantile(apart_m, 0.9) < 1:
             return "user"
     if ground is not None:
@@ -105,6 +110,12 @@ def _natural_match(ids: list[Ints] | None, ground: list[Floats] | None) -> str:
         "the logs share neither positions nor most of their user ids, so their places cannot be paired; "
         "give --match order if both drives went the same way at a like pace, or --match user"
     )
+
+
+def _only_counted(ids: list[Ints]) -> bool:
+    """A slower drive over the same route has the other's ids, at other places, and then some more."""
+    short, long = sorted(ids, key=len)
+    return len(short) < 0.95 * len(long) and np.array_equal(short, long[: len(short)]) and long[-1] not in short
 
 
 def _by_position(levels: list[Floats], ground: list[Floats], size_m: float | None) -> Places:

@@ -1,0 +1,66 @@
+"""Does a log count its beams from 0 or from 1? Read the wrong way, every report goes to its neighbour's beam."""
+
+import numpy as np
+
+from beamsmith.antenna.directions import direction_grid
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.core.arrays import Bools, Floats, Ints, squared_magnitude, to_db
+from beamsmith.core.errors import InputError
+
+_CLEAR_EVIDENCE = 4.0  # standard deviations
+_STRONGEST = 4
+_FEWEST_PROBES, _MOST_SHIFTS = 8, 16
+
+
+def check_counts_from_zero(levels: Floats, probes: Codebook | None, lists_zero: bool) -> None:
+    """Refuse `levels` (users, beams), which were read from 0, unless the log or the probes show that to be right.
+
+    `lists_zero` says that the log names beam 0, if only with no level.
+    """
+    beams = levels.shape[1]
+    if beams < 2 or not np.isnan(levels[:, 0]).all():
+        return
+    evidence = 0.0 if probes is None or beams < _FEWEST_PROBES else _evidence_for_zero(levels, probes)
+    question = f"has no level for beam 0 or for beam {beams}"
+    if evidence < -_CLEAR_EVIDENCE:
+        raise InputError(f"{question}, but fits the probes better if it counts from 1; give --first-beam 1 (or 0)")
+    if evidence < _CLEAR_EVIDENCE and not lists_zero:
+        raise InputError(f"{question}, so it could count from either; give --first-beam 0 or --first-beam 1")
+
+
+def _evidence_for_zero(levels: Floats, probes: Codebook) -> float:
+    """Return, in standard deviations, how much better the log fits the probes counted from 0 than from 1.
+
+    Other shifts of the numbering show how well they do by chance. Beams in scan order give about 0.
+    """
+    sample = levels[:: len(levels) // 2000 + 1]
+    strongest = np.argsort(-sample, axis=1)[:, :_STRONGEST]
+    heard = ~np.isnan(np.take_along_axis(sample, strongest, axis=1))
+    shifted = (strongest - np.arange(min(len(probes), _MOST_SHIFTS))[:, None, None]) % len(probes)
+    step = len(sample) // 200 + 1
+    gains_db, overlaps = _shared_gains_db(shifted[:, ::step], heard[::step], probes), _overlaps(shifted, heard, probes)
+    return _lead_of_zero(gains_db, 0.1) + _lead_of_zero(overlaps, 0.02 * overlaps.mean() + 1e-3)
+
+
+def _lead_of_zero(fits: Floats, least_spread: float) -> float:
+    return float((fits[0] - fits[1]) / (np.sqrt(2) * fits[2:].std() + least_spread))
+
+
+def _shared_gains_db(shifted: Ints, heard: Bools, probes: Codebook) -> Floats:
+    """A user's strongest beams (shifts, users, ranks) should all be strong in one direction, if the array is known."""
+    gains = squared_magnitude(probes.radiated_weights @ probes.array.response(direction_grid(probes.array, 2)).T)
+    gains_db = to_db(gains / gains.max(axis=0).clip(1e-12) + 0.01).astype(np.float32)
+    return np.array([(gains_db[beams] * heard[..., None]).sum(axis=1).max(axis=1).mean() for beams in shifted])
+
+
+def _overlaps(shifted: Ints, heard: Bools, probes: Codebook) -> Floats:
+    """Beams that are strong together should have a large |wᴴv|², which no phase offset of the elements changes."""
+    ranks = np.stack(np.triu_indices(_STRONGEST, 1), axis=1)
+    pairs = shifted[:, :, ranks][:, heard[:, ranks[:, 1]]]
+    if not pairs.size:
+        return np.zeros(len(shifted))
+    # A crowd repeats one pair many times over, which is little more evidence than one user.
+    _, first, counts = np.unique(np.sort(pairs[0], axis=1), return_index=True, return_counts=True, axis=0)
+    beams = (probes.weights / np.linalg.norm(probes.weights, axis=1, keepdims=True)).astype(np.complex64)
+    overlaps = [squared_magnitude(np.vecdot(beams[one], beams[other])) for one, other in pairs[:, first].mT]
+    return np.asarray(np.average(overlaps, axis=1, weights=np.sqrt(counts)))
