@@ -110,3 +110,9 @@ def test_unclear_calibration_is_refused(text, message, tmp_path):
     (tmp_path / "c.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_calibration(tmp_path / "c.csv", 2)
+
+
+def test_a_panel_drawn_in_the_x_y_plane_is_refused(tmp_path):
+    (tmp_path / "p.csv").write_text("x_mm,y_mm\n0,0\n5,0\n0,5\n5,5\n0,10\n5,10\n")
+    with pytest.raises(InputError, match="has x but no z"):
+        require_array(ArrayOptions(str(tmp_path / "p.csv"), frequency_hz=28e9))

@@ -232,6 +232,8 @@ def test_tables_of_rays_in_any_stated_unit(old, new, change, rays, tmp_path):
     ("old", "new", "message"),
     [
         ("delay_s", "delay", "column `delay` has no unit"),
+        ("delay_s", "propagation_delay_s", "column `propagation_delay_s` may be the delay"),
+        ("gain_db", "path_loss_db", "row 2.* is negative, which no loss is"),
         ("zod_deg", "aod_el_deg", "needs `departure_azimuth_deg`, and `departure_zenith_deg`"),
         ("zod_deg", "departure_elevation_deg", "row .* is over 90°"),
         ("zod_deg", "zod_rad", "user 0, ray 0: the departure zenith cannot be"),

@@ -83,3 +83,16 @@ def test_written_text_stays_text_and_reads_back(tmp_path):
     with open_table(tmp_path / "t.csv", "a table", ["name"]) as table:
         assert table.texts("name") == names
         assert np.isnan(table.numbers("load_w", NO_VALUE)).tolist() == [False, False, True, True]
+
+
+def test_brackets_hold_a_complex_number_but_not_a_real_one(tmp_path):
+    (tmp_path / "t.csv").write_text("name,load_w\n(1-2j),(90)\n")
+    with open_table(tmp_path / "t.csv", "a table", ["name"]) as table:
+        assert table.complexes("name").tolist() == [1 - 2j]
+        with pytest.raises(InputError, match="not a finite number"):
+            table.complexes("load_w")
+
+
+def test_text_is_not_written_under_a_workbook_name(tmp_path):
+    with pytest.raises(InputError, match=r"end the name in \.csv"):
+        write_csv(tmp_path / "t.xlsx", ["name"], [])

@@ -183,3 +183,9 @@ def test_the_command_checks_eirp_and_protects_files(command, tmp_path):
     before = (tmp_path / "b.csv").read_text()
     done = command("export", "b.json", "-o", "b.csv", "--values", "indices")
     assert (done.returncode, done.stderr.count("\n"), (tmp_path / "b.csv").read_text()) == (1, 1, before)
+
+
+def test_row_numbers_are_not_taken_for_a_beam(tmp_path):
+    (tmp_path / "bare.csv").write_text("".join(f"{element},0,{45 * element}\n" for element in range(4)))
+    with pytest.raises(InputError, match="first column counts upward"):
+        read_beams(tmp_path / "bare.csv", array=ArrayOptions("1x4"), options=BeamFileOptions("degrees"))

@@ -20,7 +20,7 @@ from beamsmith.core.tables import open_table
 _log = logging.getLogger("beamsmith")
 _METRES_PER_UNIT = {"wavelengths": None, "m": 1.0, "cm": 1e-2, "mm": 1e-3}
 _UNIT_NAMES = {"wavelengths": "(wavelengths?|lambda|λ)", "m": "m", "cm": "cm", "mm": "mm", "": ""}
-_ELEMENT = "(element|port|antenna|channel)_(id|index|number)?|index"
+_ELEMENT = "(element|elem|port|antenna|ant|channel|ch)_(id|idx|index|number|num|no)?|index"
 _PHASE, _GAIN = "phase_(offset|error)?", "(gain|amplitude|magnitude)_(offset|error)?"
 _REAL, _IMAGINARY = "re(al)?", "im(ag|aginary)?"
 
@@ -91,6 +91,11 @@ def read_positions(path: PathLike, unit: str | None = None, frequency_hz: float 
         if len(units) != 1:
             raise InputError("needs columns `x`, `y` and `z` (or some of them) in one unit, such as `y_mm` and `z_mm`")
         columns = [table.find(f"{axis}_{_UNIT_NAMES[units[0]]}") for axis in "xyz"]
+        if columns[0] is not None and columns[2] is None:
+            raise InputError(
+                "has x but no z, as if the panel faced +z; here it faces +x, so call its columns `y` (across) and "
+                "`z` (up), or add a `z` of zeros if the elements do lie flat"
+            )
         values = np.stack([np.zeros(len(table)) if at is None else table.numbers(at) for at in columns], axis=1)
         return _array_at(values[_element_rows(table)], units[0] or unit, frequency_hz)
 
@@ -111,8 +116,8 @@ def _array_at(positions: Floats, unit: str | None, frequency_hz: float | None) -
             f"elements {first[inverse.ravel()[twins[0]]]} and {twins[0]} are in one place; check the unit, "
             "and list a dual-polarised pair once, with --dual-polarised"
         )
-    depth, *across = np.ptp(positions, axis=0)
-    if depth > 0 and depth >= max(across):
+    depth, width, height = np.ptp(positions, axis=0)
+    if depth > 0 and (depth >= max(width, height) or min(width, height) == 0):
         _log.warning("the elements spread along x, but an array faces +x: a flat panel lies in the y-z plane")
     return array
 

@@ -42,8 +42,13 @@ def table_beams(table: Table) -> tuple[NDArray[Any], Stated]:
     if not table.has_header:
         filled = [at for at in range(len(table.names)) if not table.is_empty(at).all()]
         values = np.stack([table.complexes(at) for at in filled], axis=1)
-        if len(filled) > 3 and values[0, 0] in (0, 1) and (np.diff(values[0]) == 1).all():
+        if _counts_upward(values[0]):
             raise InputError("its first row counts upward, so it may be a header; give it one such as `e0,e1,...`")
+        if _counts_upward(values[:, 0]):
+            raise InputError(
+                "its first column counts upward, so it may number the rows; "
+                "give it a header such as `beam,e0,e1,...` or `element,beam_0,beam_1,...`"
+            )
         return (values if values.imag.any() else values.real), Stated()
     beam, element = table.find(_BEAM), table.find(_ELEMENT)
     if beam is not None and element is not None:
@@ -81,6 +86,10 @@ def table_beams(table: Table) -> tuple[NDArray[Any], Stated]:
         values = values[np.argsort(order)]
     is_plain = all(table.names[columns[0]].isdecimal() for columns in numbered.values())
     return (values.T if by_beam else values), Stated(kinds[0], depths[0], not is_plain or beam is not None)
+
+
+def _counts_upward(line: NDArray[Any]) -> bool:
+    return bool(len(line) > 3 and line[0] in (0, 1) and (np.diff(line) == 1).all())
 
 
 def _refuse_amplitudes(table: Table) -> None:

@@ -35,6 +35,8 @@ def parse_number(text: str) -> float:
 
 
 def _parse_complex(text: str) -> complex:
+    if re.fullmatch(r"\([^ij]*\)", text):  # Python would read a spreadsheet's (90) as +90
+        return np.nan
     try:
         return complex(text.replace(",", ".").replace("−", "-").replace("i", "j").replace(" ", ""))
     except ValueError:

@@ -45,8 +45,8 @@ def open_table(
         check_range("the size in bytes", file.stat().st_size, 0, _MAX_WORKBOOK_BYTES if is_workbook else MAX_BYTES)
         table = _read_workbook(file, known, sheet) if is_workbook else _read_csv(file, known)
         if table is None or not (table.has_header or header_optional):
-            names = ", ".join([name for name in columns if name.isidentifier()][:6])
-            raise InputError(f"has no header row; {kind} needs named columns, such as {names}")
+            names = ", ".join([name for name in columns if name.isidentifier() and name[-1] != "_"][:6])
+            raise InputError(f"has no header row; name its columns, such as {names}")
         if not len(table):
             raise InputError("has a header but no rows of data")
         yield table
@@ -65,6 +65,8 @@ def read_text(path: Path) -> str:
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """Write a table atomically. None and NaN are left empty; text that a spreadsheet would run gets an apostrophe."""
+    if Path(path).suffix.lower() in WORKBOOK_SUFFIXES:
+        raise InputError(f"{path}: is named as a workbook, but tables are written as CSV; end the name in .csv")
     with writing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as stream:
         csv.writer(stream).writerows(map(_safe_cell, row) for row in chain([header], rows))
 

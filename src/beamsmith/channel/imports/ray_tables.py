@@ -13,9 +13,10 @@ _USER = "(user|ue|rx|receiver)_(id|index)?"
 _STATION = "(base_station|bs|tx|transmitter|cell)_(id|index)?"
 _REAL, _IMAGINARY = "(gain|a|h)?_re(al)?", "(gain|a|h)?_im(ag|aginary)?"
 _POWER = ("(path)?_gain_db", "power_db[mw]?", "(path)?_loss_db")
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
 _RADIANS = {"deg": np.pi / 180, "rad": 1.0}
 _DELAY = "(delay|toa|tau)"
+_LIKE_A_DELAY = "(?!.*spread).*(delay|time_of_(arrival|flight)).*|(toa|tof|tau).*"
 
 
 def _angle_name(angle: str, end: str) -> str:
@@ -61,6 +62,8 @@ def read_ray_table(
         delay_s = _with_unit(table, _DELAY, _SECONDS, "delay")
         gain, stated = _gain(table, strength)
         if delay_s is None:
+            for column in table.matching(_LIKE_A_DELAY):
+                raise InputError(f"column `{table.names[column]}` may be the delay; call it `delay_s` or `delay_ns`")
             if carrier_phase == "missing":
                 raise InputError("has no column `delay_s` or `delay_ns`, from which to find the carrier phase")
             delay_s = np.zeros(len(table))
@@ -91,7 +94,10 @@ def _gain(table: Table, strength: int) -> tuple[Complexes, str | None]:
     phase_rad = _with_unit(table, "phase", _RADIANS, "phase")
     if phase_rad is None:
         raise InputError("has no column `phase_deg`")
-    gain_db = table.numbers(strength) * (-1 if strength == table.find(_POWER[2]) else 1)
+    gain_db = table.numbers(strength)
+    if strength == table.find(_POWER[2]):
+        table.refuse(gain_db < 0, strength, "is negative, which no loss is; if it is a gain, call the column `gain_db`")
+        gain_db = -gain_db
     return polar_gain(gain_db - 30 * (strength == table.find("power_dbm")), np.degrees(phase_rad)), "included"
 
 
