@@ -130,6 +130,8 @@ def test_mistakes_leave_the_state_as_it_was(deployed, rng, tmp_path):
     write_codebook(deployed, tmp_path / "mine" / "codebook.json")
     with pytest.raises(InputError, match="would be overwritten"):
         adapt(tmp_path / "mine", codebook=tmp_path / "mine" / "codebook.json")
+    with pytest.raises(InputError, match="beamsmith export"):
+        adapt(tmp_path / "other", codebook=tmp_path / "beams.csv")
     with pytest.raises(InputError, match="complex weights"):
         adapt(tmp_path / "other", codebook=Codebook(deployed.weights, ARRAY))
 

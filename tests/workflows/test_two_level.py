@@ -7,10 +7,12 @@ from typer.testing import CliRunner
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.geometric import geometric_site
+from beamsmith.channel.options import ChannelOptions
 from beamsmith.channel.split import split
 from beamsmith.channel.storage import write_channels
 from beamsmith.cli import app
 from beamsmith.codebook.coverage import CoverageFloor
+from beamsmith.codebook.exports import write_beams
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.codebook.storage import read_codebook, write_codebook
 from beamsmith.codebook.two_level import sweep_split
@@ -57,6 +59,13 @@ def test_a_log_serves_too(site, rng):
     result = two_level(NARROW, SimulatedRadio(split(site)[0], rng).measure(probes.weights), probes=probes)
     assert "estimated" in result.text()
     assert levels_below_best_db(site, result.codebook.wide.weights, result.codebook.children).mean() < 0.5
+
+
+def test_an_installed_table_takes_its_array_from_the_options_or_the_probes(site, tmp_path):
+    write_beams(NARROW, tmp_path / "narrow.csv")
+    for hardware in ({"layout": ChannelOptions("1x32")}, {"probes": NARROW}):
+        with pytest.raises(InputError, match=r"children of a wide beam.* 64"):
+            two_level(tmp_path / "narrow.csv", site, children=65, **hardware)
 
 
 def test_sizes():

@@ -9,6 +9,7 @@ from beamsmith.channel.options import ChannelOptions
 from beamsmith.cli.codebooks import Azimuths, Elevations, Floor, parse_floor
 from beamsmith.cli.common import AsJson, Seed, show
 from beamsmith.cli.file_options import with_option_groups
+from beamsmith.codebook.options import BeamFileOptions
 from beamsmith.radio.log_options import LogOptions
 
 app = typer.Typer()
@@ -21,6 +22,7 @@ def two_level(
     source: Annotated[Path, typer.Argument(help="The site's channels, or with --probes a log.")],
     layout: ChannelOptions,
     log: LogOptions,
+    beam_file: BeamFileOptions,
     output: Annotated[Path, typer.Option("--output", "-o", help="The wide beams and their children (JSON).")],
     probes: Annotated[Path | None, typer.Option(help="The beams that the log was measured on.")] = None,
     wide: Annotated[int | None, typer.Option(help="Wide beams. [default: the root of the narrow count]")] = None,
@@ -47,6 +49,7 @@ def two_level(
         snr_db=snr,
         layout=layout,
         log=log,
+        beam_file=beam_file,
         seed=seed,
         output=output,
     )

@@ -7,8 +7,10 @@ from typing import Any
 
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.imports import read_beams
+from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable, reading
+from beamsmith.core.tables import WORKBOOK_SUFFIXES
 from beamsmith.learn.adaptation import Upkeep, Watch, keep_up
 from beamsmith.learn.adaptation_state import CODEBOOK, STATE, SWEEP, read_watch, write_watch
 from beamsmith.radio.log_options import LogOptions
@@ -55,6 +57,7 @@ class Adaptation:
         }
 
 
+@one_blas_thread()
 def adapt(
     folder: PathLike,
     reports: Reports | PathLike | None = None,
@@ -84,6 +87,7 @@ def adapt(
     return Adaptation(Path(folder), watch, (watch.message,), watch.outcome == "deployed")
 
 
+@one_blas_thread()
 def adapt_on_radio(
     folder: PathLike,
     radio: Radio,
@@ -117,6 +121,8 @@ def _opened(folder: Path, codebook: Codebook | PathLike | None, settings: Upkeep
             raise InputError(f"{folder / name}: would be overwritten; choose a folder of its own for the state")
     if isinstance(codebook, Codebook):
         return Watch(codebook, settings or Upkeep())
+    if Path(codebook).suffix.lower() in (".csv", ".npy", ".npz", *WORKBOOK_SUFFIXES):
+        raise InputError(f"{codebook}: does not say what its array is; convert it to .json with `beamsmith export`")
     deployed = read_beams(codebook)
     with reading(codebook, "a codebook"):
         return Watch(deployed, settings or Upkeep())

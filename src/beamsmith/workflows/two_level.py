@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,14 +18,17 @@ from beamsmith.codebook.imports import read_beams
 from beamsmith.codebook.jury import Jury
 from beamsmith.codebook.matching import suited_to, through_hardware
 from beamsmith.codebook.metrics import MAX_LOSS_DB, loss_db
+from beamsmith.codebook.options import BeamFileOptions
 from beamsmith.codebook.origin import Origin
 from beamsmith.codebook.storage import write_codebook
 from beamsmith.codebook.two_level import TwoLevelCodebook, fit_two_level, sweep_split
 from beamsmith.codebook.verdict import block_interval, percent
 from beamsmith.core.arrays import Floats, Ints, to_db
+from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.core.intervals import Interval
+from beamsmith.core.tables import WORKBOOK_SUFFIXES
 from beamsmith.learn.estimation import Estimate, estimate_users
 from beamsmith.learn.relearning import probes_for
 from beamsmith.learn.shaping import floor_on_hardware
@@ -99,6 +103,7 @@ class TwoLevelResult:
         return "\n".join(lines)
 
 
+@one_blas_thread()
 def two_level(
     narrow: Codebook | PathLike,
     source: ChannelSet | Reports | PathLike,
@@ -111,6 +116,7 @@ def two_level(
     snr_db: float = 20.0,
     layout: ChannelOptions | None = None,
     log: LogOptions | None = None,
+    beam_file: BeamFileOptions | None = None,
     seed: int = 0,
     output: PathLike | None = None,
 ) -> TwoLevelResult:
@@ -118,19 +124,20 @@ def two_level(
 
     `source` is a log of sweeps of `probes`, or with no `probes` a site's channels, whose training users are then
     probed through a simulated radio. `output` is a codebook of the wide beams, whose provenance lists the children.
+    A bare table of `narrow` beams is taken to be for the hardware of `probes`, or else for the array in `layout`.
     """
     given = [item for item in (narrow, source, probes) if not isinstance(item, Codebook | ChannelSet | Reports)]
     check_writable(output, *given)
     name = "the narrow codebook" if isinstance(narrow, Codebook) else str(narrow)
-    fine = narrow if isinstance(narrow, Codebook) else read_beams(narrow)
+    fine, swept = _narrow_and_probes(narrow, probes, layout, beam_file)
     wide, children = sweep_split(len(fine), wide, children)
     if (bits := fine.bits if bits is None else bits) is None:
         raise InputError(f"{name}: has complex weights, so give the wide beams' phase bits with --bits")
     rng, receiver, origin = np.random.default_rng(seed), Receiver(snr_db), Origin.of(fine)
-    if probes is None:
+    if swept is None:
         estimate, jurors, blocks = _from_channels(source, replace(fine, bits=bits), name, layout, receiver, rng)
     else:
-        estimate, jurors, blocks = _from_log(source, probes, fine, name, log, rng)
+        estimate, jurors, blocks = _from_log(source, swept, fine, name, log, rng)
     if not estimate.trusted:
         raise InputError("the reports on the probes fit no model of the array; check it and the beam numbers")
 
@@ -151,6 +158,30 @@ def two_level(
     return result
 
 
+def _narrow_and_probes(
+    narrow: Codebook | PathLike,
+    probes: Codebook | PathLike | None,
+    layout: ChannelOptions | None,
+    beam_file: BeamFileOptions | None,
+) -> tuple[Codebook, Codebook | None]:
+    """Read first the one that is in our own format, as it describes the hardware for the other."""
+
+    def read(given: Codebook | PathLike, like: Codebook | None) -> Codebook:
+        if isinstance(given, Codebook):
+            return given
+        # A channel file's options are not for beams that come with their own array.
+        return read_beams(given, like, None if is_own(given) else layout, options=beam_file)
+
+    def is_own(given: Codebook | PathLike) -> bool:
+        return isinstance(given, Codebook) or Path(given).suffix.lower() == ".json"
+
+    if probes is None or is_own(narrow):
+        fine = read(narrow, None)
+        return fine, None if probes is None else read(probes, fine)
+    swept = read(probes, None)
+    return read(narrow, swept), swept
+
+
 def _from_channels(
     source: ChannelSet | Reports | PathLike,
     narrow: Codebook,
@@ -159,7 +190,7 @@ def _from_channels(
     receiver: Receiver,
     rng: np.random.Generator,
 ) -> tuple[Estimate, Covariances, Ints]:
-    if isinstance(source, Reports) or str(source).lower().endswith((".csv", ".xlsx")):
+    if isinstance(source, Reports) or str(source).lower().endswith((".csv", *WORKBOOK_SUFFIXES)):
         raise InputError("a log needs --probes, the beams that it was measured on")
     site = source if isinstance(source, ChannelSet) else read_channels(source, options=layout)
     notes: list[str] = []
@@ -175,7 +206,7 @@ def _from_channels(
 
 def _from_log(
     source: ChannelSet | Reports | PathLike,
-    probes: Codebook | PathLike,
+    swept: Codebook,
     narrow: Codebook,
     name: str,
     options: LogOptions | None,
@@ -183,7 +214,6 @@ def _from_log(
 ) -> tuple[Estimate, Covariances, Ints]:
     if isinstance(source, ChannelSet):
         raise InputError("probes go with a log, not with channels")
-    swept = probes if isinstance(probes, Codebook) else read_beams(probes, narrow)
     if swept.array.elements != narrow.array.elements or swept.device != narrow.device:
         raise InputError(f"{name}: is not for the array and device that the probes are for")
     reports = source if isinstance(source, Reports) else read_reports(source, swept, options)
