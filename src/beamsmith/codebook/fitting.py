@@ -13,6 +13,7 @@ from beamsmith.codebook.relaxation import relax, unit_weights
 from beamsmith.codebook.selection import best_rows, improve_by_swaps
 from beamsmith.codebook.steering import steering_grid
 from beamsmith.core.arrays import Complexes, Floats, Ints, from_db
+from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.compiled import map_threads
 from beamsmith.core.errors import InputError, check_range
 
@@ -25,6 +26,7 @@ _FLOOR_ROUNDS = 14
 _SPARE_SHARE = 0.01  # so that the floor also holds between the sampled directions
 
 
+@one_blas_thread()
 def fit_beams(
     users: Covariances,
     array: AntennaArray,

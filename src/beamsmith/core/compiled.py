@@ -6,11 +6,11 @@ Numba's own parallel loops, is safe inside worker processes, and does not spin o
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
-from threadpoolctl import ThreadpoolController
+
+from beamsmith.core.blas import one_blas_thread
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -30,16 +30,11 @@ def thread_count() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
-@cache
-def _native_pools() -> Any:
-    return ThreadpoolController()
-
-
 def map_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Return [work(item) for item in items], computed on all cores."""
     pool = ThreadPoolExecutor(thread_count())
     try:
-        with _native_pools().limit(limits=1):
+        with one_blas_thread():
             return list(pool.map(work, items))
     finally:
         pool.shutdown(cancel_futures=True)

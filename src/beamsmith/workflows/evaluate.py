@@ -22,6 +22,7 @@ from beamsmith.codebook.origin import Origin
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.codebook.verdict import percent
 from beamsmith.core.arrays import Bools, to_db
+from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 _LINKED_RIVALS = ("installed", "steering", "steering_all")
 
 
+@one_blas_thread()
 def evaluate(
     codebook: Codebook | PathLike,
     channels: ChannelSet | PathLike,

@@ -16,6 +16,7 @@ from beamsmith.channel.paths import Paths
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.metrics import loss_db
 from beamsmith.core.arrays import Complexes
+from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.extras import require_extra
 from beamsmith.core.files import PathLike, check_writable, to_json
@@ -128,6 +129,7 @@ def channels_digest(channels: ChannelSet) -> str:
     return digest.hexdigest()[:16]
 
 
+@one_blas_thread()
 def train_learner(
     learner: Learner | str,
     training: ChannelSet,
