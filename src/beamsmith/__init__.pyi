@@ -61,6 +61,9 @@ from .workflows.fit import make_probes as make_probes
 from .workflows.learn import Training as Training
 from .workflows.learn import learn_codebook as learn_codebook
 from .workflows.network import simulate_network as simulate_network
+from .workflows.reproduce import reproduce as reproduce
+from .workflows.sectors import fit_sectors as fit_sectors
+from .workflows.sectors import learn_sectors as learn_sectors
 from .workflows.select import select as select
 from .workflows.trace import Overpass as Overpass
 from .workflows.trace import trace as trace

@@ -9,9 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from beamsmith.core import extras
 from beamsmith.core.arrays import complex_normal, from_db, starts_of, take_runs, to_db
+from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.compiled import chunks, map_threads
 from beamsmith.core.errors import BeamsmithError, InputError, check_range
 from beamsmith.core.files import check_format, check_writable, reading, to_json, write_npz, write_text, writing
@@ -123,11 +125,24 @@ def test_block_bootstrap_covers_the_truth_when_neighbours_are_copies(rng):
     assert 0.91 <= np.mean((ends[:, 0] < 0) & (ends[:, 1] > 0)) <= 0.98
 
 
-def test_progress_logs_the_time_left(monkeypatch, caplog):
-    clock = iter([0, 1, 20])
+def test_progress_logs_the_time_left_without_the_slow_first_step(monkeypatch, caplog):
+    clock = iter([0, 60, 61, 80])
     with caplog.at_level(logging.INFO, "beamsmith"), monkeypatch.context() as patch:
         patch.setattr(time, "monotonic", lambda: next(clock))
         with progress("Work", 10) as advance:
-            advance(1)
-            advance(1)
-    assert caplog.messages == ["Work: 2 of 10, about 0:01:20 left"]
+            for _ in range(3):
+                advance(1)
+    assert caplog.messages == ["Work: 1 of 10", "Work: 3 of 10, about 0:01:10 left"]
+
+
+def test_blas_stays_on_one_thread_until_the_last_holder_leaves():
+    def threads():
+        return min(pool["num_threads"] for pool in threadpool_info())
+
+    with threadpool_limits(2):
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert threads() == 1
+        assert threads() == 2

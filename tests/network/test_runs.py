@@ -75,17 +75,9 @@ def test_two_workers_give_the_same_results_although_one_is_killed(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_dask_cluster_gives_the_same_results_although_a_worker_is_killed(tmp_path):
-    distributed = pytest.importorskip("distributed")
-    expected = counts(drops=60, workers=1)
-    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "worker_dashboard_address": None}
-    options |= {
-        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        "local_directory": str(tmp_path),
-    }
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-        found = counts(dying_once(tmp_path / "died"), drops=60, scheduler=cluster.scheduler_address)
-    assert np.array_equal(found, expected)
+def test_a_dask_cluster_gives_the_same_results_although_a_worker_is_killed(tmp_path, scheduler):
+    found = counts(dying_once(tmp_path / "died"), drops=60, scheduler=scheduler)
+    assert np.array_equal(found, counts(drops=60, workers=1))
     assert (tmp_path / "died").exists()
 
 

@@ -1,10 +1,11 @@
 """Commands that learn codebooks."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+import beamsmith
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.cli.common import AsJson, Seed, show
@@ -18,7 +19,12 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write (JSON).")]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", help="The file to write, or a folder for several sectors. [default: codebook.json]"),
+]
+Workers = Annotated[int | None, typer.Option(help="Processes, for several sectors. [default: one a core]")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Learn several sectors on this Dask cluster.")]
 Beams = Annotated[int, typer.Option(help="Beams in the codebook.")]
 Bits = Annotated[int, typer.Option(help="Bits of the phase shifters, 1 to 8.")]
 Reported = Annotated[int | None, typer.Option(help="Users report only this many strongest beams.")]
@@ -59,9 +65,9 @@ def demo(
 @app.command()
 @with_option_groups
 def learn(
-    channels: Annotated[Path, typer.Argument(help="The site's channels. Held-out users are not learned from.")],
+    channels: Annotated[list[Path], typer.Argument(help="A file of channels for each sector.")],
     layout: ChannelOptions,
-    output: Output = Path("codebook.json"),
+    output: Output = None,
     beams: Beams = 8,
     bits: Bits = 3,
     probes: Annotated[int, typer.Option(help="Probe beams to sweep.")] = 64,
@@ -86,31 +92,31 @@ def learn(
     preset: Annotated[Literal["tuned", "published"] | None, typer.Option(help="MARL's settings.")] = None,
     checkpoint: Annotated[Path | None, typer.Option(help="Save marl or drl here, and resume from it.")] = None,
     curve: Annotated[Path | None, typer.Option(help="Write the learning curve as .csv, .svg, .pdf or .png.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Learn a codebook on a simulated radio."""
+    """Learn a codebook on a simulated radio, from the users who are not held out."""
     from beamsmith.antenna.impairments import Impairments
     from beamsmith.learn.shaping import Goal
     from beamsmith.radio.receiver import Receiver
-    from beamsmith.workflows.learn import SHAPING_METHODS, Training, learn_codebook
+    from beamsmith.workflows.learn import SHAPING_METHODS, Training
 
     floor = parse_floor(coverage_floor, sector, sector_elevation)
     if method not in SHAPING_METHODS and coverage_floor is not None and floor is not None:
         raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} keep a coverage floor, not {method}")
-    result = learn_codebook(
-        channels,
-        Goal(beams, bits, objective, floor, smoothing, together, snr),
-        method=method,
-        probes=probes,
-        receiver=Receiver(snr_db=snr, reported=reported),
-        impairments=Impairments(180 if uncalibrated else phase_error, gain_error, position_error, dead_share),
-        training=Training(budget, preset, checkpoint, curve),
-        layout=layout,
-        seed=seed,
-        output=output,
-    )
-    show(result.to_json(), f"Wrote {output}: {result.text()}", as_json)
+    options: dict[str, Any] = {
+        "goal": Goal(beams, bits, objective, floor, smoothing, together, snr),
+        "method": method,
+        "probes": probes,
+        "receiver": Receiver(snr_db=snr, reported=reported),
+        "impairments": Impairments(180 if uncalibrated else phase_error, gain_error, position_error, dead_share),
+        "training": Training(budget, preset, checkpoint, curve),
+        "layout": layout,
+        "seed": seed,
+    }
+    _make_codebooks("learn", channels, options, output, workers, scheduler, as_json)
 
 
 @app.command()
@@ -118,7 +124,7 @@ def learn(
 def probes(
     array: ArrayOptions,
     device: DeviceOptions,
-    output: Output = Path("probes.json"),
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write (JSON).")] = Path("probes.json"),
     bits: Bits = 3,
     count: Annotated[int, typer.Option(help="Probe beams. An uncalibrated array wants two per element.")] = 64,
     reported: Reported = None,
@@ -139,13 +145,13 @@ def probes(
 @app.command()
 @with_option_groups
 def fit(
-    reports: Annotated[Path, typer.Argument(help="The log of received power (CSV or Excel).")],
+    reports: Annotated[list[Path], typer.Argument(help="A log of received power (CSV or Excel) for each sector.")],
     probes: Annotated[Path, typer.Option(help="The beams that were logged: probes, or any installed codebook.")],
     log: LogOptions,
     array: ArrayOptions,
     device: DeviceOptions,
     beam_file: BeamFileOptions,
-    output: Output = Path("codebook.json"),
+    output: Output = None,
     beams: Beams = 8,
     bits: Annotated[int | None, typer.Option(help="Bits of the phase shifters. [default: the probes']")] = None,
     objective: Objective = "mean-loss",
@@ -157,28 +163,56 @@ def fit(
     snr: Annotated[float, typer.Option(help="The median user's SNR in dB, for the sum-rate objective.")] = 20.0,
     against: Annotated[Path | None, typer.Option(help="The installed codebook, to estimate the gain over.")] = None,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Fit a codebook to a log of received power."""
     from beamsmith.learn.shaping import Goal
-    from beamsmith.workflows.fit import fit_codebook
 
     floor = parse_floor(coverage_floor, sector, sector_elevation)
-    result = fit_codebook(
-        reports,
-        probes,
-        Goal(beams, bits, objective, floor, smoothing, together, snr),
-        against=against,
-        log=log,
-        array=array,
-        device=device,
-        beam_file=beam_file,
-        seed=seed,
-        output=output,
-        report=report,
-    )
-    show(result.to_json(), f"Wrote {output}: {result.text()}", as_json)
+    options: dict[str, Any] = {
+        "probes": probes,
+        "goal": Goal(beams, bits, objective, floor, smoothing, together, snr),
+        "against": against,
+        "log": log,
+        "array": array,
+        "device": device,
+        "beam_file": beam_file,
+        "seed": seed,
+        "report": report,
+    }
+    _make_codebooks("fit", reports, options, output, workers, scheduler, as_json)
+
+
+def _make_codebooks(
+    verb: Literal["learn", "fit"],
+    files: list[Path],
+    options: dict[str, Any],
+    output: Path | None,
+    workers: int | None,
+    scheduler: str | None,
+    as_json: bool,
+) -> None:
+    """Write one sector's codebook to a file, or several sectors' to a folder."""
+    if len(files) == 1:
+        if workers is not None or scheduler is not None:
+            raise InputError("--workers and --scheduler share out several sectors, but only one file was given")
+        output = output or Path("codebook.json")
+        one = beamsmith.learn_codebook if verb == "learn" else beamsmith.fit_codebook
+        result = one(files[0], output=output, **options)
+        show(result.to_json(), f"Wrote {output}: {result.text()}", as_json)
+        return
+    output = output or Path("codebooks")
+    several = beamsmith.learn_sectors if verb == "learn" else beamsmith.fit_sectors
+    network = several(files, workers=workers, scheduler=scheduler, output=output, **options)
+    summary = f"Wrote {len(network.sectors)} of {len(files)} codebooks to {output}."
+    show(network.to_json(), f"{network.text()}\n{summary}".lstrip(), as_json)
+    for name, cause in network.failures.items():
+        typer.echo(f"error: nothing was written for {name}: {cause}", err=True)
+    if network.failures:
+        raise typer.Exit(1)
 
 
 def parse_floor(gain: str | None, azimuths: str, elevations: str) -> "CoverageFloor | None":

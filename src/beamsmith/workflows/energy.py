@@ -6,6 +6,7 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+from beamsmith.core.errors import check_range
 from beamsmith.core.executors import check_scheduler
 from beamsmith.core.files import PathLike, to_json, write_text
 from beamsmith.core.tables import write_csv
@@ -13,6 +14,7 @@ from beamsmith.network.daily import BUILT_IN_PROFILE, Profile, read_profile
 from beamsmith.network.energy import (
     Day,
     at_peak,
+    day_heading,
     day_summary,
     energy_table,
     powers_by_step,
@@ -24,7 +26,9 @@ from beamsmith.network.policies.registry import PolicyLike, resolve_policies
 from beamsmith.network.power import power_model
 from beamsmith.network.runs import open_checkpoint, run_drops
 from beamsmith.network.scenario import Scenario
-from beamsmith.workflows.network import aligned, parts_folder, prepare
+from beamsmith.network.settings import MAX_USERS
+from beamsmith.workflows.network import parts_folder, prepare
+from beamsmith.workflows.printing import aligned
 
 FORMAT = "beamsmith-energy-results"
 VERSION = 1
@@ -53,9 +57,8 @@ class EnergyRun:
         }
 
     def text(self) -> str:
-        users = self.policies["always-on"].mean("offered").mean()
         return (
-            f"A day with {users:.4g} users on average. Means over {self.drops:,} drops, ± half the 95 % interval:\n"
+            f"{day_heading(self.policies)}\nMeans, ± half the 95 % interval:\n"
             f"{aligned(energy_table(self.policies))}\n\n"
             "Saving against always-on under other constants, with the policies' decisions unchanged:\n"
             f"{aligned(savings_table(self.policies))}"
@@ -87,7 +90,9 @@ def daily_energy(
     )
     check_scheduler(scheduler)
     scenario_users = at_peak(loaded, seed).max_arrivals
-    peak = loaded.changed({"traffic.offered_users": max(ceil(profile.users(scenario_users).max()), 1)})
+    peak_users = ceil(profile.users(scenario_users).max())
+    check_range("the number of users at the traffic profile's peak", peak_users, 0, MAX_USERS)
+    peak = loaded.changed({"traffic.offered_users": max(peak_users, 1)})
     stops = stops_up_to(peak.max_arrivals)
     with parts_folder(output, autosave, [peak.to_json(), seed, drops, stops, list(map(str, policies))]) as parts:
         open_checkpoint(parts, peak, seed, stops)

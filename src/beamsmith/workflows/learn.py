@@ -15,6 +15,7 @@ from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.metrics import loss_db
 from beamsmith.codebook.steering import best_steering_subset, steering_codebook
+from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.learn.probing import learn_by_probing
@@ -48,6 +49,7 @@ class Training:
     curve: PathLike | None = None
 
 
+@one_blas_thread()
 def learn_codebook(
     channels: ChannelSet | PathLike,
     goal: Goal | None = None,
@@ -68,7 +70,10 @@ def learn_codebook(
     """
     goal, receiver, training = goal or Goal(), receiver or Receiver(), training or Training()
     source = None if isinstance(channels, ChannelSet) else channels
-    _check_request(method, goal, training, source, output)
+    check_request(method, goal, training)
+    check_writable(output, source)
+    check_writable(training.checkpoint, source, output)
+    check_curve_file(training.curve, source, output, training.checkpoint)
     site = channels if isinstance(channels, ChannelSet) else read_channels(channels, options=layout)
     faults = fault_record(impairments or Impairments(), seed)
     try:
@@ -109,9 +114,8 @@ def _count_silent(channels: ChannelSet) -> int:
     return int((covariances_of(narrow).bound == 0).sum())
 
 
-def _check_request(
-    method: str, goal: Goal, training: Training, source: PathLike | None, output: PathLike | None
-) -> None:
+def check_request(method: str, goal: Goal, training: Training) -> None:
+    """Refuse an unknown method, and settings that it cannot follow."""
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
     if method not in SHAPING_METHODS and goal.objective != "mean-loss":
@@ -122,9 +126,6 @@ def _check_request(
         find_learner(method)
     elif training != Training():
         raise InputError(f"the method {method} has no budget, checkpoint or learning curve; --probes sets its cost")
-    check_writable(output, source)
-    check_writable(training.checkpoint, source, output)
-    check_curve_file(training.curve, source, output, training.checkpoint)
 
 
 def _learn(

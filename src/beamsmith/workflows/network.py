@@ -17,6 +17,7 @@ from beamsmith.network.kpis import Results, compare, kpi_table
 from beamsmith.network.policies.registry import PolicyLike, resolve_policies
 from beamsmith.network.runs import MAX_DROPS, open_checkpoint, run_drops
 from beamsmith.network.scenario import Scenario, load_scenario
+from beamsmith.workflows.printing import aligned
 
 FORMAT = "beamsmith-network-results"
 VERSION = 1
@@ -118,12 +119,6 @@ def parts_folder(output: PathLike | None, autosave: bool, arguments: object) -> 
             _log.warning("The finished drops are kept in %s; run the same command again to resume", folder)
         raise
     discard(folder)
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """Set out a table for the terminal."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _write_results(run: NetworkRun, folder: Path) -> None:

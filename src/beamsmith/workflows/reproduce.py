@@ -14,6 +14,7 @@ from beamsmith.core.files import PathLike, check_writable
 from beamsmith.core.tables import write_csv
 from beamsmith.report import page
 from beamsmith.report.style import save_figure
+from beamsmith.workflows.printing import aligned
 from beamsmith.workflows.studies.findings import Findings, Table
 from beamsmith.workflows.studies.registry import STUDIES
 
@@ -40,10 +41,7 @@ class Reproduction:
     def text(self) -> str:
         parts = [self.findings.title, *self.findings.notes]
         for table in map(_formatted, _shown(self.findings)):
-            lines = [[str(cell) for cell in line] for line in (table.header, *table.rows)]
-            widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-            aligned = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-            parts.append("\n".join([table.caption, *aligned]))
+            parts.append(f"{table.caption}\n{aligned([table.header, *table.rows])}")
         return "\n\n".join([*parts, f"Wrote {self.files[-1]}, with {len(self.files) - 1} files beside it."])
 
 
