@@ -1,4 +1,8 @@
-"""The `beamsmith` command: parse, call a workflow, print. Commands import their workflow late, to start quickly."""
+"""The `beamsmith` command: parse, call a workflow, print.
+
+Each module adds a few commands. They import their workflow only when they run, so that `--help` loads no NumPy.
+`main` turns the errors that a user can act on into one line.
+"""
 
 import logging
 import sys
