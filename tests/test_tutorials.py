@@ -51,6 +51,7 @@ def follow(tmp_path, monkeypatch):
 
 def test_rf_engineer(follow, tmp_path):
     printed = follow("rf-engineer.md")
+    assert "too thin" not in printed["fit"][0]
     assert "is better" in printed["compare"][0]
     assert "Deploy it" in printed["adapt"][-1]
     assert "Estimated from held-back reports" in (tmp_path / "fit.html").read_text(encoding="utf-8")

@@ -6,7 +6,7 @@ import pytest
 from beamsmith import AntennaArray, ChannelSet, Goal, Impairments, Receiver, Reports, SimulatedRadio, geometric_site
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.codebook.metrics import loss_db
-from beamsmith.codebook.steering import dft_codebook, steering_codebook
+from beamsmith.codebook.steering import best_steering_subset, dft_codebook, steering_codebook
 from beamsmith.core.arrays import complex_normal
 from beamsmith.learn.direction_matching import matched_users
 from beamsmith.learn.estimation import estimate_users
@@ -121,6 +121,23 @@ def test_reports_that_fit_no_model_give_the_best_probes(rng):
     probes = design_probes(LINE, 3, 16, rng)
     codebook = fit_reports(SimulatedRadio(site, rng).measure(probes.weights), probes, NO_FLOOR, rng)
     np.testing.assert_array_equal(codebook.weights, probes.weights[codebook.provenance["probes_chosen"]])
+
+
+@pytest.mark.parametrize("name", ["1x2", "2x2", "1x4"])
+def test_a_small_array_is_no_worse_than_the_best_steering_subset(rng, name):
+    site = geometric_site(AntennaArray.parse(name), 400, np.random.default_rng(4), subcarriers=1)
+    users = covariances_of(site)
+    learned = learn_by_probing(SimulatedRadio(site, rng), Goal(4, floor=None), rng, probes=32)
+    steering = best_steering_subset(users, site.array, 4, 3)
+    assert np.nanmean(loss_db(users, learned.weights) - loss_db(users, steering.weights)) < 0.02
+
+
+@pytest.mark.parametrize(("name", "bits", "phase_deg"), [("1x1", 3, 0), ("8x1", 3, 0), ("1x16", 1, 45)])
+def test_azimuths_that_cannot_be_told_apart_are_not_listed(rng, name, bits, phase_deg):
+    site = geometric_site(AntennaArray.parse(name), 200, rng, subcarriers=1)
+    site = replace(site, errors=Impairments(phase_deg).draw(site.array.elements, rng))
+    learned = learn_by_probing(SimulatedRadio(site, rng), Goal(2, bits, floor=None), rng, probes=32)
+    assert learned.provenance["unvisited_azimuths_deg"] is None
 
 
 def test_direction_matching_finds_single_paths(rng):

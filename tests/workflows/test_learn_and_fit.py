@@ -9,7 +9,9 @@ import pytest
 
 import beamsmith
 from beamsmith import AntennaArray, Goal, InputError, Reports
-from beamsmith.codebook.steering import dft_codebook
+from beamsmith.channel.split import hold_out_blocks, neighbour_blocks
+from beamsmith.codebook.origin import Origin
+from beamsmith.codebook.steering import dft_codebook, steering_codebook
 from beamsmith.radio.logs import write_reports
 from beamsmith.workflows.evaluate import evaluate
 
@@ -60,11 +62,12 @@ def test_baselines_rank_by_what_they_know(site):
     assert losses == sorted(losses)
 
 
-def test_users_without_signal_are_counted(site):
+def test_users_without_signal_are_counted(site, tmp_path):
     probes = beamsmith.make_probes("1x32")
     levels = sweep(site, probes).rsrp_dbm
     levels[:3], levels[3:5] = np.nan, -140
-    result = beamsmith.fit_codebook(Reports(levels), probes)
+    result = beamsmith.fit_codebook(Reports(levels), probes, report=tmp_path / "fit.html")
+    assert "5 users with no signal" in (tmp_path / "fit.html").read_text(encoding="utf-8")
     assert result.to_json()["users_without_signal"] == 5
     assert "no signal, whom no beam can help: 5" in result.text()
 
@@ -72,6 +75,54 @@ def test_users_without_signal_are_counted(site):
 def test_a_thin_log_says_so(site):
     probes = beamsmith.make_probes("1x32")
     assert "too thin to trust" in beamsmith.fit_codebook(sweep(site.subset(slice(12)), probes), probes).text()
+
+
+def test_a_log_in_which_beams_make_no_difference_gives_no_verdict(rng):
+    probes = beamsmith.make_probes("1x16", count=32)
+    levels = rng.integers(-100, -70, (200, 1)) + np.zeros(32)
+    with pytest.raises(InputError, match="one level for all beams"):
+        beamsmith.fit_codebook(Reports(levels), probes)
+    levels[0, 0] = np.nan
+    estimate = beamsmith.fit_codebook(Reports(levels), probes).to_json()["estimate"]
+    assert estimate["too_thin"]
+    assert "verdict" not in estimate
+
+
+def test_beams_that_do_not_carry_over_to_held_back_places_are_doubted(rng):
+    probes = beamsmith.make_probes("1x32")
+    held_back = hold_out_blocks(neighbour_blocks(300, None))
+    channels = np.exp(1j * np.pi * np.outer(np.where(held_back, 0.5, -0.5) + rng.normal(0, 0.01, 300), np.arange(32)))
+    levels = np.round(20 * np.log10(np.abs(channels @ probes.weights.T) + 0.03)) - 80
+    assert "Held-back users lose" in beamsmith.fit_codebook(Reports(levels), probes, Goal(2, floor=None)).text()
+
+
+def test_probes_of_one_bit_are_doubted_for_finer_beams(site):
+    probes = beamsmith.make_probes("1x32", bits=1)
+    assert "mirror image" in beamsmith.fit_codebook(sweep(site, probes), probes, Goal(4, bits=3)).text()
+
+
+def test_installed_beams_must_suit_the_array_and_gain_nothing_from_their_scale(site):
+    probes, installed = beamsmith.make_probes("1x32"), steering_codebook(LINE, 4, None)
+    log = sweep(site.subset(slice(100)), probes)
+    with pytest.raises(InputError, match="the installed codebook has beams for the array 4x8"):
+        beamsmith.fit_codebook(log, probes, against=replace(installed, array=AntennaArray.parse("4x8")))
+    plain, loud = (
+        beamsmith.fit_codebook(log, probes, Goal(4), against=beams).to_json()["estimate"]["gain_db"]["mean"]
+        for beams in (installed, replace(installed, weights=4 * installed.weights))
+    )
+    assert loud == pytest.approx(plain, abs=1e-3)
+
+
+@pytest.mark.parametrize("settings", [{"together": 17}, {"together": 0}, {"snr_db": np.inf}])
+def test_a_sum_rate_goal_is_checked_before_any_work(settings):
+    with pytest.raises(InputError, match="must be between"):
+        Goal(objective="sum-rate", **settings)
+
+
+def test_a_noiseless_receiver_is_recorded_for_the_baselines(site):
+    learned = beamsmith.learn_codebook(site, method="steering", receiver=beamsmith.Receiver(np.inf)).codebook
+    assert Origin.of(learned).receiver.settings()["snr_db"] == np.inf
+    assert Origin.of(dft_codebook(LINE, 3)).receiver.settings() == {}
 
 
 def test_a_log_on_installed_beams_is_compared_with_them(site):

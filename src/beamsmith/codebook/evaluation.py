@@ -8,7 +8,7 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import COVERED_SHARE, CoverageFloor
 from beamsmith.codebook.origin import Origin
 from beamsmith.codebook.quality import Quality
-from beamsmith.codebook.verdict import Verdict, percent
+from beamsmith.codebook.verdict import Verdict, counted, percent
 
 THIS = "This codebook"
 DEFAULT_PROBES = 64  # for direction matching, when the judged codebook records no number of its own
@@ -90,7 +90,7 @@ class Evaluation:
         return self.rivals[self.against].verdict
 
     def verdict_sentence(self) -> str:
-        steering = f"{len(self.codebook)} evenly spaced steering beam{'s' * (len(self.codebook) > 1)}"
+        steering = counted(len(self.codebook), "evenly spaced steering beam")
         return self.verdict.sentence(THIS, "the installed codebook" if self.against == "installed" else steering)
 
     def loss_sentence(self) -> str:

@@ -1,13 +1,15 @@
 """What a codebook's provenance says about how it was made, checked and put into words."""
 
 import logging
-from typing import Self
+import math
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from beamsmith.antenna.directions import Sector
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
+from beamsmith.codebook.verdict import counted
 from beamsmith.core.arrays import Complexes
 
 _log = logging.getLogger("beamsmith")
@@ -25,10 +27,17 @@ class Measurements(_Record):
 
 
 class ReceiverRecord(BaseModel):
+    """JSON has no infinity, so an `snr_db` that is given as null means no noise."""
+
     snr_db: float | None = None
     samples: int | None = None
     step_db: float | None = None
     reported: int | None = None
+
+    def settings(self) -> dict[str, Any]:
+        """Return the recorded arguments of `Receiver`."""
+        noiseless = {"snr_db": math.inf} if "snr_db" in self.model_fields_set else {}
+        return noiseless | self.model_dump(exclude_none=True)
 
 
 class FloorRecord(_Record):
@@ -71,11 +80,11 @@ class Origin(_Record):
         return CoverageFloor(record.gain_db, Sector(record.azimuth_deg, record.elevation_deg), calibration)
 
     def spending_sentence(self) -> str:
-        names = {"probes": "probe beams", "transmissions": "beam transmissions", "reports": "reports"}
-        spent = [f"{count:,} {name}" for key, name in names.items() if (count := getattr(self.measurements, key))]
+        names = {"probes": "probe beam", "transmissions": "beam transmission", "reports": "report"}
+        spent = [counted(count, name) for key, name in names.items() if (count := getattr(self.measurements, key))]
         if not spent:
             return "The codebook's file records no measurements."
-        users = f", from {self.measurements.users:,} users" if self.measurements.users else ""
+        users = f", from {counted(self.measurements.users, 'user')}" if self.measurements.users else ""
         return f"Measurements spent: {', '.join(spent)}{users}."
 
     def floor_sentences(self) -> list[str]:

@@ -47,7 +47,7 @@ class Verdict:
         if ends is None:
             return (
                 f"{new} differs from {old} by {mean:+.2f} dB on average, but that is inconclusive: "
-                f"an interval needs {MIN_BLOCKS} separate groups of {users}, and there are only {self.blocks}."
+                f"an interval needs {MIN_BLOCKS} separate groups of {users}, not {self.blocks}."
             )
         if self.outcome == "inconclusive":
             return (
@@ -71,6 +71,15 @@ def percent(share: float) -> str:
     ('0 %', 'under 0.1 %', '12.3 %')
     """
     return "0 %" if share == 0 else "under 0.1 %" if share < 0.001 else f"{100 * share:.1f} %"
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun.
+
+    >>> counted(1, "beam"), counted(1200, "user")
+    ('1 beam', '1,200 users')
+    """
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def block_interval(values: Floats, blocks: Ints, rng: np.random.Generator) -> Interval:

@@ -70,6 +70,7 @@ def estimate_users(reports: Reports, probes: Codebook, rng: np.random.Generator)
     heard = has_signal(reports)
     if not heard.any():
         raise InputError("no user reported any signal")
+    _check_variation(reports.rsrp_dbm[heard], probes.array)
     observations = Observations.of(reports.subset(heard))
     array, weights = probes.array, probes.radiated_weights.astype(np.complex64)
     responses = array.response(direction_grid(array, 4)).astype(np.complex64)
@@ -96,6 +97,15 @@ def estimate_users(reports: Reports, probes: Codebook, rng: np.random.Generator)
         explained,
         trusted=reading.confirmed or bool(needs_no_geometry),
     )
+
+
+def _check_variation(level_dbm: Floats, array: AntennaArray) -> None:
+    """Refuse a complete log in which the beam makes no difference to anyone. Some array and users would fit it."""
+    if array.elements > 1 and level_dbm.shape[1] > 2 and (level_dbm == level_dbm[:, :1]).all():
+        raise InputError(
+            "every user reports one level for all beams; check that the array switched beams, and that the receiver "
+            "was not saturated"
+        )
 
 
 def _estimate_all(

@@ -8,6 +8,7 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.fitting import check_support
 from beamsmith.codebook.selection import best_subset
 from beamsmith.core.arrays import from_db
+from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.learn.estimation import Estimate, estimate_users
 from beamsmith.learn.observations import has_signal
@@ -17,6 +18,7 @@ from beamsmith.radio.protocol import Radio
 from beamsmith.radio.reports import Reports
 
 
+@one_blas_thread()
 def learn_by_probing(
     radio: Radio, goal: Goal, rng: np.random.Generator, probes: int = 64, reported: int | None = None
 ) -> Codebook:
@@ -41,6 +43,9 @@ def fit_reports(
     if estimate.trusted:
         calibration, known = estimate.calibration, estimate.directions_known
         codebook = shape(estimate.users, probes.array, goal, rng, calibration, known, candidates=probes.weights)
+        if probes.bits == 1 and estimate.calibrated == "estimated":
+            # Real weights cannot tell the offsets from their conjugates, which mirror every direction.
+            codebook = codebook.noting(unvisited_azimuths_deg=None)
     else:
         codebook = _best_probes(reports, probes, goal)
     spent = {"probes": len(probes), "transmissions": len(probes), "reports": int(reports.reported.sum())}

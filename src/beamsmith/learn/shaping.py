@@ -17,11 +17,13 @@ from beamsmith.codebook.objectives import Objective
 from beamsmith.codebook.steering import steering_grid
 from beamsmith.core.arrays import Complexes
 from beamsmith.core.errors import InputError, check_range
+from beamsmith.link.sum_rate import MAX_TOGETHER, refine_for_sum_rate
 
 Aim: TypeAlias = Literal["mean-loss", "coverage", "linear-gain", "sum-rate"]
 
 DEFAULT_BITS = 3
 _SMOOTHED_USERS = 2000
+_SMALL_ARRAY_BEAMS = 8  # the beams of a smaller array are far wider than the angle to a user's neighbours
 _SHARE_OF_ALL_DIRECTIONS = 0.975  # enough to leave 95 % in any ±60° sector, wherever it turns out to lie
 
 
@@ -46,6 +48,9 @@ class Goal:
     def __post_init__(self) -> None:
         check_range("the number of beams", self.beams, 1, MAX_FITTED_BEAMS)
         check_range("the smoothing in beamwidths", self.smoothing_beamwidths or 0, 0, 2)
+        check_range("the number of simultaneous users", self.together, 1, MAX_TOGETHER)
+        if self.objective == "sum-rate":
+            check_range("the SNR in dB for the sum-rate objective", self.snr_db, -50, 100)
         phase_levels(self.phase_bits)
         if self.objective not in get_args(Aim):
             raise InputError(f"unknown objective {self.objective!r}; choose from {', '.join(get_args(Aim))}")
@@ -90,8 +95,6 @@ def shape(
         codebook = keep_floor(free, crowd, floor, rng, objective)
     cost_db = float(np.mean(loss_db(users, codebook.weights) - loss_db(users, free.weights)))
     if goal.objective == "sum-rate":
-        from beamsmith.link.sum_rate import refine_for_sum_rate
-
         codebook = refine_for_sum_rate(crowd, codebook, rng, floor=floor, together=goal.together, snr_db=goal.snr_db)
 
     record: dict[str, Any] | None = None
@@ -99,7 +102,8 @@ def shape(
         share = floor.share(array, codebook.weights)
         record = {"gain_db": floor.gain_db, **vars(goal.sector), "share": share, "met": share >= floor.least_share}
         record |= {"cost_db": cost_db, "directions_known": directions_known}
-    unvisited = unvisited_azimuths_deg(users, array, goal.sector, calibration) if directions_known else None
+    tells_azimuth = directions_known and resolvable_beams(array)[0] > 1
+    unvisited = unvisited_azimuths_deg(users, array, goal.sector, calibration) if tells_azimuth else None
     return replace(codebook, calibration=calibration).noting(coverage_floor=record, unvisited_azimuths_deg=unvisited)
 
 
@@ -117,9 +121,11 @@ def smoothed(
     """Turn copies of each user by small random angles: a smoothed bootstrap (Silverman and Young, 1987).
 
     The spread defaults to 0.1 beamwidths, and grows to 0.2 for few users, as a kernel's width does: with n^(−1/3).
+    On a small array it is no wider in angle than on one of eight columns.
     """
     if beamwidths is None:
         beamwidths = float(np.clip((1.5 / users.users) ** (1 / 3), 0.1, 0.2))
+        beamwidths *= min(resolvable_beams(array).max() / _SMALL_ARRAY_BEAMS, 1)
     if not beamwidths:
         return users
     copies = users.subset(np.tile(np.arange(users.users), min(max(_SMOOTHED_USERS // users.users, 1), 32)))

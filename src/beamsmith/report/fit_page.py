@@ -8,7 +8,7 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluation import THIS
 from beamsmith.codebook.origin import Origin
 from beamsmith.codebook.quality import Quality
-from beamsmith.codebook.verdict import MARKED_CHANGE_DB, Verdict, compare_levels
+from beamsmith.codebook.verdict import MARKED_CHANGE_DB, Verdict, compare_levels, counted
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.report.beam_figures import gain_figure, loss_figure
 from beamsmith.report.codebook_page import beams_section, map_sections, origin_section, quality_table
@@ -37,11 +37,13 @@ def fit_page(
     floor = origin.floor(codebook.calibration)
     lead: list[Block] = [Notice(" ".join(["This log is too thin to trust.", *doubts]))] if doubts else []
     if verdict is None:
-        lead.append("Too few reports could be held back to say whether this codebook is better.")
+        lead.append("This log cannot say whether this codebook is better.")
     else:
         lead.append("Estimated from held-back reports: " + verdict.sentence("this codebook", against))
+    if silent := codebook.provenance.get("users_without_signal"):
+        lead.append(f"Left out, because no beam can help them: {counted(silent, 'user')} with no signal.")
     lead.append(
-        "A log holds no true channels, so these figures are predictions. To confirm them, log the same route "
+        "A log holds no true channels, so it can only predict a gain. To measure it, log the same route "
         "with both codebooks and run beamsmith compare."
     )
     users = None if positions_m is None or serving_beam is None else ServedUsers(positions_m, serving_beam)

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from beamsmith.antenna.directions import direction_grid
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.channel.split import held_out_users
@@ -13,7 +12,7 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluation import DEFAULT_PROBES, LABELS, Evaluation
 from beamsmith.codebook.fitting import MAX_FITTED_BEAMS, keep_floor
 from beamsmith.codebook.jury import Jury
-from beamsmith.codebook.steering import best_steering_subset, dft_codebook, steering_codebook
+from beamsmith.codebook.steering import best_steering_subset, dft_codebook, steering_codebook, steering_grid
 from beamsmith.core.progress import progress
 from beamsmith.learn.direction_matching import fit_by_direction_matching
 from beamsmith.learn.observations import has_signal
@@ -49,7 +48,7 @@ class _Fitter:
         codebooks = {"steering": steering_codebook(array, beams, self.result.codebook.bits, self.result.floor.sector)}
         calibration = self.result.floor.calibration
         if beams <= min(self.users.users, MAX_FITTED_BEAMS):
-            if beams <= len(direction_grid(array, 4)):
+            if beams <= len(steering_grid(array, None)):
                 codebooks["steering_best"] = best_steering_subset(self.users, array, beams, self.bits)
             codebooks["full_channel"] = shape(self.users, array, Goal(beams, self.bits, floor=None), rng, calibration)
         return codebooks
@@ -57,7 +56,7 @@ class _Fitter:
     def _probe(self, rng: np.random.Generator) -> tuple[Reports, Codebook] | None:
         """Measure the training users with as many probes as the codebook took, through the same receiver."""
         origin = self.result.origin
-        receiver = Receiver(**origin.receiver.model_dump(exclude_none=True))
+        receiver = Receiver(**origin.receiver.settings())
         count = origin.measurements.probes or DEFAULT_PROBES
         probes = design_probes(self.training.array, self.bits, count, rng, receiver.reported)
         reports = SimulatedRadio(self.training, rng, receiver).measure(probes.weights)

@@ -10,10 +10,12 @@ from beamsmith.antenna.array_files import require_array
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.fitting import check_support
-from beamsmith.codebook.imports import read_beams, with_device
+from beamsmith.codebook.imports import adjusted, read_beams, with_device
 from beamsmith.codebook.options import BeamFileOptions, DeviceOptions
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.codebook.storage import write_codebook
+from beamsmith.codebook.verdict import counted
+from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.learn.estimation import Estimate, estimate_users
@@ -52,6 +54,7 @@ def make_probes(
     return probes
 
 
+@one_blas_thread()
 def fit_codebook(
     reports: Reports | PathLike,
     probes: Codebook | PathLike,
@@ -104,17 +107,24 @@ def fit_codebook(
 def _rival(
     against: Codebook | PathLike | None, probes: Codebook, goal: Goal, beam_file: BeamFileOptions | None
 ) -> tuple[str, Codebook]:
-    if against is not None:
-        installed = against if isinstance(against, Codebook) else read_beams(against, probes, options=beam_file)
-        if installed.array.elements != probes.array.elements:
-            raise InputError(f"the installed codebook is for {installed.array}, but the probes are for {probes.array}")
-        return f"the {len(installed)} installed beams", installed
-    if probes.provenance.get("method") != "probes":
-        return f"the {len(probes)} installed beams", probes
+    if against is not None or probes.provenance.get("method") != "probes":
+        installed = probes if against is None else _installed(against, probes, beam_file)
+        return f"the {counted(len(installed), 'installed beam')}", installed
     steering = steering_codebook(probes.array, goal.beams, goal.phase_bits, goal.sector)
     if probes.calibration is not None:
         steering = replace(steering, weights=steering.weights * np.sign(probes.calibration).conj(), bits=None)
-    return f"{goal.beams} evenly spaced steering beams", steering
+    return counted(goal.beams, "evenly spaced steering beam"), steering
+
+
+def _installed(against: Codebook | PathLike, probes: Codebook, beam_file: BeamFileOptions | None) -> Codebook:
+    """Return the installed beams, for the probes' array and within unit power."""
+    if not isinstance(against, Codebook):
+        return read_beams(against, probes, options=beam_file)
+    try:
+        installed = adjusted(against, probes, ArrayOptions(), DeviceOptions())
+    except InputError as error:
+        raise InputError(f"the installed codebook {error}") from error
+    return replace(installed, weights=installed.weights / np.linalg.norm(installed.weights, axis=1).max(initial=1))
 
 
 def _write_report(
@@ -140,7 +150,7 @@ def _write_report(
         expected.verdict,
         rival_name,
         expected.doubts,
-        logged.positions_m,
+        logged.positions_m if estimate.trusted else None,
         serving,
         {label: rival_beams},
     )
