@@ -104,6 +104,12 @@ def test_endpoints_that_are_not_plain_web_addresses_are_refused(server, tmp_path
     assert not server.requests
 
 
+def test_too_wide_an_area_is_not_asked_for(server, tmp_path):
+    with pytest.raises(BeamsmithError, match="not 2,501 m; lower --radius, or give a map file"):
+        download_map(SITE, 2501, server.url, tmp_path)
+    assert not server.requests
+
+
 def test_the_command_downloads_when_it_has_no_map(server, command):
     options = "--site", "10,20", "--users", 20, "--no-diffraction", "--cache", "cache", "-o", "site.npz", "--json"
     result = command("trace", *options, "--overpass-url", server.url)

@@ -162,6 +162,13 @@ def test_clipped_crossed_and_underground_outlines(load):
     )
 
 
+def test_an_outline_with_a_stray_point_is_unusable(load):
+    stray = [(6, 1), (8, 1), (90_000, 70_000)]
+    city = load(osm((SQUARE, {"building": "yes"}), (stray, {"building": "yes"})), reach_m=900)
+    assert (city.survey.buildings, city.survey.unusable_outlines, city.reach_m) == (1, 1, 900)
+    assert city.extent.area < 200**2
+
+
 def test_streets_in_the_open_and_water_are_kept(load):
     ways = {"highway": "footway"}, {"highway": "primary_link"}, {"highway": "primary", "tunnel": "yes"}
     city = load(osm(*[(SQUARE, tags) for tags in (*ways, {"natural": "water"}, {"building": "yes"})]))
@@ -190,6 +197,7 @@ def test_geojson_footprints(load, properties):
         (osm((SQUARE, {"building": "yes", "location": "underground"})), "map.osm", SITE, "no buildings above ground"),
         (osm((SQUARE, {"building": "yes"}))[:-20], "map.osm", SITE, "is truncated.* export it again"),
         ("", "map.osm", SITE, "is truncated"),
+        (osm(), "map.osm", SITE, "has no buildings"),
         ("<html></html>", "map.osm", SITE, "not a map"),
         (geojson({})[:-20], "map.geojson", SITE, "is truncated.*line 1"),
         (geojson({"landuse": "grass"}), "map.geojson", SITE, "has no buildings"),

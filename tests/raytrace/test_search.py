@@ -191,3 +191,14 @@ def test_work_past_the_limits_is_refused(monkeypatch, module, limit, advice):
     monkeypatch.setattr(module, limit, 3)
     with pytest.raises(InputError, match=advice):
         Tracer(build_scene(generate_district().buildings), (0, 0, 10), 2, Propagation()).paths([(5, 30, 1.5)])
+
+
+def test_far_too_many_rays_are_refused_from_a_sample(monkeypatch, rng):
+    positions_m = rng.uniform((10, 10, 1), (99, 99, 2), (2000, 3))
+    open_ground = Tracer(build_scene([]), (0, 0, 10), 2, Propagation(diffraction=False, **EVERYTHING))
+    monkeypatch.setattr(tracer, "MAX_RAYS", 4000)
+    assert len(open_ground.paths(positions_m).delay_s) == 4000
+    monkeypatch.setattr(tracer, "MAX_RAYS", 3000)
+    monkeypatch.setattr(tracer, "map_threads", lambda *_: pytest.fail("everyone was traced"))
+    with pytest.raises(InputError, match="over 3,000 rays"):
+        open_ground.paths(positions_m)

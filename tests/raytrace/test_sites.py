@@ -163,3 +163,14 @@ def test_bad_tables_of_users_name_the_place(tmp_path, text, message):
     (tmp_path / "users.csv").write_text(text)
     with pytest.raises(InputError, match=f"users.csv: .*{message}"):
         read_users(tmp_path / "users.csv", WALL_TO_THE_NORTH)
+
+
+@pytest.mark.parametrize("users", [Placement(5, radius_m=250), Users.standing([(0, -50, 1.5), (0, -250, 1.5)])])
+def test_users_beyond_the_buildings_that_were_read_are_refused(users):
+    with pytest.raises(InputError, match=r"up to 250 m from the site, .* read to 200 m; raise --radius"):
+        traced(replace(WALL_TO_THE_NORTH, reach_m=200), Mast(10, 180), users)
+
+
+def test_the_advice_does_not_name_the_bearing_that_just_failed():
+    with pytest.raises(InputError, match=r"°; try a higher mast, .* or a higher limit on path loss"):
+        traced(WALL_TO_THE_NORTH, Mast(), Placement(9), propagation=Propagation(max_path_loss_db=40))

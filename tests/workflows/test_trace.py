@@ -9,6 +9,7 @@ from beamsmith.channel.raytrace.tracer import Propagation
 from beamsmith.channel.raytrace.users import Placement
 from beamsmith.channel.storage import read_channels
 from beamsmith.core.errors import InputError
+from beamsmith.workflows.demo import run_demo
 from beamsmith.workflows.trace import trace
 
 SITE = (51.50375, -0.01843)
@@ -67,6 +68,8 @@ def test_the_place_suggested_for_a_mast_indoors_works(canary_wharf):
         ("--site 51.50375,-0.01843 --bearing 10 --sector 30 --users 50", "faces a wall 3.8 m away"),
         ("--site 51.50375", "--site is LAT,LON"),
         ("--site 51.50375,-0.01843 --positions users.csv --kind los", "leave out --users, --kind"),
+        ("--site 51.50375,-0.01843 --positions users.csv --sector 30", "leave out --users, --kind, --sector"),
+        ("--site 51.50375,-0.01843 --sheet Users", "name that with --positions"),
     ],
 )
 def test_a_refusal_is_one_line_and_leaves_the_output_alone(canary_wharf, command, tmp_path, options, message):
@@ -76,3 +79,11 @@ def test_a_refusal_is_one_line_and_leaves_the_output_alone(canary_wharf, command
     [line] = result.stderr.splitlines()
     assert message in line
     assert (tmp_path / "site.npz").read_text() == "earlier work"
+
+
+def test_a_file_that_could_not_be_used_is_not_written(tmp_path):
+    with pytest.raises(InputError, match=r"site\.mat: a channel file's name ends in \.npz"):
+        trace(tmp_path / "map.osm", SITE, output=tmp_path / "site.mat")
+    with pytest.raises(InputError, match="number of users must be between 50"):
+        run_demo(tmp_path, users=12)
+    assert not list(tmp_path.iterdir())

@@ -74,8 +74,8 @@ def trace(
     site_deg = parse_site(site)
     if map_file is not None and (overpass_url or cache or refresh):
         raise InputError("with a map file nothing is downloaded, so leave out --overpass-url, --cache and --refresh")
-    if positions is not None and (users is not None or kind != "outdoor" or reached_only):
-        raise InputError("--positions lists the users, so leave out --users, --kind and --reached-only")
+    if positions is not None and (users, kind, sector, speed, reached_only) != (None, "outdoor", 120, None, False):
+        raise InputError("--positions lists the users, so leave out --users, --kind, --sector, --speed, --reached-only")
 
     from beamsmith.channel.raytrace.mast import Mast
     from beamsmith.channel.raytrace.tracer import Propagation

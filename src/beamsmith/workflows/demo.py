@@ -4,18 +4,22 @@ import logging
 from pathlib import Path
 
 from beamsmith.channel.raytrace.site import district_channels
+from beamsmith.channel.raytrace.users import MAX_USERS
 from beamsmith.channel.storage import write_channels
 from beamsmith.codebook.evaluation import Evaluation
+from beamsmith.core.errors import check_range
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.workflows.evaluate import evaluate
 from beamsmith.workflows.learn import learn_codebook
 
 FILES = ("site.npz", "codebook.json", "report.html", "map.png")
+_FEWEST_USERS = 50  # enough to learn 8 beams from, and to hold some out
 _log = logging.getLogger("beamsmith")
 
 
 def run_demo(folder: PathLike = "beamsmith-demo", *, users: int = 2000, seed: int = 0) -> Evaluation:
     """Trace a generated district, learn 8 beams from 64 probes, and write the channels, codebook, report and map."""
+    check_range("the number of users", users, _FEWEST_USERS, MAX_USERS)
     site_file, codebook_file, report, picture = paths = [Path(folder) / name for name in FILES]
     for path in paths:
         check_writable(path)

@@ -1,6 +1,7 @@
 """`beamsmith trace`: from a map to a site's channels."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from beamsmith.channel.raytrace.site import DEFAULT_ARRAY, TracedSite, trace_sit
 from beamsmith.channel.raytrace.tracer import Propagation
 from beamsmith.channel.raytrace.users import Placement, Users, read_users
 from beamsmith.channel.storage import write_channels
+from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
 
 # Buildings this far beyond the users still reflect toward them.
@@ -56,6 +58,10 @@ def trace(
         array = require_array(replace(options, frequency_hz=propagation.frequency_hz), base=DEFAULT_ARRAY)
     user_array = AntennaArray.parse(user_array) if isinstance(user_array, str) else user_array
     check_writable(output, *inputs)
+    if output is not None and Path(output).suffix.lower() != ".npz":
+        raise InputError(f"{output}: a channel file's name ends in .npz")
+    if sheet is not None and positions is None:
+        raise InputError("a sheet belongs to a workbook of users; name that with --positions")
     reach_m = placement.radius_m + _SURROUNDINGS_M
     if isinstance(map_file, Overpass):
         from beamsmith.channel.maps.overpass import download_map

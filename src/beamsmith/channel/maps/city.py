@@ -43,7 +43,7 @@ class Street:
 class Survey:
     """How many buildings and building parts a map gave, and how many of them had to be patched or left out.
 
-    An unusable outline has too few of its points in the file to enclose anything.
+    An unusable outline has too few of its points in the file to enclose anything, or a point that strays far off.
     """
 
     buildings: int = 0
@@ -58,7 +58,8 @@ class Survey:
 class CityMap:
     """`buildings` may overlap. Users are placed only inside the polygon `extent`, and never on `water`.
 
-    `origin_deg` is the latitude and longitude of x = y = 0, if the city is a real one.
+    `origin_deg` is the latitude and longitude of x = y = 0, if the city is a real one. Buildings farther from
+    there than `reach_m` were not read.
     """
 
     buildings: tuple[Building, ...]
@@ -68,6 +69,7 @@ class CityMap:
     credit: str = ""
     origin_deg: tuple[float, float] | None = None
     survey: Survey = Survey()
+    reach_m: float = np.inf
 
     def with_building(self, building: Building) -> Self:
         """Return the city after one more building has gone up."""

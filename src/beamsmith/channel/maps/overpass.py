@@ -20,7 +20,7 @@ from platformdirs import user_cache_path
 
 from beamsmith.channel.maps.projection import check_site, metres_per_degree
 from beamsmith.channel.maps.tags import OSM_CREDIT
-from beamsmith.core.errors import BeamsmithError, InputError, check_range
+from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.core.files import PathLike, check_writable, writing
 
 PUBLIC_ENDPOINT = "https://overpass-api.de/api/interpreter"
@@ -50,7 +50,11 @@ def download_map(
     The endpoint defaults to the environment's BEAMSMITH_OVERPASS_URL, then to the main public server.
     """
     check_site(*site_deg)
-    check_range("half the width in metres of a downloaded map", half_width_m, 1, MAX_HALF_WIDTH_M)
+    if not 1 <= half_width_m <= MAX_HALF_WIDTH_M:
+        raise InputError(
+            f"a downloaded map reaches from 1 to {MAX_HALF_WIDTH_M:,} m around the site, not {half_width_m:,.0f} m; "
+            "lower --radius, or give a map file"
+        )
     endpoint = os.environ.get(ENDPOINT_VARIABLE, PUBLIC_ENDPOINT) if endpoint is None else endpoint
     host = _host_of(endpoint)
     bounds = _bounds(site_deg, half_width_m)

@@ -24,6 +24,8 @@ MAX_PACKED_BYTES = 20_000_000
 # Parts that cover this much of an outline describe the whole building. What is left over is a sliver.
 _COVERED_SHARE = 0.9
 _SMALLEST_AREA_M2 = 0.25
+# No building is this wide. Such an outline has a misplaced point, and would cut a wall through the whole map.
+_WIDEST_M = 10_000.0
 # A file that states no bounds ends a street's width beyond its outermost buildings, or beyond a site near them.
 _MARGIN_M = 25.0
 _NEAR_M = 100.0
@@ -39,7 +41,7 @@ def read_map(
     check_site(*site_deg)
     check_range("the default building height in metres", default_height_m, 1, MAX_HEIGHT_M)
     with reading(path, "a map") as file:
-        content = _content_of(file)
+        content = _without_strays(_content_of(file), site_deg)
         extent = _extent_around(content, site_deg)
         shapes = _projected([feature.shape for feature in content.features], site_deg)
         near = shapely.dwithin(shapes, shapely.Point(0, 0), reach_m) | shapely.is_empty(shapes)
@@ -56,7 +58,7 @@ def read_map(
         for line in shapely.get_parts(feature.shape)
     )
     water = tuple(area.shape for area in _areas(features, osm_tags.is_water) if not area.clipped)
-    return CityMap(buildings, extent, streets, water, content.credit, site_deg, survey)
+    return CityMap(buildings, extent, streets, water, content.credit, site_deg, survey, reach_m)
 
 
 def _content_of(file: Path) -> MapContent:
@@ -79,12 +81,22 @@ def _projected(shapes: shapely.Geometry, site_deg: tuple[float, float]) -> shape
     return shapely.transform(shapes, lambda points: to_metres(points, site_deg))
 
 
+def _without_strays(content: MapContent, site_deg: tuple[float, float]) -> MapContent:
+    """Empty the outlines that are too wide to be buildings, so that they count as unusable."""
+    west, south, east, north = shapely.bounds(_projected([item.shape for item in content.features], site_deg)).T
+    features = [
+        replace(item, shape=shapely.Polygon()) if wide and osm_tags.is_built(item.tags) else item
+        for item, wide in zip(content.features, np.maximum(east - west, north - south) > _WIDEST_M, strict=True)
+    ]
+    return replace(content, features=features)
+
+
 def _extent_around(content: MapContent, site_deg: tuple[float, float]) -> shapely.Polygon:
     """Return the area that the map describes, in metres, and refuse a site outside it."""
     outlines = [
         feature.shape
         for feature in content.features
-        if osm_tags.is_building(feature.tags) or osm_tags.is_building_part(feature.tags)
+        if osm_tags.is_built(feature.tags)
         if shapely.get_dimensions(feature.shape) == 2 and not feature.shape.is_empty
     ]
     if not outlines:
@@ -122,7 +134,7 @@ def _areas(features: list[Feature], wanted: Callable[[Tags], bool]) -> list[Feat
 
 def _buildings(features: list[Feature], default_height_m: float) -> tuple[tuple[Building, ...], Survey]:
     """Turn outlines and parts into prisms. Parts that stand on the ground replace the outline where they stand."""
-    mapped = _areas(features, lambda tags: osm_tags.is_building(tags) or osm_tags.is_building_part(tags))
+    mapped = _areas(features, osm_tags.is_built)
     above = [area for area in mapped if not osm_tags.is_underground(area.tags)]
     outlines = [area for area in above if osm_tags.is_building(area.tags) and not area.shape.is_empty]
     parts = [area for area in above if osm_tags.is_building_part(area.tags) and not area.shape.is_empty]

@@ -77,12 +77,16 @@ def is_building_part(tags: Tags) -> bool:
     return _has(tags, "building:part") and not is_building(tags)
 
 
+def is_built(tags: Tags) -> bool:
+    return is_building(tags) or is_building_part(tags)
+
+
 def is_water(tags: Tags) -> bool:
     return tags.get("natural") == "water" or tags.get("waterway") in ("dock", "riverbank")
 
 
 def is_area(tags: Tags) -> bool:
-    return is_building(tags) or is_building_part(tags) or is_water(tags)
+    return is_built(tags) or is_water(tags)
 
 
 def is_footway(tags: Tags) -> bool:

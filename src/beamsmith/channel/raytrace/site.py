@@ -18,7 +18,7 @@ from beamsmith.channel.paths import Paths
 from beamsmith.channel.raytrace.mast import Mast, check_mast
 from beamsmith.channel.raytrace.scene import Scene, build_scene
 from beamsmith.channel.raytrace.tracer import Propagation, Tracer, line_of_sight
-from beamsmith.channel.raytrace.users import NEAREST_M, Placement, UserKind, Users, draw_users
+from beamsmith.channel.raytrace.users import MAX_RADIUS_M, NEAREST_M, Placement, UserKind, Users, draw_users
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
 
@@ -74,6 +74,7 @@ def trace_site(
     """Trace users who are drawn by a `Placement`, or given. A site that reaches none of them is refused."""
     propagation = propagation or Propagation()
     check_mast(city, mast)
+    _check_reach(city, mast, users)
     scene = build_scene(city.buildings)
     outlook = partial(_most_open_bearing, city, scene, mast, users if isinstance(users, Placement) else Placement())
     if mast.bearing_deg is None:
@@ -100,7 +101,7 @@ def trace_site(
         trouble = (
             f"{reached.sum() or 'none'} of the {len(users):,} users {'are' if reached.any() else 'is'} reached within "
             f"{propagation.max_path_loss_db:g} dB at bearing {mast.bearing_deg:g}°{_wall_ahead(city, mast)}; "
-            f"try the most open bearing, {outlook():g}°, a higher mast, or users nearer to it"
+            f"try {_remedies(mast, outlook(), propagation)}"
         )
         if not reached.any():
             raise InputError(trouble)
@@ -139,6 +140,19 @@ def district_channels(
     return trace_site(city, Mast(bearing_deg=0.0), placement, rng, array, user_array, propagation).channels
 
 
+def _check_reach(city: CityMap, mast: Mast, users: Placement | Users) -> None:
+    """Refuse users beyond the buildings that were read, where rays would pass through the missing ones."""
+    if isinstance(users, Placement):
+        farthest_m = np.hypot(mast.east_m, mast.north_m) + users.radius_m
+    else:
+        farthest_m = np.linalg.norm(users.positions_m[:, :2], axis=1).max(initial=0)
+    if farthest_m > city.reach_m:
+        raise InputError(
+            f"users are up to {farthest_m:,.0f} m from the site, but buildings were read to {city.reach_m:,.0f} m; "
+            f"raise --radius (at most {MAX_RADIUS_M:,}) or `read_map`'s reach, or leave those users out"
+        )
+
+
 def _trace_drawn(tracer: Tracer, batches: Iterator[Users], placement: Placement) -> tuple[Users, Paths] | None:
     """Trace users from the batches until there are enough. Return None if there is no room for any."""
     waiting = Users.standing(np.empty((0, 3)))
@@ -175,6 +189,13 @@ def _no_room(placement: Placement, mast: Mast) -> str:
         f"{NEAREST_M:g} and {placement.radius_m:g} m, so no `{placement.kind}` users can be placed: it may face a wall "
         "or the edge of the map; try another bearing, radius or kind of user"
     )
+
+
+def _remedies(mast: Mast, open_bearing_deg: float, propagation: Propagation) -> str:
+    faces_it = (mast.bearing_deg or 0) % 360 == open_bearing_deg
+    turn = "" if faces_it else f"the most open bearing, {open_bearing_deg:g}°, "
+    rays = "a higher limit on path loss" if propagation.diffraction and propagation.depth else "diffraction"
+    return f"{turn}a higher mast, users nearer to it, or {rays}"
 
 
 def _most_open_bearing(city: CityMap, scene: Scene, mast: Mast, placement: Placement) -> float:

@@ -24,6 +24,7 @@ MAX_DEPTH = 6
 MAX_DISTANCE_M = 20_000.0
 MAX_RAYS = 25_000_000
 _USERS_PER_GROUP = 128
+_USERS_PER_SAMPLE = 500
 _ROUTES_PER_USER = 2048  # room that is never written costs no memory
 
 
@@ -96,12 +97,14 @@ class Tracer:
             nonlocal total_rays
             paths = self._strong_paths(self._routes(positions_m[group]), velocities[group])
             total_rays += len(paths.delay_s)
-            if total_rays > MAX_RAYS:
-                raise InputError(f"these users have over {MAX_RAYS:,} rays; lower their number or the dynamic range")
+            _check_rays(total_rays)
             advance(len(group))
             return paths
 
-        self._strong_paths(self._routes(positions_m[:1]), velocities[:1])  # compile before the time left is estimated
+        # A sample refuses at once what is clearly too much. It also compiles before the time left is estimated.
+        sample = np.arange(0, len(positions_m), max(_USERS_PER_SAMPLE, len(positions_m) // _USERS_PER_GROUP))
+        counts = np.diff(self._strong_paths(self._routes(positions_m[sample]), velocities[sample]).starts)
+        _check_rays(len(positions_m) * (counts.mean() - 4 * counts.std() / np.sqrt(len(counts))))
         groups = neighbourhoods(positions_m[:, :2], _USERS_PER_GROUP)
         with progress("Tracing", len(positions_m)) as advance:
             paths = Paths.concatenate(map_threads(trace_group, groups))
@@ -149,6 +152,11 @@ def line_of_sight(scene: Scene, mast_m: Floats, positions_m: Floats) -> Bools:
     [(source, bounces)] = reflection_searches(scene, mast_m, 0.0, 0)
     count = reflected_routes(scene, source, bounces, float(mast_m[2]), positions_m, 0, routes, 0)
     return np.bincount(routes["kind"][:count, 0], minlength=len(positions_m)) > 0
+
+
+def _check_rays(count: float) -> None:
+    if count > MAX_RAYS:
+        raise InputError(f"these users have over {MAX_RAYS:,} rays; lower their number or the dynamic range")
 
 
 def _checked(mast_m: Floats, positions_m: Floats) -> Floats:
