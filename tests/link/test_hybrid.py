@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.core.arrays import complex_normal
 from beamsmith.core.errors import InputError
+from beamsmith.link import taps
 from beamsmith.link.cell import Cell, Hybrid
 from beamsmith.link.feedback import dominant_direction, quantise_coefficients, quantise_vector
 from beamsmith.link.precoding import Precoding, unit_rows, zero_forcing
@@ -151,3 +153,19 @@ def test_too_few_users_and_wrong_beams_are_refused():
         cell_of(DFT[:2]).sweep(np.ones((2, 5)))
     with pytest.raises(InputError, match="RF chains"):
         Hybrid(rf_chains=0)
+    with pytest.raises(InputError, match="simultaneous users"):  # the command gives each user a chain
+        Hybrid(rf_chains=65, users=65)
+
+
+def test_the_link_holds_one_copy_of_the_rays_and_refuses_too_many(monkeypatch, rng):
+    site = geometric_site(AntennaArray.parse("1x64"), 1000, rng)
+    monkeypatch.setattr(taps, "_VALUES_PER_CHUNK", 1 << 11)
+    Taps.of(site.subset(np.arange(2)))  # compiling allocates too
+    tracemalloc.start()
+    held = Taps.of(site).base_side.nbytes
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.7 * held
+    monkeypatch.setattr(taps, "MAX_TAP_VALUES", 1000)
+    with pytest.raises(InputError, match="× 64; use fewer users"):
+        Taps.of(site)

@@ -39,8 +39,8 @@ class Hybrid:
     slot: SlotFormat = field(default_factory=SlotFormat)
 
     def __post_init__(self) -> None:
-        check_range("the number of RF chains", self.rf_chains, 1, MAX_STREAMS)
         check_range("the number of simultaneous users", self.users, 1, MAX_STREAMS)
+        check_range("the number of RF chains", self.rf_chains, 1, MAX_STREAMS)
         if self.feedback_bits is not None:
             check_range("the feedback bits per coefficient", self.feedback_bits, 2, 32)
         if self.subbands not in (1, 2, 4, 8, 16):

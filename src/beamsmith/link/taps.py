@@ -9,7 +9,7 @@ from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.paths import Paths
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude
 from beamsmith.core.compiled import chunks, kernel, map_threads
-from beamsmith.core.errors import check_range
+from beamsmith.core.errors import InputError
 
 MAX_TAP_VALUES = 250_000_000  # taps × elements
 _VALUES_PER_CHUNK = 1 << 20
@@ -35,11 +35,18 @@ class Taps:
         subcarriers, user_antennas, _, elements = channels.user_shape
         paths = channels.source
         count = int(paths.starts[-1]) if isinstance(paths, Paths) else channels.users * subcarriers * user_antennas
-        check_range("rays × elements", count * elements, 1, MAX_TAP_VALUES)
+        if not 1 <= count * elements <= MAX_TAP_VALUES:
+            raise InputError(
+                f"the link takes 1 to {MAX_TAP_VALUES:,} rays × elements, not {count:,} × {elements:,}; "
+                "use fewer users, or fewer rays for each"
+            )
         if isinstance(paths, Paths):
-            size = _VALUES_PER_CHUNK // (user_antennas * elements)
-            sides = map_threads(lambda rays: _ray_sides(channels, paths, rays), chunks(count, size))
-            user_side, base_side = (np.concatenate(side) for side in zip(*sides, strict=True))
+            user_side, base_side = (np.empty((count, size), np.complex64) for size in (user_antennas, elements))
+
+            def fill(rays: slice) -> None:
+                user_side[rays], base_side[rays] = _ray_sides(channels, paths, rays)
+
+            map_threads(fill, chunks(count, _VALUES_PER_CHUNK // (user_antennas * elements)))
             return cls(paths.starts, user_side, base_side, paths.delay_s.astype(float), paths.doppler_hz.astype(float))
         span_hz = float(np.ptp(channels.offsets_hz))
         delay_s = (np.arange(subcarriers) - subcarriers // 8) * (subcarriers - 1) / (subcarriers * (span_hz or 1))
