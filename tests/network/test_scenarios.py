@@ -63,6 +63,31 @@ def test_a_scenario_file_builds_on_a_base_and_takes_in_its_tables(tmp_path):
     assert np.hypot(*users.T).max() <= 150
 
 
+def test_a_listed_site_is_a_mast_and_measured_watts_are_used_unless_told_otherwise(tmp_path):
+    changes = {"layout.sites": written(tmp_path, "s.csv", "x,y\n7,9\n"), "power.idle_w": 60, "power.full_load_w": 250}
+    scenario = load_scenario("dense-urban", changes)
+    assert layout_of(scenario).masts_m.tolist() == [[7, 9, 25]]
+    assert power_model(scenario).per_awake == 60
+    told = load_scenario("dense-urban", changes | {"layout.sectors": "edge", "power.model": "component"}).changed(
+        changes
+    )
+    assert (len(layout_of(told).masts_m), power_model(told).per_awake) == (3, 5)
+
+
+def test_a_planners_columns_are_read_or_else_named(tmp_path, caplog):
+    text = "Site,X,Y,Antenna Azimuth,Antenna Height AGL,etilt,Share\nA,0,0,120,30,6,60%\n"
+    (site,) = read_sites(written(tmp_path, "s.csv", text))
+    assert (site.bearing_deg, site.height_m, site.tilt_deg, site.traffic_share) == (120, 30, None, 0.6)
+    assert "has no column tilt_deg; not read: etilt" in caplog.text
+
+
+def test_a_mast_outside_the_channel_models_range_is_named(tmp_path):
+    scenario = load_scenario("dense-urban", {"layout.sites": written(tmp_path, "s.csv", "site,x,y,height\nLamp,0,0,6")})
+    with pytest.raises(InputError, match=r"site 'Lamp' is 6 m.*umi takes"):
+        layout_of(scenario)
+    assert layout_of(scenario.changed({"channel.model": "umi"})).masts_m[0, 2] == 6
+
+
 def test_latitude_and_longitude_become_metres(tmp_path):
     sites = read_sites(written(tmp_path, "s.csv", "Latitude,Longitude\n60,10\n60.001,10.002\n"))
     assert (sites[1].x_m, sites[1].y_m) == pytest.approx((111.2, 111.2), abs=0.1)
@@ -100,6 +125,8 @@ def test_a_bad_scenario_names_the_file_and_the_cause(tmp_path, text, message):
         (read_sites, "x_m,y_m,height\n0,0,900\n", "row 2, column `height`"),
         (read_sites, "x_m,y_m\n0,0\n0,0\n", "rows 2 and 3 have the same position"),
         (read_sites, "x_m,height\n0,20\n", "no column `y_m`"),
+        (read_sites, "x,y\n-0.0201,51.5034\n-0.0184,51.5037\n", "within 1 m.*latitude"),
+        (read_sites, "lat,lon\n51.5,0.1\n0,0\n51.6,0.1\n", "row 3.*200 km"),
         (read_catalogue, "rows,columns\n0,3\n", "row 2, column `rows`"),
         (read_catalogue, "rows,columns,azimuth_deg\n3,3,120\n", "row 2, column `azimuth_deg`"),
     ],

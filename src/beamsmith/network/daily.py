@@ -17,11 +17,13 @@ MAX_LOAD = 3.0
 # A trough of 10 % before dawn, a peak in the evening, and a mean of 50 %
 _HOURLY_PERCENT = (40, 28, 18, 12, 10, 12, 18, 28, 38, 45, 50, 54, 57, 58, 58, 60, 64, 70, 78, 88, 100, 92, 70, 52)
 _HOURS_PER_UNIT = {
-    "(hours?|h|hourofday|timeh|timehours)": 1,
+    "(hours?|h|hourofday|starthour|timeh|timehours)": 1,
     "(minutes?|min|timemin)": 1 / 60,
     "(seconds?|times)": 1 / 3600,
 }
-_CLOCK = "(time|timeofday|start|starttime|timestamp|datetime)"
+_CLOCK = "(local)?(time|timeofday|start|starttime|timestamp|datetime|(period|interval)(start)?)(utc|local)?"
+_DATE, _DAY = "date", "(week)?day"
+_TIME_SPAN = re.compile(r"(\d\d?:\d\d)\s*[-–]\s*\d\d?:\d\d")
 _LOAD, _PERCENT, _USERS = "(load|loadshare|relativeload)", "(load)?(percent|pct)", "(offered)?users"
 _TRAFFIC = "traffic.*|throughput.*"
 
@@ -52,9 +54,10 @@ BUILT_IN_PROFILE = Profile(np.arange(HOURS), np.ones(len(_HOURLY_PERCENT)), np.a
 def read_profile(path: PathLike) -> Profile:
     """Read a day, or several, at any step. Each row holds until the next, and the last until its day is complete.
 
-    Time is `hour`, `minute`, `second`, or `time` (hours, a time of day, or an ISO 8601 date). With none, the rows share
-    one day equally. Load is `load` (a share of the scenario's), `load_percent`, `users`, or `traffic` in any unit,
-    whose peak is then the scenario's load.
+    Time is `hour`, `minute`, `second`, or `time` (hours, a time of day, a span such as 07:00-08:00, or an ISO 8601
+    date). It may start again with each `date` or `day`. The rows of a table with load alone share one day equally.
+    Load is `load` (a share of the scenario's), `load_percent`, `users`, or `traffic` in any unit, whose peak is then
+    the scenario's load.
     """
     names = ("hour", "time", "load", "load_percent", "users", "traffic")
     with open_table(
@@ -73,14 +76,14 @@ def read_profile(path: PathLike) -> Profile:
 
 
 def _start_h(table: Table) -> Floats:
-    column = table.find(_CLOCK, *_HOURS_PER_UNIT)
-    if column is None:
+    if table.find(_CLOCK, *_HOURS_PER_UNIT) is None and sum(map(bool, table.names)) == 1:
         return np.arange(len(table)) * HOURS / len(table)
+    column = table.require("time", _CLOCK, *_HOURS_PER_UNIT, _DATE)
     texts = table.texts(column)
     if any(":" in text for text in texts):
-        padded = np.where(
-            np.strings.find(table.distinct, ":") == 1, np.strings.add("0", table.distinct), table.distinct
-        )
+        # ISO 8601 would take the end of a span for a time zone.
+        starts = [span[1] if (span := _TIME_SPAN.fullmatch(text)) else text for text in table.distinct.tolist()]
+        padded = np.array(["0" * (text[1:2] == ":") + text for text in starts], table.distinct.dtype)
         start_h = replace(table, distinct=padded).times_s(column) / 3600
         start_h[[text in ("24:00", "24:00:00") for text in texts]] = HOURS
         unread = np.isnan(start_h) | np.array([":" not in text for text in texts])
@@ -90,6 +93,8 @@ def _start_h(table: Table) -> Floats:
         start_h = table.numbers(column) * unit_h
         is_named = column not in table.matching(_CLOCK)
         table.refuse((start_h < 0) | (start_h > (366 if is_named else 1) * HOURS), column, "is not an hour of the day")
+    if start_h.max() <= HOURS and (day := table.find(_DATE, _DAY)) is not None:
+        start_h[1:] += HOURS * np.cumsum((np.diff(table.labels(day)[0]) != 0) & (np.diff(start_h) <= 0))
     # A day may start at any hour, and so pass midnight once.
     if start_h.max() <= HOURS and start_h[-1] < start_h[0]:
         start_h += HOURS * (np.arange(len(start_h)) > np.argmax(np.diff(start_h) < 0))

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from beamsmith.antenna.geometry import Orientation
+from beamsmith.channel.tr38901.environments import ENVIRONMENTS
 from beamsmith.core.arrays import Floats, Ints
-from beamsmith.core.errors import check_range
+from beamsmith.core.errors import InputError, check_range
 from beamsmith.network.scenario import Scenario
 from beamsmith.network.settings import MAX_SECTORS, Site
 
@@ -64,6 +65,18 @@ def hexagonal_centres_m(tiers: int, radius_m: float) -> Floats:
     return np.array([(0.0, 0.0), *(tier * steps[side] + step * steps[side + 2] for tier, side, step in ring)])
 
 
+def _height_m(site: Site, scenario: Scenario) -> float:
+    height_m = site.height_m or scenario.layout.height_m
+    low, high = ENVIRONMENTS[scenario.channel.model].mast_range_m
+    if not low <= height_m <= high:
+        name = f"the height of site {site.cell[:40]!r}" if site.height_m else "layout.height_m"
+        ranges = ", and ".join("{} takes {:g} to {:g} m".format(k, *e.mast_range_m) for k, e in ENVIRONMENTS.items())
+        raise InputError(
+            f"{name} is {height_m:g} m, which channel.model = {scenario.channel.model} does not cover: {ranges}"
+        )
+    return height_m
+
+
 @lru_cache(maxsize=16)
 def layout_of(scenario: Scenario) -> Layout:
     """Place every array. One with no tilt of its own aims at the users two thirds of a cell radius away."""
@@ -76,7 +89,7 @@ def layout_of(scenario: Scenario) -> Layout:
 
     arrays = []
     for site, cell in zip(sites, site_cell, strict=True):
-        height_m = site.height_m or settings.height_m
+        height_m = _height_m(site, scenario)
         aimed_deg = np.degrees(np.arctan2(height_m - scenario.traffic.user_height_m, _AIMED_SHARE_OF_RADIUS * radius_m))
         tilt_deg = next(tilt for tilt in (site.tilt_deg, settings.downtilt_deg, aimed_deg) if tilt is not None)
         if site.bearing_deg is not None:

@@ -58,7 +58,7 @@ class Scenario(settings.Section):
 
     def changed(self, changes: Mapping[str, Any]) -> "Scenario":
         """Return this scenario with other values, named like "traffic.offered_users"."""
-        return _validated(_flatten(self.model_dump()) | _with_files(changes, Path()))
+        return _merged(_flatten(self.model_dump()), changes, Path())
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -104,7 +104,7 @@ def load_scenario(source: Scenario | PathLike, changes: Mapping[str, Any] | None
             base = str(values.pop("base", "paper-5prb"))
             if base not in BUILT_IN:
                 raise InputError(f"`base` must be one of {', '.join(BUILT_IN)}, not {base!r}")
-            scenario = _validated(BUILT_IN[base] | _with_files(values, file.parent))
+            scenario = _merged(BUILT_IN[base], values, file.parent)
     return scenario.changed(changes) if changes else scenario
 
 
@@ -128,6 +128,23 @@ def _flatten(content: Mapping[str, Any]) -> dict[str, Any]:
     for section, value in content.items():
         flat |= {f"{section}.{key}": v for key, v in value.items()} if isinstance(value, dict) else {section: value}
     return flat
+
+
+def _merged(values: Mapping[str, Any], changes: Mapping[str, Any], folder: Path) -> Scenario:
+    """Apply the changes, and what they imply unless they say otherwise.
+
+    A table of sites says where the masts stand, and measured watts mean nothing to the component model.
+    """
+    resolved, implied = _with_files(changes, folder), {}
+    if (
+        resolved.get("layout.sites")
+        and not values.get("layout.sites")
+        and isinstance(changes["layout.sites"], str | Path)
+    ):
+        implied["layout.sectors"] = "mast"
+    if resolved.get("power.idle_w") and not values.get("power.idle_w"):
+        implied["power.model"] = "tr38864"
+    return _validated({**values, **implied, **resolved})
 
 
 def _with_files(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
