@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -113,6 +114,11 @@ def test_stored_policies_run_as_they_were_and_only_where_they_fit(tmp_path):
         read_policy(tmp_path / "steered-beams-sleep.json", wider)
 
 
+def test_training_with_every_link_in_sight_stores_that_scenario(tmp_path):
+    train(TOWN, "adaptive", tmp_path / "los.json", all_los=True, samples=30)
+    assert json.loads((tmp_path / "los.json").read_text())["scenario"]["channel"]["all_los"]
+
+
 def test_the_built_in_day_has_the_stated_peak_mean_and_trough():
     load = BUILT_IN_PROFILE.load
     assert (load.max(), load.mean(), load.min()) == pytest.approx((1, 0.5, 0.1))
@@ -126,6 +132,9 @@ def test_the_built_in_day_has_the_stated_peak_mean_and_trough():
         "time,load\n18:00,100%\n00:00,0%\n06:00,50%\n12:00,50%\n",
         "minute,users\n0,0\n360,30\n1080,60\n",
         "timestamp,Traffic (GB)\n2027-03-01 00:00,0\n2027-03-01 06:00,400\n2027-03-01 18:00,800\n",
+        "Period,load\n0:00-6:00,0\n06:00-18:00,0.5\n18:00 – 24:00,1\n",
+        "Time (UTC),load\n00:00,0\n06:00,0.5\n18:00,1\n",
+        "Date,Time,load\n" + "".join(f"0{d}/03/27,{row}\n" for d in "123" for row in ("0:00,0", "6:00,.5", "18:00,1")),
         "load_percent\n0\n50\n50\n100\n",
         "hour,load\n0,0\n6,0.5\n18,1\n24,0\n30,0.5\n42,1\n",
     ],
@@ -144,6 +153,7 @@ def test_a_profile_means_the_same_however_it_is_written(tmp_path, text):
         ("hour,load\n0,1\n1,1\n2,1\n", "21 hours short"),
         ("time,load\n00:00,1\nnoon,1\n", "row 3.*not a time"),
         ("hour,users\n0,20\n12,1.100\n", "row 3.*thousands mark"),
+        ("when,load\n0,0\n7,1\n", "no column `time`; its columns are when, load"),
         ("hour,price\n0,1\n", "no column `load`"),
     ],
 )
@@ -159,6 +169,23 @@ def test_a_day_with_no_traffic_costs_the_idle_power():
     for name, elements in ("first-feasible", 1), ("always-on", 441):
         assert policies[name]["kwh_per_day"]["mean"] == pytest.approx(21 * (5 + 0.05 * (2 + 0.1 * elements)) * 0.024)
         assert policies[name]["blocking_probability"]["mean"] == 0
+
+
+def test_measured_watts_are_named_and_varied():
+    run = daily_energy(TOWN, ["first-feasible"], drops=1, changes={"power.idle_w": 90, "power.full_load_w": 170})
+    assert "over 1 drop. Power follows TR 38.864, with 90 W" in run.text()
+    savings = {label: row["first-feasible"]["mean"] for label, row in run.to_json()["saving_by_power_model"].items()}
+    varied = {label: saving for label, saving in savings.items() if "idle" in label}
+    assert list(varied) == ["TR 38.864, 45 W idle"]
+    assert min(varied.values()) > savings["TR 38.864, light sleep"]
+
+
+def test_a_saving_made_by_stranding_users_is_shown_as_that(tmp_path):
+    scenario = TOWN.changed({"layout.cell_radius_m": 300, "traffic.offered_users": 30})
+    careless = OwnBeams("careless", steered_beams(scenario), 3, "", np.arange(21) == 20)
+    run = daily_energy(scenario, [careless], drops=4, report=tmp_path / "day.html")
+    assert "Stranded by sleep" in run.text()
+    assert re.search(r"Many users are blocked: [^.]*careless \d+ %", (tmp_path / "day.html").read_text())
 
 
 def test_a_day_is_the_time_weighted_mean_of_its_loads(tmp_path):

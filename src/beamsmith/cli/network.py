@@ -9,10 +9,12 @@ from beamsmith.cli.common import AsJson, Seed, show
 
 app = typer.Typer()
 
+LEARNED = (
+    "adaptive, nn-round, nn-ceil, federated, knn, dqn, adaptive-sleep, steered-beams, steered-beams-sleep, "
+    "learned-beams or learned-beams-sleep"
+)
 _POLICIES = (
-    "Give it once for each policy: a file from `train`, or adaptive, first-feasible, covering, exhaustive, always-on, "
-    "nn-round, nn-ceil, federated, knn, dqn, adaptive-sleep, steered-beams, steered-beams-sleep, learned-beams or "
-    "learned-beams-sleep."
+    f"Give it once for each policy: a file from `train`, or first-feasible, covering, exhaustive, always-on, {LEARNED}."
 )
 
 ScenarioName = Annotated[str, typer.Argument(help="A TOML file, or paper-5prb, paper-15prb or dense-urban.")]

@@ -6,21 +6,21 @@ from typing import Annotated
 import typer
 
 from beamsmith.cli.common import AsJson, Seed, show
+from beamsmith.cli.network import LEARNED, AllLos, Changes, ScenarioName
 
 app = typer.Typer()
 
 
 @app.command()
 def train(
-    scenario: Annotated[str, typer.Argument(help="A TOML file, or paper-5prb, paper-15prb or dense-urban.")],
-    policy: Annotated[
-        str, typer.Option(help="A policy that learns, such as nn-round, nn-ceil, federated, knn or dqn.")
-    ],
+    scenario: ScenarioName,
+    policy: Annotated[str, typer.Option(help=f"One of {LEARNED}.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The policy file to write (JSON).")],
-    changes: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the scenario.")
+    all_los: AllLos = False,
+    changes: Changes = None,
+    samples: Annotated[
+        int | None, typer.Option(help="Admissions to learn from.  [default: 3000; adaptive 5000]")
     ] = None,
-    samples: Annotated[int | None, typer.Option(help="Distinct admissions to learn from.  [default: 3000]")] = None,
     layers: Annotated[int | None, typer.Option(help="Hidden layers of each network.  [default: 5]")] = None,
     neurons: Annotated[int | None, typer.Option(help="Neurons in each layer.  [default: 5]")] = None,
     search: Annotated[bool, typer.Option("--search", help="Keep the best of nine shapes of network.")] = False,
@@ -38,6 +38,7 @@ def train(
         policy,
         output,
         seed=seed,
+        all_los=all_los,
         changes=dict(map(parse_change, changes or ())),
         samples=samples,
         layers=layers,

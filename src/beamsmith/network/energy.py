@@ -18,6 +18,7 @@ from beamsmith.network.scenario import Scenario
 
 _MAX_STOPS = 201
 _PILOT_DROPS = 10
+_FACTORS = (0.5, 2)
 _VARIED = {
     "amplifier_efficiency": "amplifier efficiency {:g}",
     "element_w": "{:g} W an element",
@@ -30,6 +31,7 @@ _COLUMNS = {
     "saving_against_always_on": ("Saving on always-on", 100, " %"),
     "saving_against_first_feasible": ("On first-feasible", 100, " %"),
     "blocking_probability": ("Blocking", 100, " %"),
+    "stranded_probability": ("Stranded by sleep", 100, " %"),
     "awake_sectors": ("Sectors awake", 1, ""),
 }
 
@@ -85,19 +87,25 @@ class Day:
 
 
 def other_models(scenario: Scenario) -> dict[str, PowerModel]:
-    """Return the component model, that model with each constant halved and doubled, and TR 38.864, by label."""
+    """Return the component model, that model with each constant halved and doubled, and TR 38.864, by label.
+
+    A measured idle power is halved and doubled too, while it stays below full load. Only their ratio moves a saving.
+    """
 
     def model(**changes: object) -> PowerModel:
         return power_model(scenario.model_copy(update={"power": scenario.power.model_copy(update=changes)}))
 
     models = {"component": model(model="component")}
     for constant, label in _VARIED.items():
-        for value in (getattr(scenario.power, constant) * factor for factor in (0.5, 2)):
+        for value in (getattr(scenario.power, constant) * factor for factor in _FACTORS):
             value = min(value, 1.0) if constant == "amplifier_efficiency" else value
             models[label.format(value)] = model(model="component", **{constant: value})
-    return models | {
-        f"TR 38.864, {depth} sleep": model(model="tr38864", sleep_depth=depth) for depth in ("light", "deep")
-    }
+    for depth in ("light", "deep"):
+        models[f"TR 38.864, {depth} sleep"] = model(model="tr38864", sleep_depth=depth)
+    if (idle_w := scenario.power.idle_w) and (full_w := scenario.power.full_load_w):
+        for value in (idle_w * factor for factor in _FACTORS if idle_w * factor < full_w):
+            models[f"TR 38.864, {value:g} W idle"] = model(model="tr38864", idle_w=value)
+    return models
 
 
 def saving(day: Day, reference: Day, model: PowerModel) -> Interval | None:
@@ -149,10 +157,26 @@ def powers_by_step(days: Mapping[str, Day]) -> dict[str, Floats]:
     return powers if model.in_watts else {name: power / powers["always-on"].max() for name, power in powers.items()}
 
 
+def day_heading(days: Mapping[str, Day]) -> str:
+    """Say what was simulated, and which power model prices it."""
+    day = days["always-on"]
+    power, drops = day.results.scenario.power, len(day.results.counts)
+    if power.model == "component":
+        model = "the component model"
+    elif power.idle_w is None:
+        model = "TR 38.864, which gives kWh only with power.idle_w and power.full_load_w"
+    else:
+        model = f"TR 38.864, with {power.idle_w:g} W a sector idle and {power.full_load_w:g} W at full load"
+    users = f"{day.mean('offered').mean():,.1f} users on average"
+    return f"A day with {users}, over {drops:,} drop{'s' * (drops > 1)}. Power follows {model}."
+
+
 def energy_table(days: Mapping[str, Day]) -> list[list[str]]:
     """Return a header, and then a row of text for each policy."""
     figures = {name: day_intervals(name, days) for name in days}
     shown = {key: column for key, column in _COLUMNS.items() if figures["always-on"].get(key)}
+    if not any(day.mean("asleep").any() for day in days.values()):
+        del shown["stranded_probability"]
     rows = [
         [name, *(plus_minus(row[key], *column[1:]) for key, column in shown.items())] for name, row in figures.items()
     ]

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
-from beamsmith.network.energy import Day, energy_table, powers_by_step, savings_table
+from beamsmith.network.energy import Day, day_heading, energy_table, powers_by_step, savings_table
 from beamsmith.network.power import USAGE, power_model
-from beamsmith.report.network_page import settings_section, table_of
-from beamsmith.report.page import Page, Picture, Section
+from beamsmith.report.network_page import blocking_notice, settings_section, table_of
+from beamsmith.report.page import Block, Page, Picture, Section
 from beamsmith.report.style import MUTED, new_figure
 
 _PARTS = ("Amplifiers", "Elements", "RF chains", "Sectors awake", "Sectors asleep")
@@ -18,17 +18,19 @@ _MAX_STEPS_DRAWN = 1500
 def energy_page(days: Mapping[str, Day], seed: int) -> Page:
     """Report each policy's energy over the day."""
     day = days["always-on"]
-    lead = (
-        f"A day with {day.mean('offered').mean():.4g} users on average, over {len(day.results.counts):,} drops of seed "
-        f"{seed}. Every policy is offered the same users."
-    )
+    lead: list[Block] = [
+        f"{day_heading(days)} Every policy is offered the same users, of seed {seed}.",
+        table_of(energy_table(days), "Means over the drops, ± half the 95 % interval."),
+        *blocking_notice({name: own.share_of_offered(own.blocked).mean() for name, own in days.items()}),
+    ]
+    parts = "The parts of the mean power" + (", without always-on." if len(days) > 1 else ".")
     constants = "Saving against always-on under other constants, with the policies' decisions unchanged."
     return Page(
         "Energy over a day",
-        [lead, table_of(energy_table(days), "Means over the drops, ± half the 95 % interval.")],
+        lead,
         [
             Section("Through the day", [Picture(day_figure(days), "The load, and each policy's consumed power.")]),
-            Section("Where it goes", [Picture(parts_figure(days), "The parts of each policy's mean power.")]),
+            Section("Where it goes", [Picture(parts_figure(days), parts)]),
             Section("Other power models", [table_of(savings_table(days), constants)]),
             settings_section(day.results.scenario),
         ],

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, RegularPolygon
+from matplotlib.ticker import LogLocator
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.geometry import unit_vectors
@@ -21,6 +22,7 @@ from beamsmith.report.style import COLOURS, FAINT, INK, MUTED, new_figure
 
 _CURVE_POINTS = 400
 _MAX_USERS_DRAWN = 3000
+_MAX_SITES_NAMED = 30
 
 
 def drop_figure(drop: Drop, result: DropResult) -> Figure:
@@ -29,7 +31,8 @@ def drop_figure(drop: Drop, result: DropResult) -> Figure:
     radius_m, sector_of = scenario.layout.cell_radius_m, result.sector_of[:_MAX_USERS_DRAWN]
     users_m, served = drop.positions_m(len(sector_of))[:, :2], sector_of >= 0
     servers_m = layout.nearest_masts_m(users_m)[served, layout.mast[sector_of[served]], :2]
-    with new_figure(size_in=(7.2, 7.4)) as (figure, (axes,)):
+    width_m, height_m = np.ptp(traffic.centres_m, axis=0) + 2 * radius_m
+    with new_figure(size_in=(7.2, 1 + 6.4 * min(max(height_m / width_m, 0.4), 1))) as (figure, (axes,)):
         for x, y in traffic.centres_m[np.isnan(traffic.azimuth_deg)]:
             axes.add_patch(RegularPolygon((x, y), 6, radius=radius_m, orientation=np.pi / 6, fc="none", ec="#c5cad3"))
         for index, (x, y) in enumerate(traffic.hot_spots_m if scenario.traffic.hot_spot_share else ()):
@@ -66,6 +69,11 @@ def drop_figure(drop: Drop, result: DropResult) -> Figure:
                     zorder=4,
                 )
                 axes.scatter(places_m[:, 0], places_m[:, 1], s=14, marker="s", color=colour, label=label, zorder=4)
+        places = {site.cell: (site.x_m, site.y_m) for site in scenario.layout.sites or ()}
+        for name, place_m in places.items() if len(places) <= _MAX_SITES_NAMED else ():
+            axes.annotate(
+                name[:24], place_m, (5, 5), textcoords="offset points", fontsize=8, parse_math=False, zorder=5
+            )
         axes.set(xlabel="East (m)", ylabel="North (m)", aspect="equal")
         axes.grid(False)
         axes.autoscale_view()
@@ -85,6 +93,11 @@ def distribution_figure(panels: Sequence[tuple[str, Mapping[str, Floats]]]) -> F
                 axes.step(np.r_[ordered[0], ordered], np.r_[0, (ranks + 1) / len(values)], where="post", label=name)
             pooled = np.concatenate(list(policies.values()))
             axes.set(xlabel=label, xscale="log" if pooled.max() > 12 * pooled.min() > 0 else "linear", ylim=(0, 1.02))
+            if axes.get_xscale() == "linear":
+                axes.locator_params(axis="x", nbins=5)
+            elif pooled.max() < 300 * pooled.min():  # decades alone would be too few
+                axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+                axes.xaxis.set_major_formatter("{x:g}")
         for axes in all_axes[::columns]:
             axes.set_ylabel("Share of drops")
         for axes in all_axes[len(panels) :]:

@@ -23,11 +23,8 @@ def network_page(scenario: Scenario, seed: int, policies: Mapping[str, Results],
         f"{layout.cells} base stations with {layout.sectors} arrays, over {len(policies[first].counts):,} drops of "
         f"seed {seed}. A drop {ending}. Every policy meets the same users and channels.",
         table_of(kpi_table(policies), "Means over the drops, ± half the 95 % interval."),
+        *blocking_notice({name: results.kpis["blocking_probability"].mean() for name, results in policies.items()}),
     ]
-    if (least := min(results.kpis["blocking_probability"].mean() for results in policies.values())) > _HEAVY_BLOCKING:
-        lead.append(
-            Notice(f"Every policy here blocks at least {least:.0%} of users. Efficiencies count only those served.")
-        )
     sections = [
         Section("Layout", [Picture(drop_figure(drop, simulate(drop, drawn)), f"The first drop, under {first}.")]),
         Section("Distributions", [Picture(kpi_figure(policies, HEADLINE), "Each KPI's distribution over the drops.")]),
@@ -39,6 +36,13 @@ def network_page(scenario: Scenario, seed: int, policies: Mapping[str, Results],
     return Page("Multicell network", lead, sections)
 
 
+def blocking_notice(blocking: Mapping[str, float]) -> list[Notice]:
+    """Name the policies that look thrifty partly because they turn users away."""
+    heavy = ", ".join(f"{name} {100 * share:.0f} %" for name, share in blocking.items() if share > _HEAVY_BLOCKING)
+    warning = "A blocked user costs no power, so compare power only between policies that block alike."
+    return [Notice(f"Many users are blocked: {heavy}. {warning}")] if heavy else []
+
+
 def table_of(rows: list[list[str]], caption: str = "") -> Table:
     return Table(rows[0], rows[1:], caption)
 
@@ -47,7 +51,7 @@ def settings_section(scenario: Scenario) -> Section:
     """List every setting. Tables such as sites are only counted."""
 
     def shown(value: object) -> str:
-        if isinstance(value, list) and len(value) > 4:
+        if isinstance(value, list) and (len(value) > 4 or isinstance(value[0], dict)):
             return f"{len(value)} entries"
         return "default" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 

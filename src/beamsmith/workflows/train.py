@@ -34,6 +34,8 @@ class PolicyTraining:
                 f"{fit['validation_mse']:.3g}, {'within' if fit['within_limit'] else 'above'} the paper's limit of "
                 f"{summary['mse_limit']}. A constant gives {summary['constant_mse']:.3g}."
             )
+        if self.policy.anchors is not None:
+            lines.append(f"{self.policy.anchors.sum()} of {len(self.policy.anchors)} sectors always stay awake.")
         if rewards := summary.get("mean_reward_by_round"):
             lines.append(
                 f"Mean reward an admission: {rewards[0]:.3f} in the first round, {rewards[-1]:.3f} in the last."
@@ -47,6 +49,7 @@ def train(
     output: PathLike | None = None,
     *,
     seed: int = 0,
+    all_los: bool = False,
     changes: Mapping[str, Any] | None = None,
     samples: int | None = None,
     layers: int | None = None,
@@ -60,7 +63,7 @@ def train(
     None leaves an option at the policy's default. An option that does not apply to the policy is refused.
     """
     check_writable(output, None if isinstance(scenario, Scenario) or scenario in BUILT_IN else scenario)
-    loaded = load_scenario(scenario, changes)
+    loaded = load_scenario(scenario, {**(changes or {}), **({"channel.all_los": True} if all_los else {})})
     options = {"samples": samples, "layers": layers, "neurons": neurons, "neighbours": neighbours, "rounds": rounds}
     given = {name: value for name, value in (options | {"search": search or None}).items() if value is not None}
     trained = train_policy(policy, loaded, seed, **given)
