@@ -180,3 +180,14 @@ def test_channels_made_by_others(shared_data, name, reference_db, phase_deg):
     path, faults = shared_data / "channels" / f"{name}.npz", beamsmith.Impairments(phase_deg)
     result = beamsmith.learn_codebook(path, Goal(floor=None), impairments=faults)
     assert result.to_json()["held_out"]["mean_loss_db"] < reference_db + 0.2
+
+
+def test_the_sector_holds_with_the_floor_off(site, command, tmp_path):
+    beamsmith.write_channels(site, tmp_path / "site.npz")
+    options = "--method", "steering", "--beams", 1, "--sector", "20,40", "--coverage-floor", "off"
+    assert "1 beam of" in command("learn", "site.npz", *options).stdout
+    azimuths_deg = np.arange(-90, 91)
+    responses = np.exp(1j * np.pi * np.outer(np.sin(np.radians(azimuths_deg)), np.arange(32)))
+    (beam,) = beamsmith.read_codebook(tmp_path / "codebook.json").weights
+    assert azimuths_deg[abs(responses @ beam).argmax()] == pytest.approx(30, abs=1.5)
+    assert Goal(sector=beamsmith.Sector((20, 40))).floor.sector.azimuth_deg == (20, 40)

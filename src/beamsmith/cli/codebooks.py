@@ -103,11 +103,11 @@ def learn(
     from beamsmith.radio.receiver import Receiver
     from beamsmith.workflows.learn import SHAPING_METHODS, Training
 
-    floor = parse_floor(coverage_floor, sector, sector_elevation)
+    floor, served = parse_floor(coverage_floor, sector, sector_elevation), _sector(sector, sector_elevation)
     if method not in SHAPING_METHODS and coverage_floor is not None and floor is not None:
         raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} keep a coverage floor, not {method}")
     options: dict[str, Any] = {
-        "goal": Goal(beams, bits, objective, floor, smoothing, together, snr),
+        "goal": Goal(beams, bits, objective, floor, smoothing, together, snr, served),
         "method": method,
         "probes": probes,
         "receiver": Receiver(snr_db=snr, reported=reported),
@@ -171,10 +171,10 @@ def fit(
     """Fit a codebook to a log of received power."""
     from beamsmith.learn.shaping import Goal
 
-    floor = parse_floor(coverage_floor, sector, sector_elevation)
+    floor, served = parse_floor(coverage_floor, sector, sector_elevation), _sector(sector, sector_elevation)
     options: dict[str, Any] = {
         "probes": probes,
-        "goal": Goal(beams, bits, objective, floor, smoothing, together, snr),
+        "goal": Goal(beams, bits, objective, floor, smoothing, together, snr, served),
         "against": against,
         "log": log,
         "array": array,
@@ -217,10 +217,9 @@ def _make_codebooks(
 
 def parse_floor(gain: str | None, azimuths: str, elevations: str) -> "CoverageFloor | None":
     """Return the floor that the three options describe."""
-    from beamsmith.antenna.directions import Sector
     from beamsmith.codebook.coverage import CoverageFloor
 
-    sector = Sector(_pair("--sector", azimuths), _pair("--sector-elevation", elevations))
+    sector = _sector(azimuths, elevations)
     if gain is not None and gain.lower() == "off":
         return None
     try:
@@ -228,6 +227,10 @@ def parse_floor(gain: str | None, azimuths: str, elevations: str) -> "CoverageFl
     except ValueError:
         raise InputError(f"--coverage-floor is a gain in dB, or off, not {gain!r}") from None
     return CoverageFloor(gain_db, sector)
+
+
+def _sector(azimuths: str, elevations: str) -> "beamsmith.Sector":
+    return beamsmith.Sector(_pair("--sector", azimuths), _pair("--sector-elevation", elevations))
 
 
 def _pair(option: str, text: str) -> tuple[float, float]:

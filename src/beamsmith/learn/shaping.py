@@ -35,6 +35,7 @@ class Goal:
     `smoothing_beamwidths` is the spread of the random turn given to each user, which stands for the neighbouring
     places that the log missed; 0 suits users who never move.
     The sum-rate objective serves `together` users at once, at `snr_db`.
+    `sector` is where users may be, with or without a floor; it replaces the floor's own.
     """
 
     beams: int = 8
@@ -44,8 +45,11 @@ class Goal:
     smoothing_beamwidths: float | None = None
     together: int = 4
     snr_db: float = 20.0
+    sector: Sector | None = None
 
     def __post_init__(self) -> None:
+        if self.floor is not None and self.sector is not None:
+            object.__setattr__(self, "floor", replace(self.floor, sector=self.sector))
         check_range("the number of beams", self.beams, 1, MAX_FITTED_BEAMS)
         check_range("the smoothing in beamwidths", self.smoothing_beamwidths or 0, 0, 2)
         check_range("the number of simultaneous users", self.together, 1, MAX_TOGETHER)
@@ -60,8 +64,8 @@ class Goal:
         return DEFAULT_BITS if self.bits is None else self.bits
 
     @property
-    def sector(self) -> Sector:
-        return Sector() if self.floor is None else self.floor.sector
+    def served(self) -> Sector:
+        return (self.sector or Sector()) if self.floor is None else self.floor.sector
 
     def for_probes(self, probes: Codebook) -> Self:
         """Take the probes' bits, if none were asked for."""
@@ -100,10 +104,10 @@ def shape(
     record: dict[str, Any] | None = None
     if floor is not None:
         share = floor.share(array, codebook.weights)
-        record = {"gain_db": floor.gain_db, **vars(goal.sector), "share": share, "met": share >= floor.least_share}
+        record = {"gain_db": floor.gain_db, **vars(goal.served), "share": share, "met": share >= floor.least_share}
         record |= {"cost_db": cost_db, "directions_known": directions_known}
     tells_azimuth = directions_known and resolvable_beams(array)[0] > 1
-    unvisited = unvisited_azimuths_deg(users, array, goal.sector, calibration) if tells_azimuth else None
+    unvisited = unvisited_azimuths_deg(users, array, goal.served, calibration) if tells_azimuth else None
     return replace(codebook, calibration=calibration).noting(coverage_floor=record, unvisited_azimuths_deg=unvisited)
 
 

@@ -110,7 +110,7 @@ def _rival(
     if against is not None or probes.provenance.get("method") != "probes":
         installed = probes if against is None else _installed(against, probes, beam_file)
         return f"the {counted(len(installed), 'installed beam')}", installed
-    steering = steering_codebook(probes.array, goal.beams, goal.phase_bits, goal.sector)
+    steering = steering_codebook(probes.array, goal.beams, goal.phase_bits, goal.served)
     if probes.calibration is not None:
         steering = replace(steering, weights=steering.weights * np.sign(probes.calibration).conj(), bits=None)
     return counted(goal.beams, "evenly spaced steering beam"), steering

@@ -141,7 +141,7 @@ def _learn(
     if method == "probe":
         return learn_by_probing(SimulatedRadio(seen, rng, receiver), goal, rng, probes, receiver.reported)
     if method == "steering":
-        return steering_codebook(seen.array, goal.beams, goal.phase_bits, goal.sector)
+        return steering_codebook(seen.array, goal.beams, goal.phase_bits, goal.served)
     if method == "best-steering":
         return best_steering_subset(covariances_of(seen), seen.array, goal.beams, goal.phase_bits)
     if method == "full-channel":

@@ -7,7 +7,7 @@ from typing import Any
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.origin import Origin
 from beamsmith.codebook.storage import write_codebook
-from beamsmith.codebook.verdict import percent
+from beamsmith.codebook.verdict import counted, percent
 from beamsmith.core.files import PathLike
 
 _log = logging.getLogger("beamsmith")
@@ -25,7 +25,8 @@ class Learned:
 
     def text(self) -> str:
         codebook, origin = self.codebook, Origin.of(self.codebook)
-        lines = [f"{len(codebook)} beams of {codebook.bits} bits for {codebook.array}.", *self.findings]
+        size = f"{counted(len(codebook), 'beam')} of {counted(codebook.bits or 0, 'bit')}"
+        lines = [f"{size} for {codebook.array}.", *self.findings]
         if origin.measurements.transmissions:
             lines.append(origin.spending_sentence())
         if silent := codebook.provenance.get("users_without_signal"):
