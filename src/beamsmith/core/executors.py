@@ -1,6 +1,7 @@
 """Independent tasks, spread over this machine's cores or over a Dask cluster."""
 
 import logging
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager
@@ -78,6 +79,13 @@ def _processes(workers: int) -> Iterator[tuple[Executor, Callable[[], int]]]:
 
     executor = ProcessPoolExecutor(workers, env=_ONE_THREAD)
     try:
+        if hasattr(signal, "pthread_sigmask"):
+            # Workers inherit the mask, so Ctrl-C reaches only this process, which then stops them.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            try:
+                executor.submit(int)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield executor, lambda: workers
     finally:
         executor.shutdown(kill_workers=True)
