@@ -12,7 +12,7 @@ from beamsmith.codebook.objectives import SHORTFALL, TARGET, Demand, Objective, 
 from beamsmith.codebook.relaxation import relax, unit_weights
 from beamsmith.codebook.selection import best_rows, improve_by_swaps
 from beamsmith.codebook.steering import steering_grid
-from beamsmith.core.arrays import Complexes, Floats, Ints, from_db
+from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.compiled import map_threads
 from beamsmith.core.errors import InputError, check_range
@@ -88,15 +88,15 @@ def _candidate_pool(
     demand: Demand, array: AntennaArray, beams: int, bits: int, extra: Complexes | None, rng: np.random.Generator
 ) -> Complexes:
     sample = demand.subset(rng.permutation(demand.users.users)[:1000])
-    strongest = sample.users.vectors[sample.users.starts[:-1]][: max(_MATCHED_CANDIDATES, beams)]
+    strongest = sample.users.vectors[sample.users.starts[:-1]]
     given = steering_grid(array, bits).weights
     if extra is not None:
         given = np.concatenate([given, weights_of(nearest_indices(extra, bits), bits)])
     if len(given) > _MAX_CANDIDATES:
-        gains = sample.gains(given)
+        gains = squared_magnitude(given.astype(np.complex64) @ strongest.T)
         usefulness = ((gains / (gains.max(axis=0) + 1e-12)) ** 4).sum(axis=1)
         given = given[np.sort(np.argsort(-usefulness)[:_MAX_CANDIDATES])]
-    return np.concatenate([given, weights_of(matched_indices(strongest, bits), bits)])
+    return np.concatenate([given, weights_of(matched_indices(strongest[: max(_MATCHED_CANDIDATES, beams)], bits), bits)])
 
 
 def _search(

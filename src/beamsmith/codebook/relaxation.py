@@ -34,8 +34,9 @@ def relax(demand: Demand, phases: Floats, steps: int, rate: float, rng: np.rando
         vectors, starts, terms = batches[step % len(batches)]
         weights = unit_weights(phases)
         received = vectors @ weights.reshape(-1, users.elements).T
-        _weigh_by_utility(received, starts, terms, phases.shape[1], 2 + 4 * step // steps)
-        gradient = -(weights * (received.T @ vectors).reshape(phases.shape)).imag
+        pulls = _pulls(received, vectors.view(np.float32), starts, terms, phases.shape[1], 2 + 4 * step // steps)
+        by_real, by_imaginary = pulls.view(np.complex64).reshape(2, *phases.shape)
+        gradient = -(weights * (by_real + 1j * by_imaginary)).imag
         momentum += 0.15 * (gradient - momentum)
         energy += max(0.05, 1 / (step + 1)) * ((gradient**2).mean(axis=2, keepdims=True) - energy)
         phases += rate * (1 - step / steps) * momentum / np.sqrt(energy + 1e-30)
@@ -43,11 +44,16 @@ def relax(demand: Demand, phases: Floats, steps: int, rate: float, rng: np.rando
 
 
 @kernel
-def _weigh_by_utility(received: Complexes, starts: Ints, terms: Floats, beams: int, squarings: int) -> None:
-    """Replace each sample z (rows, codebooks × beams) by conj(z) ∂utility/∂|z|², with p = 2^squarings."""
+def _pulls(received: Complexes, vectors: Floats, starts: Ints, terms: Floats, beams: int, squarings: int) -> Floats:
+    """Sum `vectors` (rows, 2 N) times the real and the imaginary part of conj(z) ∂utility/∂|z|²: (2, columns, 2 N).
+
+    The samples z are (rows, codebooks × beams), and p = 2^squarings. A user pulls on few beams, so skipping the rest
+    beats a matrix product.
+    """
     columns = received.shape[1]
+    pulls = np.zeros((2, columns, vectors.shape[1]), np.float32)
     gains, shares = np.empty(columns, np.float32), np.empty(columns, np.float32)
-    best = np.empty(columns // beams, np.float32)
+    best, pulled = np.empty(columns // beams, np.float32), np.empty(columns, np.uint64)
     for user in range(len(starts) - 1):
         for column in range(columns):
             gains[column] = 1e-12
@@ -72,7 +78,17 @@ def _weigh_by_utility(received: Complexes, starts: Ints, terms: Floats, beams: i
             scale = np.float32(marginal_utility(best[codebook], terms, user)) * best[codebook] / total
             for column in range(codebook * beams, (codebook + 1) * beams):
                 shares[column] *= scale / gains[column]
-        for row in range(starts[user], starts[user + 1]):
-            for column in range(columns):
+        count = 0
+        for column in range(columns):  # with no branch, which would be mispredicted
+            pulled[count] = column
+            count += shares[column] > 0
+        for row in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+            for index in range(count):
+                column = pulled[index]
                 sample = received[row, column]
-                received[row, column] = complex(sample.real * shares[column], -sample.imag * shares[column])
+                real, imaginary = sample.real * shares[column], -sample.imag * shares[column]
+                for value in range(vectors.shape[1]):
+                    part = vectors[row, value]
+                    pulls[0, column, value] += real * part
+                    pulls[1, column, value] += imaginary * part
+    return pulls

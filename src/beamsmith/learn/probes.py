@@ -7,6 +7,7 @@ from beamsmith.antenna.directions import direction_grid, from_cosines, resolvabl
 from beamsmith.antenna.phases import matched_indices, nearest_indices
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
 from beamsmith.core.arrays import Complexes, complex_normal
+from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import check_range
 
 _FEW_REPORTS_SHARE = 0.25
@@ -14,6 +15,7 @@ _FEWEST_ARMS = 3  # single beams are shifted copies of each other, and cannot ca
 _PROJECTIONS = 20
 
 
+@one_blas_thread()
 def design_probes(
     array: AntennaArray,
     bits: int,
