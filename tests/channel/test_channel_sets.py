@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.impairments import UNCALIBRATED, Impairments
 from beamsmith.channel.channel_set import ChannelSet, subcarrier_offsets_hz
-from beamsmith.channel.covariance import covariances_of
+from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.channel.faults import fault_record, with_recorded_faults
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.channel.paths import Paths
@@ -106,3 +106,14 @@ def test_recorded_faults_are_the_same_every_time(rng):
     for record in ("yes", {"phase_deg": 3}, {"seed": 1, "colour": 2}):
         with pytest.raises(InputError, match="simulated_impairments"):
             with_recorded_faults(channels, {"simulated_impairments": record})
+
+
+@pytest.mark.parametrize(("looks", "elements", "rank"), [(127, 32, 5), (6, 256, 6), (40, 4, 4), (3, 1, 1)])
+def test_covariances_keep_the_power_and_the_singular_values_at_any_scale(rng, looks, elements, rank):
+    left, right = (rng.normal(size=(4, *shape, 2)) @ [1, 1j] for shape in ((looks, rank), (rank, elements)))
+    channels = left @ right * np.array([1, 1e-12, 0, 1e6])[:, None, None]
+    users, weights = Covariances.from_looks(channels), np.exp(2j * np.pi * rng.random((7, elements)))
+    assert np.diff(users.starts).tolist() == [rank, rank, 1, rank]
+    np.testing.assert_allclose(users.power(weights), (abs(channels @ weights.T) ** 2).sum(axis=1), rtol=1e-4)
+    singular = np.linalg.svd(channels[0], compute_uv=False)[:rank]
+    np.testing.assert_allclose(np.linalg.norm(users.vectors[:rank], axis=1), singular, rtol=1e-4)

@@ -8,7 +8,7 @@ import numpy as np
 
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, starts_of, take_runs
-from beamsmith.core.compiled import chunks, map_threads
+from beamsmith.core.compiled import chunks, kernel, map_threads
 from beamsmith.core.progress import progress
 
 # Components that together hold less than this share of a user's power are left out.
@@ -34,16 +34,20 @@ class Covariances:
         bound = (np.abs(looks).sum(axis=2, dtype=float) ** 2).sum(axis=1) / elements
         if count == 1:
             return cls(looks[:, 0].astype(np.complex64), np.arange(users + 1), bound)
-        looks = looks.astype(complex)
-        if count < elements:
-            powers, mixes = np.linalg.eigh(looks @ looks.conj().mT)
-            vectors = mixes.conj().mT @ looks
-        else:
-            powers, shapes = np.linalg.eigh(looks.mT @ looks.conj())
-            vectors = shapes.mT * np.sqrt(powers.clip(0))[:, :, None]
-        kept = powers.cumsum(axis=1) > _NEGLIGIBLE_SHARE * powers.sum(axis=1, keepdims=True)
-        kept[:, -1] = True
-        return cls(vectors[:, ::-1][kept[:, ::-1]].astype(np.complex64), starts_of(kept.sum(axis=1)), bound)
+        # A user's rank is far below the number of subcarriers or elements, so the eigenproblems can be small.
+        scales = np.sqrt(np.where(bound > 0, bound, 1))
+        mixes, bases, ranks = _factor(np.ascontiguousarray(looks, np.complex64), (1 / scales).astype(np.float32))
+        vectors = np.empty((users, ranks.max(initial=1), elements), np.complex64)
+        kept = np.zeros(vectors.shape[:2], bool)
+        for rank in np.unique(ranks):
+            group = np.flatnonzero(ranks == rank)
+            mix = mixes[group, :rank].astype(complex)
+            powers, shapes = np.linalg.eigh(mix @ mix.conj().mT)
+            strengths = shapes.mT * (np.sqrt(powers.clip(0)) * scales[group, None])[:, :, None]
+            vectors[group, :rank] = strengths[:, ::-1].astype(np.complex64) @ bases[group, :rank]
+            kept[group, :rank] = (powers.cumsum(axis=1) > _NEGLIGIBLE_SHARE * powers.sum(axis=1)[:, None])[:, ::-1]
+        kept[:, 0] = True
+        return cls(vectors[kept], starts_of(kept.sum(axis=1)), bound)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -76,6 +80,49 @@ class Covariances:
         chosen = np.arange(self.users)[users]
         starts, rows = take_runs(self.starts, chosen)
         return type(self)(self.vectors[rows], starts, self.bound[chosen])
+
+
+@kernel
+def _factor(looks: Complexes, scales: Floats) -> tuple[Complexes, Complexes, Ints]:
+    """Return mixes (users, ·, looks), orthonormal bases (users, ·, N) and ranks, with scale × looks ≈ mixᵀ basis.
+
+    Gram–Schmidt, on the look with the most power left. What remains errs by its amplitude, hence the squared share.
+    """
+    users, count, elements = looks.shape
+    most = min(count, elements)
+    mixes, bases = np.empty((users, most, count), np.complex64), np.empty((users, most, elements), np.complex64)
+    ranks, left = np.zeros(users, np.int64), np.empty(count, np.float32)
+    rest, axis = np.empty((2, count, elements), np.float32), np.empty((2, elements), np.float32)
+    for user in range(users):
+        total, pivot = np.float32(0), 0
+        for look in range(count):
+            power = np.float32(0)
+            for n in range(elements):
+                real, imaginary = looks[user, look, n].real * scales[user], looks[user, look, n].imag * scales[user]
+                rest[0, look, n], rest[1, look, n], power = real, imaginary, power + real**2 + imaginary**2
+            left[look], total = power, total + power
+            pivot = look if power > left[pivot] else pivot
+        for rank in range(most):
+            to_unit = np.float32(1 / np.sqrt(left[pivot] + 1e-30))
+            for n in range(elements):
+                axis[0, n], axis[1, n] = rest[0, pivot, n] * to_unit, rest[1, pivot, n] * to_unit
+                bases[user, rank, n] = complex(axis[0, n], axis[1, n])
+            remaining, pivot = np.float32(0), 0
+            for look in range(count):
+                along, across, power = np.float32(0), np.float32(0), np.float32(0)
+                for n in range(elements):
+                    along += rest[0, look, n] * axis[0, n] + rest[1, look, n] * axis[1, n]
+                    across += rest[1, look, n] * axis[0, n] - rest[0, look, n] * axis[1, n]
+                for n in range(elements):
+                    real = rest[0, look, n] - along * axis[0, n] + across * axis[1, n]
+                    imaginary = rest[1, look, n] - along * axis[1, n] - across * axis[0, n]
+                    rest[0, look, n], rest[1, look, n], power = real, imaginary, power + real**2 + imaginary**2
+                mixes[user, rank, look], left[look], remaining = complex(along, across), power, remaining + power
+                pivot = look if power > left[pivot] else pivot
+            ranks[user] = rank + 1
+            if remaining <= 10 * _NEGLIGIBLE_SHARE**2 * total:
+                break
+    return mixes, bases, ranks
 
 
 def best_combiners(channels: Complexes) -> Complexes:

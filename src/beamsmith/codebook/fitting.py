@@ -96,7 +96,9 @@ def _candidate_pool(
         gains = squared_magnitude(given.astype(np.complex64) @ strongest.T)
         usefulness = ((gains / (gains.max(axis=0) + 1e-12)) ** 4).sum(axis=1)
         given = given[np.sort(np.argsort(-usefulness)[:_MAX_CANDIDATES])]
-    return np.concatenate([given, weights_of(matched_indices(strongest[: max(_MATCHED_CANDIDATES, beams)], bits), bits)])
+    return np.concatenate(
+        [given, weights_of(matched_indices(strongest[: max(_MATCHED_CANDIDATES, beams)], bits), bits)]
+    )
 
 
 def _search(
