@@ -18,6 +18,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+benchmarks: .venv/installed
+	$(BIN)/python benchmarks/suite.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 

@@ -1,13 +1,11 @@
 """Speed and memory of the multicell simulator. `--drops 10000` times the paper's whole run."""
 
 import argparse
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 
 import numpy as np
+from timing import BEAMSMITH, run
 
 from beamsmith.core.compiled import thread_count
 from beamsmith.network.drop import Drop
@@ -30,15 +28,11 @@ def cpu_seconds_a_drop(scenario, policy, drops):
 
 
 def whole_command(drops):
-    line = [sys.executable, "-m", "beamsmith", "network", "paper-5prb", "--policy", "first-feasible", "--drops"]
     with tempfile.TemporaryDirectory() as folder:
-        started = time.perf_counter()
-        subprocess.run([*line, str(drops), "-o", folder], check=True, capture_output=True)
-        wall_s = time.perf_counter() - started
-    largest_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+        cost = run([*BEAMSMITH, "network", "paper-5prb", "--policy", "first-feasible", "--drops", drops], folder)
     processes = thread_count() + (thread_count() > 1)
-    print(f"{drops:,} drops of paper-5prb with first-feasible on {thread_count()} cores: {wall_s:.0f} s.")
-    print(f"The largest of its {processes} processes took {largest_mb:.0f} MB.\n")
+    print(f"{drops:,} drops of paper-5prb with first-feasible on {thread_count()} cores: {cost.wall_s:.0f} s.")
+    print(f"The largest of its {processes} processes took {cost.peak_gb:.2f} GB.\n")
 
 
 def by_policy():

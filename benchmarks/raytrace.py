@@ -4,15 +4,12 @@ The larger Canary Wharf is ten copies of its buildings, side by side around the 
 """
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from itertools import product
 from pathlib import Path
 
 from shapely.affinity import translate
+from timing import BEAMSMITH, run
 
 from beamsmith.channel.maps.osm import read_osm
 from beamsmith.channel.maps.tags import is_building, is_building_part, is_water
@@ -35,15 +32,11 @@ def write_tenfold(path):
 
 
 def measure(label, map_file, options, folder, **environment):
-    line = [sys.executable, "-m", "beamsmith", "trace", map_file, *options.split(), "-o", folder / "site.npz", "--json"]
-    started = time.monotonic()
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | environment) as run:
-        result = json.load(run.stdout)
-        usage = os.wait4(run.pid, 0)[2]
+    cost = run([*BEAMSMITH, "trace", map_file, *options.split(), "-o", "site.npz", "--json"], folder, environment)
+    result = json.loads(cost.output)
     print(
         f"| {label} | {result['buildings']:,} | {result['users']:,} | {result['paths']:,} "
-        f"| {time.monotonic() - started:.1f} s | {usage.ru_utime + usage.ru_stime:.1f} s "
-        f"| {usage.ru_maxrss / 1e6:.2f} GB |",
+        f"| {cost.wall_s:.1f} s | {cost.cpu_s:.1f} s | {cost.peak_gb:.2f} GB |",
         flush=True,
     )
 

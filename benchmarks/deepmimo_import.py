@@ -1,6 +1,6 @@
-"""CPU time and peak memory of reading logs, importing channels, `select`, `compare` and `export`.
+"""CPU time and peak memory of importing a DeepMIMO scenario, each row as a whole process.
 
-Each row is a whole process, imports included. `--deepmimo-python PATH` adds the deepmimo package on the same scenario.
+`--deepmimo-python PATH` adds the deepmimo package on the same scenario.
 """
 
 import argparse
@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import timing
 
-READ_LOG = "from beamsmith.radio.logs import read_reports; read_reports({!r}, 64)"
 OUR_CHANNELS = """
 from beamsmith.channel.options import ChannelOptions, SourceOptions
 from beamsmith.workflows.channels import import_channels
@@ -26,14 +25,6 @@ settings.bs_antenna.shape = np.array([32, 1])
 settings.ofdm.subcarriers, settings.ofdm.selected_subcarriers, settings.ofdm.bandwidth = 32, np.arange(32), 50e6
 deepmimo.load("site").compute_channels(settings)
 """
-
-
-def write_log(path: Path, users: int, rng: np.random.Generator) -> None:
-    with path.open("w") as stream:
-        stream.write("user,beam,rsrp_dbm\n")
-        for user, peak in enumerate(rng.uniform(0, 64, users)):
-            levels = (-70 - np.minimum((np.arange(64) - peak) ** 2, 30) + rng.normal(size=64)).astype(int).tolist()
-            stream.write("".join([f"{user},{beam},{level}\n" for beam, level in enumerate(levels)]))
 
 
 def write_scenario(folder: Path, users: int, rng: np.random.Generator) -> None:
@@ -51,7 +42,7 @@ def write_scenario(folder: Path, users: int, rng: np.random.Generator) -> None:
 
 
 def measure(label: str, line: list[str], folder: Path) -> None:
-    cost = timing.run(line, folder, allowed=(0, 3, 4))
+    cost = timing.run(line, folder)
     print(f"| {label} | {cost.cpu_s:.2f} | {1000 * cost.peak_gb:.0f} |", flush=True)
 
 
@@ -60,27 +51,16 @@ def main() -> None:
     parser.add_argument("--deepmimo-python")
     peer = parser.parse_args().deepmimo_python
     rng = np.random.default_rng(0)
-    python, command = [sys.executable, "-c"], [sys.executable, "-m", "beamsmith"]
+    python, command = [sys.executable, "-c"], timing.BEAMSMITH
     print("| Job | CPU seconds | Peak MB |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        measure("Start Python and import NumPy", [*python, "import numpy"], folder)
-        for users in (2000, 100_000):
-            write_log(folder / "log.csv", users, rng)
-            measure(f"Read a log of {users:,} × 64", [*python, READ_LOG.format("log.csv")], folder)
-            measure(f"`select` on {users:,} × 64", [*command, "select", "log.csv"], folder)
-            if users == 2000:
-                measure("`compare` two logs of 2,000 × 64", [*command, "compare", "log.csv", "log.csv"], folder)
         write_scenario(folder / "deepmimo_scenarios" / "site", 50_000, rng)
         line = [*command, "channels", "deepmimo_scenarios/site", "--array", "1x32", "-o", "site.npz"]
         measure("`channels`: DeepMIMO v4, 50,000 users × 10 rays", line, folder)
         measure("The same, to matrices of 32 subcarriers × 32 elements", [*python, OUR_CHANNELS], folder)
         if peer:
             measure("The same matrices from the deepmimo package", [peer, "-c", THEIR_CHANNELS], folder)
-        for array, elements, beams in (("1x32", 32, 8), ("16x16", 256, 64), ("64x64", 4096, 8)):
-            np.save(folder / "beams.npy", rng.integers(8, size=(beams, elements)))
-            line = [*command, "export", "beams.npy", "--array", array, "--beam-bits", "3", "-o", "beams.csv"]
-            measure(f"`export` {beams} beams for {array}", line, folder)
 
 
 if __name__ == "__main__":
