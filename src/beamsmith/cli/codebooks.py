@@ -8,7 +8,7 @@ import typer
 import beamsmith
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.channel.options import ChannelOptions
-from beamsmith.cli.common import AsJson, Seed, show
+from beamsmith.cli.common import AsJson, Scheduler, Seed, Workers, show
 from beamsmith.cli.file_options import with_option_groups
 from beamsmith.codebook.options import BeamFileOptions, DeviceOptions
 from beamsmith.core.errors import InputError
@@ -23,8 +23,6 @@ Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", help="The file to write, or a folder for several sectors. [default: codebook.json]"),
 ]
-Workers = Annotated[int | None, typer.Option(help="Processes, for several sectors. [default: one a core]")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Learn several sectors on this Dask cluster.")]
 Beams = Annotated[int, typer.Option(help="Beams in the codebook.")]
 Bits = Annotated[int, typer.Option(help="Bits of the phase shifters, 1 to 8.")]
 Reported = Annotated[int | None, typer.Option(help="Users report only this many strongest beams.")]

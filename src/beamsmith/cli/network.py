@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from beamsmith.cli.common import AsJson, Seed, show
+from beamsmith.cli.common import AsJson, Scheduler, Seed, Workers, show
 
 app = typer.Typer()
 
@@ -24,8 +24,6 @@ Changes = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the scenario, such as layout.tiers=1."),
 ]
-Workers = Annotated[int | None, typer.Option(help="Processes on this machine.  [default: one a core]")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the drops on this Dask cluster.")]
 Folder = Annotated[
     Path | None, typer.Option("--output", "-o", help="A folder for the results. Run again to resume or to add drops.")
 ]
