@@ -4,11 +4,17 @@ Kernels release the interpreter lock and run on ordinary threads. That compiles 
 Numba's own parallel loops, is safe inside worker processes, and does not spin on a busy machine.
 """
 
+import hashlib
+import pickle
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 from beamsmith.core.blas import one_blas_thread
 
@@ -20,9 +26,42 @@ Result = TypeVar("Result")
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 
+@cache
+def source_digest() -> str:
+    """Return a name that changes with any of the package's source files."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:16]
+
+
+class _PackageCache(FunctionCache):  # type: ignore[misc]
+    """Numba stamps machine code with the kernel's own file, but it holds code and constants from other files too.
+
+    A cache only saves time, so one that is damaged or cannot be written counts as empty.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = source_digest()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (OSError, EOFError, pickle.UnpicklingError, ImportError, AttributeError):
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Function) -> Function:
     """Compile with Numba on first call, and cache the machine code on disk."""
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    with suppress(RuntimeError):  # Numba found no writable folder
+        compiled._cache = _PackageCache(function)
+    return cast(Function, compiled)
 
 
 def thread_count() -> int:
