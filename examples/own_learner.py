@@ -9,13 +9,7 @@ import sys
 
 import numpy as np
 
-from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.selection import best_subset
-from beamsmith.codebook.steering import steering_codebook
-from beamsmith.learn.runs import Run
-from beamsmith.radio.protocol import Radio
-from beamsmith.workflows.learners import Learner
-from beamsmith.workflows.reproduce import reproduce
+from beamsmith import Codebook, Learner, Radio, Run, best_subset, reproduce, steering_codebook
 
 
 def best_of_a_sweep(radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run) -> Codebook:

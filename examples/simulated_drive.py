@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 import beamsmith
-from beamsmith.radio.logs import write_reports
+from beamsmith import write_reports
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("beams", help="the probes or codebook to sweep")

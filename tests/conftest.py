@@ -1,4 +1,7 @@
 import os
+import re
+import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -6,8 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from typer.testing import CliRunner
 
-SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+from beamsmith.cli import app
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED_DATA = ROOT.parent / "shared" / "data"
 
 os.environ["BEAMSMITH_OVERPASS_URL"] = "disabled"  # no test may reach a real map server
 
@@ -50,3 +57,36 @@ def scheduler(tmp_path):
     }
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         yield cluster.scheduler_address
+
+
+@pytest.fixture
+def follow(tmp_path, monkeypatch):
+    """Run a page's `sh` and `python` blocks in an empty folder, and return what each `beamsmith` command printed.
+
+    A block whose fence also names a file is written to that file. Scripts are found under `root`.
+    """
+    monkeypatch.chdir(tmp_path)
+
+    def run(page, root=ROOT):
+        printed = {}
+        text = page.read_text(encoding="utf-8")
+        for language, file, block in re.findall(r"^```(\w*) ?(\S*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+            if file:
+                Path(file).write_text(block, encoding="utf-8")
+                continue
+            if language == "python":
+                exec(block, {})
+                continue
+            assert language == "sh"
+            for program, *arguments in map(shlex.split, block.splitlines()):
+                if program == "python":
+                    monkeypatch.setattr(sys, "argv", arguments)
+                    runpy.run_path(root / arguments[0], run_name="__main__")
+                    continue
+                assert program == "beamsmith"
+                result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+                assert result.exit_code == 0, result.output
+                printed.setdefault(arguments[0], []).append(result.stdout)
+        return printed
+
+    return run

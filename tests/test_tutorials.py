@@ -1,56 +1,15 @@
-"""Every `sh` and `python` block of the tutorials runs, in order, in an empty folder.
-
-A block whose fence also names a file is written to that file.
-"""
+"""The tutorials run as they are written."""
 
 import json
-import re
-import runpy
-import shlex
-import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
-from typer.testing import CliRunner
 
-from beamsmith.cli import app
-
-ROOT = Path(__file__).resolve().parents[1]
-
-
-@pytest.fixture
-def follow(tmp_path, monkeypatch):
-    """Return what each `beamsmith` command of a tutorial printed, by command. One process saves the imports."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(name):
-        printed = {}
-        text = (ROOT / "docs" / "tutorials" / name).read_text(encoding="utf-8")
-        for language, file, block in re.findall(r"^```(\w*) ?(\S*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-            if file:
-                Path(file).write_text(block, encoding="utf-8")
-                continue
-            if language == "python":
-                exec(block, {})
-                continue
-            assert language == "sh"
-            for program, *arguments in map(shlex.split, block.splitlines()):
-                if program == "python":
-                    monkeypatch.setattr(sys, "argv", arguments)
-                    runpy.run_path(ROOT / arguments[0], run_name="__main__")
-                    continue
-                assert program == "beamsmith"
-                result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-                assert result.exit_code == 0, result.output
-                printed.setdefault(arguments[0], []).append(result.stdout)
-        return printed
-
-    return run
+TUTORIALS = Path(__file__).resolve().parents[1] / "docs" / "tutorials"
 
 
 def test_rf_engineer(follow, tmp_path):
-    printed = follow("rf-engineer.md")
+    printed = follow(TUTORIALS / "rf-engineer.md")
     assert "too thin" not in printed["fit"][0]
     assert "is better" in printed["compare"][0]
     assert "Deploy it" in printed["adapt"][-1]
@@ -58,14 +17,14 @@ def test_rf_engineer(follow, tmp_path):
 
 
 def test_researcher(follow, tmp_path):
-    printed = follow("researcher.md")
+    printed = follow(TUTORIALS / "researcher.md")
     assert "Fit to exact channels" in printed["evaluate"][0]
     assert json.loads(printed["evaluate"][1])["verdict"] == "worse"
     assert list((tmp_path / "study").glob("*.html"))
 
 
 def test_network_planner(follow, tmp_path):
-    printed = follow("network-planner.md")
+    printed = follow(TUTORIALS / "network-planner.md")
     assert "first-feasible" in printed["network"][0]
     assert "kWh" in printed["energy"][0]
     watts = np.genfromtxt(tmp_path / "day" / "power.csv", delimiter=",", skip_header=1)[:, 2:]
