@@ -12,13 +12,13 @@ from beamsmith.antenna.impairments import ElementErrors, Impairments
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.maps.city import Building
 from beamsmith.channel.raytrace.site import district_channels
-from beamsmith.codebook.metrics import loss_db
+from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.core.arrays import to_db
 from beamsmith.core.intervals import mean_interval
-from beamsmith.learn.adaptation import Upkeep
-from beamsmith.learn.change import detect_change
-from beamsmith.learn.probing import learn_by_probing
-from beamsmith.learn.shaping import Goal, shape
+from beamsmith.learn.adaptation.change import detect_change
+from beamsmith.learn.adaptation.monitor import Upkeep
+from beamsmith.learn.probing.learner import learn_by_probing
+from beamsmith.learn.probing.shaping import Goal, shape
 from beamsmith.radio.receiver import Receiver
 from beamsmith.radio.simulated import SimulatedRadio
 from beamsmith.workflows.adapt import adapt_on_radio

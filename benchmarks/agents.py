@@ -13,10 +13,10 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.phases import weights_of
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.raytrace.site import district_channels
-from beamsmith.learn.drl import DrlSettings
+from beamsmith.learn.registry import train_learner
+from beamsmith.learn.rivals.drl import DrlSettings
 from beamsmith.learn.runs import Run
 from beamsmith.radio.receiver import Receiver
-from beamsmith.workflows.learners import train_learner
 
 # Zhang, Alrabeiah and Alkhateeb's code reaches this share of EGC after 4,500 iterations, at 19 a second.
 THEIR_SHARE, ITERATIONS = 0.78, 4500

@@ -14,14 +14,14 @@ import beamsmith
 from beamsmith import AntennaArray, Goal, Impairments, Receiver, SimulatedRadio
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.split import split
-from beamsmith.codebook.fitting import fit_beams
-from beamsmith.codebook.metrics import loss_db
+from beamsmith.codebook.evaluate.metrics import loss_db
+from beamsmith.codebook.optimise.fitting import fit_beams
 from beamsmith.codebook.steering import best_steering_subset
 from beamsmith.core.intervals import mean_interval
-from beamsmith.learn.direction_matching import matched_users
-from beamsmith.learn.estimation import estimate_users
-from beamsmith.learn.probes import design_probes
-from beamsmith.learn.probing import fit_reports
+from beamsmith.learn.probing.direction_matching import matched_users
+from beamsmith.learn.probing.estimation import estimate_users
+from beamsmith.learn.probing.learner import fit_reports
+from beamsmith.learn.probing.probes import design_probes
 
 BEAMS, BITS = (4, 8, 16), 3
 # label: (probes, reported, phase offsets in degrees)

@@ -11,11 +11,11 @@ from beamsmith.channel.raytrace.mast import Mast
 from beamsmith.channel.raytrace.site import district_channels, trace_site
 from beamsmith.channel.raytrace.users import Users
 from beamsmith.channel.split import split
-from beamsmith.codebook.metrics import loss_db
+from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.core.compiled import chunks
 from beamsmith.core.intervals import mean_interval
-from beamsmith.learn.probing import learn_by_probing
-from beamsmith.learn.shaping import Goal, shape
+from beamsmith.learn.probing.learner import learn_by_probing
+from beamsmith.learn.probing.shaping import Goal, shape
 from beamsmith.radio.protocol import Radio
 from beamsmith.radio.receiver import Receiver
 from beamsmith.radio.reports import Reports

@@ -8,14 +8,14 @@ import numpy as np
 from timing import BEAMSMITH, run
 
 from beamsmith.core.compiled import thread_count
-from beamsmith.network.drop import Drop
-from beamsmith.network.layout import hexagonal_centres_m
-from beamsmith.network.policies.protocol import Policy
-from beamsmith.network.policies.registry import resolve_policies
-from beamsmith.network.policies.rules import FirstFeasible
-from beamsmith.network.runs import run_drops
-from beamsmith.network.scenario import BUILT_IN, load_scenario
-from beamsmith.network.simulation import simulate
+from beamsmith.network.scenario.layout import hexagonal_centres_m
+from beamsmith.network.scenario.loading import BUILT_IN, load_scenario
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.policies.protocol import Policy
+from beamsmith.network.snapshot.policies.registry import resolve_policies
+from beamsmith.network.snapshot.policies.rules import FirstFeasible
+from beamsmith.network.snapshot.runs import run_drops
+from beamsmith.network.snapshot.simulation import simulate
 
 USERS_PER_CELL = 20
 

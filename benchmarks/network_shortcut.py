@@ -3,10 +3,10 @@
 import argparse
 
 from beamsmith.core.intervals import mean_interval
-from beamsmith.network.kpis import HEADLINE, LABELS, paired_ratio, plus_minus
-from beamsmith.network.policies.rules import FirstFeasible
-from beamsmith.network.runs import run_drops
-from beamsmith.network.scenario import load_scenario
+from beamsmith.network.scenario.loading import load_scenario
+from beamsmith.network.snapshot.kpis import HEADLINE, LABELS, paired_ratio, plus_minus
+from beamsmith.network.snapshot.policies.rules import FirstFeasible
+from beamsmith.network.snapshot.runs import run_drops
 
 CASES = {
     "paper-5prb": ("paper-5prb", {}),

@@ -3,12 +3,12 @@
 import resource
 import time
 
-from beamsmith.network.drop import Drop
-from beamsmith.network.policies.rules import FirstFeasible
-from beamsmith.network.scenario import load_scenario
-from beamsmith.network.simulation import simulate
-from beamsmith.network.training.recipes import train_policy
-from beamsmith.network.training.samples import PAPER_SAMPLES, collect_samples
+from beamsmith.network.scenario.loading import load_scenario
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.policies.rules import FirstFeasible
+from beamsmith.network.snapshot.simulation import simulate
+from beamsmith.network.snapshot.training.recipes import train_policy
+from beamsmith.network.snapshot.training.samples import PAPER_SAMPLES, collect_samples
 
 DROPS = 5
 

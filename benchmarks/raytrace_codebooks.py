@@ -15,10 +15,10 @@ import numpy as np
 from beamsmith import Goal, Mast, Placement, learn_codebook, trace
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.split import split
-from beamsmith.codebook.metrics import loss_db
+from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.steering import dft_codebook, steering_codebook
 from beamsmith.core.intervals import mean_interval
-from beamsmith.learn.shaping import shape
+from beamsmith.learn.probing.shaping import shape
 
 MAP = Path(__file__).resolve().parents[2] / "shared" / "data" / "maps" / "canarywharf.osm"
 SITE_DEG, MAST = (51.50375, -0.01843), Mast(height_m=10, bearing_deg=200)

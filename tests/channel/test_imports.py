@@ -17,9 +17,9 @@ import scipy.io
 from beamsmith.channel.imports import sionna_objects
 from beamsmith.channel.options import ChannelOptions, SourceOptions
 from beamsmith.channel.storage import read_channels
-from beamsmith.codebook.options import DeviceOptions
+from beamsmith.codebook.formats.options import DeviceOptions
 from beamsmith.core.errors import InputError
-from beamsmith.core.tables import write_csv
+from beamsmith.io.tables import write_csv
 from beamsmith.workflows.channels import import_channels
 
 DEEPMIMO_OFFSETS_HZ = np.arange(4) * 50e6 / 512

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.metrics import MAX_LOSS_DB, loss_db
-from beamsmith.codebook.storage import read_codebook, write_codebook
+from beamsmith.codebook.evaluate.metrics import MAX_LOSS_DB, loss_db
+from beamsmith.codebook.formats.storage import read_codebook, write_codebook
 from beamsmith.core.arrays import complex_normal
 from beamsmith.core.errors import InputError
 

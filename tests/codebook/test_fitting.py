@@ -6,8 +6,8 @@ import pytest
 from beamsmith import AntennaArray, CoverageFloor, InputError, geometric_site
 from beamsmith.antenna.phases import weights_of
 from beamsmith.channel.covariance import Covariances, covariances_of
-from beamsmith.codebook.fitting import fit_beams
-from beamsmith.codebook.metrics import loss_db
+from beamsmith.codebook.evaluate.metrics import loss_db
+from beamsmith.codebook.optimise.fitting import fit_beams
 from beamsmith.codebook.selection import best_subset
 from beamsmith.codebook.steering import best_steering_subset, dft_codebook, steering_codebook
 from beamsmith.core.arrays import complex_normal

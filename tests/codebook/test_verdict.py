@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from beamsmith.codebook.verdict import compare_levels
+from beamsmith.codebook.evaluate.verdict import compare_levels
 from beamsmith.core.errors import InputError
 
 BLOCKS = np.arange(20).repeat(5)

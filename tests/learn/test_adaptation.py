@@ -14,13 +14,13 @@ from beamsmith.channel.covariance import covariances_of
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.device import Device
-from beamsmith.codebook.metrics import loss_db
-from beamsmith.codebook.storage import read_codebook, write_codebook
+from beamsmith.codebook.evaluate.metrics import loss_db
+from beamsmith.codebook.formats.storage import read_codebook, write_codebook
 from beamsmith.core.errors import InputError
-from beamsmith.learn.adaptation import Upkeep, Watch, keep_up
-from beamsmith.learn.adaptation_state import read_watch, write_watch
-from beamsmith.learn.change import detect_change
-from beamsmith.learn.shaping import Goal, shape
+from beamsmith.learn.adaptation.change import detect_change
+from beamsmith.learn.adaptation.monitor import Monitor, Upkeep, keep_up
+from beamsmith.learn.adaptation.storage import read_monitor, write_monitor
+from beamsmith.learn.probing.shaping import Goal, shape
 from beamsmith.radio.logs import write_reports
 from beamsmith.radio.receiver import Receiver
 from beamsmith.radio.simulated import SimulatedRadio
@@ -82,7 +82,7 @@ def test_drifted_phases_are_repaired_and_the_floor_is_kept(rng):
     healthy, errors = crowds(BEFORE, rng), Impairments(phase_deg=100).draw(16, rng)
     drifted, goal = replace(healthy, errors=errors), Goal(4, 3, floor=CoverageFloor(-3))
     *_, watch = keep_up(
-        SimulatedRadio(healthy, rng), Watch(shape(covariances_of(healthy), ARRAY, goal, rng), SMALL), 300
+        SimulatedRadio(healthy, rng), Monitor(shape(covariances_of(healthy), ARRAY, goal, rng), SMALL), 300
     )
     *_, repaired = keep_up(SimulatedRadio(drifted, rng), watch, 300)
     assert mean_loss_db(repaired.deployed, drifted) < mean_loss_db(watch.deployed, drifted) - 2
@@ -90,7 +90,7 @@ def test_drifted_phases_are_repaired_and_the_floor_is_kept(rng):
 
 
 def test_a_candidate_that_measures_worse_is_not_deployed_and_probing_is_tried_again(deployed, rng):
-    watch = Watch(deployed, SMALL)
+    watch = Monitor(deployed, SMALL)
     for sines in (BEFORE, AFTER, AFTER, BEFORE):  # the crowd goes back before the trial
         watch = watch.after(sweep(watch.sweep, sines, rng))
     assert (watch.outcome, watch.deployed) == ("kept", deployed)
@@ -100,7 +100,7 @@ def test_a_candidate_that_measures_worse_is_not_deployed_and_probing_is_tried_ag
 
 def test_logs_and_restarts_give_what_one_process_gives(deployed, rng, tmp_path):
     flipped = replace(deployed, device=Device(phase_sign=-1))
-    watch, folder, log = Watch(flipped, SMALL), tmp_path / "state", tmp_path / "log.csv"
+    watch, folder, log = Monitor(flipped, SMALL), tmp_path / "state", tmp_path / "log.csv"
     adapt(folder, codebook=flipped, settings=SMALL)
     outcomes = []
     for sines in (BEFORE, AFTER, AFTER, AFTER):
@@ -123,7 +123,7 @@ def test_mistakes_leave_the_state_as_it_was(deployed, rng, tmp_path):
     with pytest.raises(InputError, match=r"routine\.csv: .*looks like a routine log"):
         adapt(tmp_path, tmp_path / "routine.csv")
     with pytest.raises(InputError, match="at least 30"):
-        adapt(tmp_path, sweep(read_watch(tmp_path).sweep, AFTER, rng).subset(slice(5)))
+        adapt(tmp_path, sweep(read_monitor(tmp_path).sweep, AFTER, rng).subset(slice(5)))
     with pytest.raises(InputError, match="already watches"):
         adapt(tmp_path, codebook=deployed)
     assert (tmp_path / "state.json").read_bytes() == state
@@ -141,12 +141,12 @@ def test_mistakes_leave_the_state_as_it_was(deployed, rng, tmp_path):
 def test_a_damaged_state_gives_a_state_or_one_line(deployed, key, value, tmp_path_factory):
     folder = tmp_path_factory.getbasetemp() / "damaged"
     if not folder.exists():
-        write_watch(Watch(deployed, SMALL), folder / "good")
+        write_monitor(Monitor(deployed, SMALL), folder / "good")
     (folder / "state.json").write_text(
         json.dumps(json.loads((folder / "good" / "state.json").read_text()) | {key: value})
     )
     try:
-        outcome = len(read_watch(folder).sweep) == 4
+        outcome = len(read_monitor(folder).sweep) == 4
     except InputError as error:
         outcome = "state.json" in str(error) and "\n" not in str(error)
     assert outcome

@@ -7,7 +7,7 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.codebook.coverage import CoverageFloor
-from beamsmith.codebook.fitting import fit_beams
+from beamsmith.codebook.optimise.fitting import fit_beams
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.arrays import complex_normal
 from beamsmith.core.errors import InputError

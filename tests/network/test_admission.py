@@ -13,14 +13,14 @@ from beamsmith.antenna.elements import element_pattern
 from beamsmith.antenna.geometry import Orientation
 from beamsmith.channel.response import frequency_response
 from beamsmith.core.errors import InputError
-from beamsmith.network.drop import USER_ARRAY, Drop
-from beamsmith.network.fading import fill_gains
-from beamsmith.network.policies.own_beams import OwnBeams
-from beamsmith.network.policies.protocol import Policy
-from beamsmith.network.policies.rules import AlwaysOn, Covering, Exhaustive, FirstFeasible
-from beamsmith.network.power_control import FEASIBLE
-from beamsmith.network.scenario import load_scenario
-from beamsmith.network.simulation import simulate
+from beamsmith.network.links.fading import fill_gains
+from beamsmith.network.scenario.loading import load_scenario
+from beamsmith.network.snapshot.drop import USER_ARRAY, Drop
+from beamsmith.network.snapshot.policies.own_beams import OwnBeams
+from beamsmith.network.snapshot.policies.protocol import Policy
+from beamsmith.network.snapshot.policies.rules import AlwaysOn, Covering, Exhaustive, FirstFeasible
+from beamsmith.network.snapshot.power_control import FEASIBLE
+from beamsmith.network.snapshot.simulation import simulate
 
 SINR = 2 * 10**0.96
 NOISE_W = 10 ** ((-174 + 7 - 30) / 10) * 720e3

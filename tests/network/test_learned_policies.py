@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 
 from beamsmith.core.errors import InputError
-from beamsmith.network.drop import Drop
-from beamsmith.network.policies.dqn import FEATURES, Dqn
-from beamsmith.network.policies.learned import TwoNetworks
-from beamsmith.network.policies.perceptron import Perceptron
-from beamsmith.network.policies.rules import FirstFeasible
-from beamsmith.network.runs import run_drops
-from beamsmith.network.scenario import load_scenario
-from beamsmith.network.simulation import simulate
-from beamsmith.network.training import read_policy
-from beamsmith.network.training.recipes import Trained
-from beamsmith.network.training.samples import collect_samples
-from beamsmith.network.training.storage import write_policy
+from beamsmith.network.scenario.loading import load_scenario
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.policies.dqn import FEATURES, Dqn
+from beamsmith.network.snapshot.policies.learned import TwoNetworks
+from beamsmith.network.snapshot.policies.perceptron import Perceptron
+from beamsmith.network.snapshot.policies.rules import FirstFeasible
+from beamsmith.network.snapshot.runs import run_drops
+from beamsmith.network.snapshot.simulation import simulate
+from beamsmith.network.snapshot.training import read_policy
+from beamsmith.network.snapshot.training.recipes import Trained
+from beamsmith.network.snapshot.training.samples import collect_samples
+from beamsmith.network.snapshot.training.storage import write_policy
 from beamsmith.workflows.reproduce import reproduce
 from beamsmith.workflows.train import train
 
@@ -90,7 +90,7 @@ def test_a_stored_dqn_needs_no_jax(tmp_path, rng):
     write_policy(Trained(Dqn(Perceptron.random(FEATURES, (4,), rng)), {}), SMALL, 0, tmp_path / "dqn.json")
     script = (
         "import sys; sys.modules['jax'] = None\n"
-        "from beamsmith.network import drop, scenario, simulation, training\n"
+        "from beamsmith.network.snapshot import drop, simulation, training\n"
         "small = scenario.load_scenario('dense-urban', {'layout.tiers': 0, 'traffic.offered_users': 5})\n"
         "print(simulation.simulate(drop.Drop(small, 0, 0), training.read_policy('dqn.json', small)).final('served'))"
     )

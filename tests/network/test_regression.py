@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from beamsmith.network.policies.learned import NearestNeighbours
-from beamsmith.network.policies.perceptron import Perceptron
-from beamsmith.network.training import regression
-from beamsmith.network.training.levenberg import damped_step, epochs, mean_squared_error
-from beamsmith.network.training.regression import constant_mse, federated_rounds, fit_centrally, fit_federated
-from beamsmith.network.training.samples import Samples
+from beamsmith.network.snapshot.policies.learned import NearestNeighbours
+from beamsmith.network.snapshot.policies.perceptron import Perceptron
+from beamsmith.network.snapshot.training import regression
+from beamsmith.network.snapshot.training.levenberg import damped_step, epochs, mean_squared_error
+from beamsmith.network.snapshot.training.regression import constant_mse, federated_rounds, fit_centrally, fit_federated
+from beamsmith.network.snapshot.training.samples import Samples
 
 
 @pytest.fixture

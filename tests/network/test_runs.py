@@ -11,10 +11,10 @@ import pytest
 from beamsmith.core.checkpoints import Checkpoint
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.core.executors import run_tasks
-from beamsmith.network.drop import Drop
-from beamsmith.network.policies.rules import AlwaysOn, FirstFeasible
-from beamsmith.network.runs import run_drops
-from beamsmith.network.scenario import load_scenario
+from beamsmith.network.scenario.loading import load_scenario
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.policies.rules import AlwaysOn, FirstFeasible
+from beamsmith.network.snapshot.runs import run_drops
 from beamsmith.workflows.network import simulate_network
 
 SMALL = {"layout.tiers": 1, "traffic.offered_users": 8}

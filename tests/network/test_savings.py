@@ -9,17 +9,17 @@ import numpy as np
 import pytest
 
 from beamsmith.core.errors import InputError
-from beamsmith.network.daily import BUILT_IN_PROFILE, Profile, read_profile
-from beamsmith.network.drop import Drop
-from beamsmith.network.policies.own_beams import OwnBeams, sites_of
-from beamsmith.network.policies.rules import Exhaustive, FirstFeasible
-from beamsmith.network.runs import run_drops
-from beamsmith.network.scenario import load_scenario
-from beamsmith.network.simulation import simulate
-from beamsmith.network.training import read_policy
-from beamsmith.network.training.codebooks import learned_beams, steered_beams
-from beamsmith.network.training.sleeping import finders, leave_nobody_out, plan_own_beams
-from beamsmith.network.training.surveys import train_adaptive
+from beamsmith.network.scenario.daily import BUILT_IN_PROFILE, Profile, read_profile
+from beamsmith.network.scenario.loading import load_scenario
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.policies.own_beams import OwnBeams, sites_of
+from beamsmith.network.snapshot.policies.rules import Exhaustive, FirstFeasible
+from beamsmith.network.snapshot.runs import run_drops
+from beamsmith.network.snapshot.simulation import simulate
+from beamsmith.network.snapshot.training import read_policy
+from beamsmith.network.snapshot.training.codebooks import learned_beams, steered_beams
+from beamsmith.network.snapshot.training.sleeping import finders, leave_nobody_out, plan_own_beams
+from beamsmith.network.snapshot.training.surveys import train_adaptive
 from beamsmith.workflows.energy import daily_energy
 from beamsmith.workflows.reproduce import reproduce
 from beamsmith.workflows.train import train

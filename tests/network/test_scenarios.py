@@ -5,11 +5,11 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.catalogue import default_catalogue, read_catalogue, sector_wide_weights
 from beamsmith.antenna.geometry import unit_vectors
 from beamsmith.core.errors import InputError
-from beamsmith.network.layout import hexagonal_centres_m, layout_of, toward
-from beamsmith.network.power import full_load_power, power_model
-from beamsmith.network.scenario import load_scenario, parse_change
-from beamsmith.network.sites import read_sites
-from beamsmith.network.traffic import traffic_of
+from beamsmith.network.power.models import full_load_power, power_model
+from beamsmith.network.scenario.layout import hexagonal_centres_m, layout_of, toward
+from beamsmith.network.scenario.loading import load_scenario, parse_change
+from beamsmith.network.scenario.sites import read_sites
+from beamsmith.network.scenario.traffic import traffic_of
 
 
 def written(folder, name, text):

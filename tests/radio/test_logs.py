@@ -7,8 +7,8 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.arrays import to_db
 from beamsmith.core.errors import InputError
-from beamsmith.core.tables import write_csv
-from beamsmith.learn.probes import design_probes
+from beamsmith.io.tables import write_csv
+from beamsmith.learn.probing.probes import design_probes
 from beamsmith.radio.logs import LogOptions, read_reports, write_reports
 from beamsmith.radio.reports import Reports
 

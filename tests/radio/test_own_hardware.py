@@ -12,9 +12,9 @@ import pytest
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.geometric import geometric_site
-from beamsmith.codebook.metrics import loss_db
+from beamsmith.codebook.evaluate.metrics import loss_db
+from beamsmith.codebook.formats.storage import read_codebook
 from beamsmith.codebook.steering import steering_codebook
-from beamsmith.codebook.storage import read_codebook
 from beamsmith.core.errors import InputError
 from beamsmith.radio.journal import InstrumentError, JournalledRadio
 from beamsmith.radio.receiver import Receiver

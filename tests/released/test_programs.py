@@ -32,7 +32,6 @@ DOCUMENTED = {
     "radio.link_radio": "LinkRadio",
     "radio.logs": "write_reports",
     "radio.protocol": "Budget Radio",
-    "workflows.learners": "Learner",
     "workflows.reproduce": "reproduce",
 }
 

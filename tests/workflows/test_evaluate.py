@@ -17,11 +17,11 @@ from beamsmith.channel.split import split
 from beamsmith.channel.storage import write_channels
 from beamsmith.cli import app
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.fitting import fit_beams
-from beamsmith.codebook.quality import Quality
+from beamsmith.codebook.evaluate.quality import Quality
+from beamsmith.codebook.evaluate.verdict import compare_levels
+from beamsmith.codebook.formats.storage import write_codebook
+from beamsmith.codebook.optimise.fitting import fit_beams
 from beamsmith.codebook.steering import steer, steering_codebook
-from beamsmith.codebook.storage import write_codebook
-from beamsmith.codebook.verdict import compare_levels
 from beamsmith.core.arrays import complex_normal
 from beamsmith.core.errors import InputError
 from beamsmith.report.fit_page import fit_page
@@ -159,9 +159,7 @@ def test_the_command_prints_json_and_writes_a_report(site, tmp_path, monkeypatch
 
 
 def test_plain_evaluation_loads_no_figures_and_no_fitting():
-    script = (
-        "import sys, beamsmith.workflows.evaluate; print({'matplotlib', 'beamsmith.codebook.fitting'} & {*sys.modules})"
-    )
+    script = "import sys, beamsmith.workflows.evaluate; print({'matplotlib', 'beamsmith.codebook.optimise.fitting'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

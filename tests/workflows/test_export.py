@@ -11,10 +11,10 @@ from beamsmith.antenna.geometry import unit_vectors
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.device import parse_element_order
-from beamsmith.codebook.imports import read_beams, with_device
-from beamsmith.codebook.options import BeamFileOptions, DeviceOptions
-from beamsmith.codebook.radiation import beam_shapes
-from beamsmith.codebook.storage import read_codebook, write_codebook
+from beamsmith.codebook.evaluate.radiation import beam_shapes
+from beamsmith.codebook.formats.imports import read_beams, with_device
+from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
+from beamsmith.codebook.formats.storage import read_codebook, write_codebook
 from beamsmith.core.arrays import complex_normal, to_db
 from beamsmith.core.errors import InputError
 from beamsmith.radio.logs import write_reports

@@ -6,7 +6,7 @@ import pytest
 
 from beamsmith.core.arrays import to_db
 from beamsmith.core.errors import InputError
-from beamsmith.core.tables import write_csv
+from beamsmith.io.tables import write_csv
 from beamsmith.radio.logs import write_reports
 from beamsmith.radio.reports import Reports
 from beamsmith.workflows.compare import compare

@@ -20,12 +20,12 @@ from beamsmith.channel.geometric import geometric_site
 from beamsmith.channel.storage import read_channels, write_channels
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.device import Device, parse_element_order
-from beamsmith.codebook.exports import FORMATS, VARIABLES, write_beams
-from beamsmith.codebook.imports import read_beams
-from beamsmith.codebook.options import BeamFileOptions
+from beamsmith.codebook.formats.exports import FORMATS, VARIABLES, write_beams
+from beamsmith.codebook.formats.imports import read_beams
+from beamsmith.codebook.formats.options import BeamFileOptions
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import to_json
-from beamsmith.core.tables import open_table, write_csv
+from beamsmith.io.tables import open_table, write_csv
 from beamsmith.radio.logs import read_reports, write_reports
 from beamsmith.radio.reports import Reports
 from beamsmith.workflows.channels import import_channels

@@ -10,7 +10,7 @@ import pytest
 import beamsmith
 from beamsmith import AntennaArray, Goal, InputError, Reports
 from beamsmith.channel.split import hold_out_blocks, neighbour_blocks
-from beamsmith.codebook.origin import Origin
+from beamsmith.codebook.evaluate.origin import Origin
 from beamsmith.codebook.steering import dft_codebook, steering_codebook
 from beamsmith.radio.logs import write_reports
 from beamsmith.workflows.evaluate import evaluate

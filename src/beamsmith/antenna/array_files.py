@@ -11,11 +11,11 @@ from beamsmith.antenna.elements import element_pattern
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.antenna.pattern_files import read_pattern
 from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Complexes, Floats, Ints
-from beamsmith.core.columns import Table
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, reading
-from beamsmith.core.matrices import MATRIX_SUFFIXES, check_finite, choose_array, read_arrays, real_values
-from beamsmith.core.tables import open_table
+from beamsmith.io.columns import Table
+from beamsmith.io.matrices import MATRIX_SUFFIXES, check_finite, choose_array, read_arrays, real_values
+from beamsmith.io.tables import open_table
 
 _log = logging.getLogger("beamsmith")
 _METRES_PER_UNIT = {"wavelengths": None, "m": 1.0, "cm": 1e-2, "mm": 1e-3}

@@ -13,7 +13,7 @@ from beamsmith.antenna.geometry import unit_vectors
 from beamsmith.core.arrays import Bools, Complexes, Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
-from beamsmith.core.tables import open_table
+from beamsmith.io.tables import open_table
 
 Entry: TypeAlias = tuple[int, int, float, float]
 

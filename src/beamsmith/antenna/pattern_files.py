@@ -8,10 +8,10 @@ import numpy as np
 from beamsmith.antenna.elements import TablePattern
 from beamsmith.antenna.geometry import angles_rad, unit_vectors
 from beamsmith.core.arrays import Floats, to_db
-from beamsmith.core.columns import parse_number
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, reading
-from beamsmith.core.tables import read_text
+from beamsmith.io.columns import parse_number
+from beamsmith.io.tables import read_text
 
 _log = logging.getLogger("beamsmith")
 _MAX_BYTES = 1 << 29

@@ -13,7 +13,7 @@ from beamsmith.channel.channel_set import ChannelSet, subcarrier_offsets_hz
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.core.arrays import Complexes, Floats
 from beamsmith.core.errors import InputError, check_range
-from beamsmith.core.matrices import arrange_axes, check_finite, choose_array, real_values, single_value
+from beamsmith.io.matrices import arrange_axes, check_finite, choose_array, real_values, single_value
 
 AXES = ("user", "subcarrier", "antenna", "polarisation", "element")
 _DESCRIPTIONS = ("positions_m", "elements_wavelengths", "frequency_hz", "offsets_hz", "held_out", "los")

@@ -19,7 +19,7 @@ from beamsmith.channel.paths import Paths
 from beamsmith.core.arrays import starts_of
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_format, reading, to_json, write_npz
-from beamsmith.core.matrices import check_finite, read_arrays, real_values
+from beamsmith.io.matrices import check_finite, read_arrays, real_values
 
 FORMAT = "beamsmith-channels"
 VERSION = 1

@@ -10,7 +10,7 @@ from beamsmith.antenna.options import ArrayOptions
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.cli.common import AsJson, Scheduler, Seed, Workers, show
 from beamsmith.cli.file_options import with_option_groups
-from beamsmith.codebook.options import BeamFileOptions, DeviceOptions
+from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.core.errors import InputError
 from beamsmith.radio.log_options import LogOptions
 
@@ -97,7 +97,7 @@ def learn(
 ) -> None:
     """Learn a codebook on a simulated radio, from the users who are not held out."""
     from beamsmith.antenna.impairments import Impairments
-    from beamsmith.learn.shaping import Goal
+    from beamsmith.learn.probing.shaping import Goal
     from beamsmith.radio.receiver import Receiver
     from beamsmith.workflows.learn import SHAPING_METHODS, Training
 
@@ -167,7 +167,7 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Fit a codebook to a log of received power."""
-    from beamsmith.learn.shaping import Goal
+    from beamsmith.learn.probing.shaping import Goal
 
     floor, served = parse_floor(coverage_floor, sector, sector_elevation), _sector(sector, sector_elevation)
     options: dict[str, Any] = {

@@ -8,7 +8,7 @@ import typer
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.cli.common import AsJson, Seed, show
 from beamsmith.cli.file_options import with_option_groups
-from beamsmith.codebook.options import BeamFileOptions
+from beamsmith.codebook.formats.options import BeamFileOptions
 
 app = typer.Typer()
 

@@ -9,7 +9,7 @@ from beamsmith.antenna.options import ArrayOptions
 from beamsmith.channel.options import ChannelOptions, SourceOptions
 from beamsmith.cli.common import AsJson, Seed, show
 from beamsmith.cli.file_options import with_option_groups
-from beamsmith.codebook.options import BeamFileOptions, DeviceOptions
+from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 
 app = typer.Typer()
 OVER_THE_LIMIT = 3

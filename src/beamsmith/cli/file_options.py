@@ -10,7 +10,7 @@ import typer
 
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.channel.options import ChannelOptions, SourceOptions, option_flag
-from beamsmith.codebook.options import BeamFileOptions, DeviceOptions
+from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.radio.log_options import LogOptions
 
 _GROUPS = (ArrayOptions, ChannelOptions, SourceOptions, DeviceOptions, BeamFileOptions, LogOptions)

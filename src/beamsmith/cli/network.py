@@ -45,7 +45,7 @@ def network(
     as_json: AsJson = False,
 ) -> None:
     """Simulate a multicell network under sub-array policies."""
-    from beamsmith.network.scenario import parse_change
+    from beamsmith.network.scenario.loading import parse_change
     from beamsmith.workflows.network import simulate_network
 
     run = simulate_network(
@@ -87,7 +87,7 @@ def energy(
     as_json: AsJson = False,
 ) -> None:
     """Give each policy's kWh a day and blocking, on the same traffic."""
-    from beamsmith.network.scenario import parse_change
+    from beamsmith.network.scenario.loading import parse_change
     from beamsmith.workflows.energy import DEFAULT_POLICIES, daily_energy
 
     run = daily_energy(

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from beamsmith.cli.common import AsJson, show
 from beamsmith.cli.sites import parse_site
-from beamsmith.workflows.studies.registry import STUDIES
+from beamsmith.studies.registry import STUDIES
 
 app = typer.Typer()
 

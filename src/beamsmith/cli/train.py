@@ -30,7 +30,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a network policy, and store it with its catalogue and scenario."""
-    from beamsmith.network.scenario import parse_change
+    from beamsmith.network.scenario.loading import parse_change
     from beamsmith.workflows import train as workflow
 
     result = workflow.train(

@@ -9,7 +9,7 @@ from beamsmith.channel.options import ChannelOptions
 from beamsmith.cli.codebooks import Azimuths, Elevations, Floor, parse_floor
 from beamsmith.cli.common import AsJson, Seed, show
 from beamsmith.cli.file_options import with_option_groups
-from beamsmith.codebook.options import BeamFileOptions
+from beamsmith.codebook.formats.options import BeamFileOptions
 from beamsmith.radio.log_options import LogOptions
 
 app = typer.Typer()
@@ -71,8 +71,8 @@ def adapt(
     seed: Annotated[int | None, typer.Option(min=0, help="Seed of every random choice. [default: 0]")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Watch a deployed codebook, and repair it when the site changes."""
-    from beamsmith.learn.adaptation import Upkeep
+    """Monitor a deployed codebook, and repair it when the site changes."""
+    from beamsmith.learn.adaptation.monitor import Upkeep
     from beamsmith.workflows.adapt import adapt
 
     options = {"probes": probes, "probed_users": probed_users, "trial_users": trial_users, "reported": reported}

@@ -10,7 +10,7 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.core.arrays import Complexes
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import reading
-from beamsmith.core.tables import read_text
+from beamsmith.io.tables import read_text
 
 ORDERS = ("row-major", "column-major", "flip-rows", "flip-columns", "reversed", "serpentine")
 

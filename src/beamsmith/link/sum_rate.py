@@ -9,7 +9,7 @@ from beamsmith.antenna.phases import nearest_indices, phase_levels, weights_of
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
-from beamsmith.codebook.relaxation import unit_weights
+from beamsmith.codebook.optimise.relaxation import unit_weights
 from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude
 from beamsmith.core.compiled import map_threads
 from beamsmith.core.errors import InputError, check_range

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from beamsmith.antenna.directions import resolvable_beams
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
-from beamsmith.codebook.evaluation import DEFAULT_PROBES, LABELS, THIS, Evaluation, coverage_sentence
-from beamsmith.codebook.origin import Origin
-from beamsmith.codebook.quality import Quality
-from beamsmith.codebook.verdict import MARKED_CHANGE_DB, Verdict, percent
+from beamsmith.codebook.evaluate.evaluation import DEFAULT_PROBES, LABELS, THIS, Evaluation, coverage_sentence
+from beamsmith.codebook.evaluate.origin import Origin
+from beamsmith.codebook.evaluate.quality import Quality
+from beamsmith.codebook.evaluate.verdict import MARKED_CHANGE_DB, Verdict, percent
 from beamsmith.core.intervals import Interval
 from beamsmith.report.beam_figures import beams_figure, gain_figure, line_colours, loss_figure, pattern_figure
 from beamsmith.report.page import Block, Notice, Page, Picture, Section, Table

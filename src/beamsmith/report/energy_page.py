@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
-from beamsmith.network.energy import Day, day_heading, energy_table, powers_by_step, savings_table
-from beamsmith.network.power import USAGE, power_model
+from beamsmith.network.power.models import USAGE, power_model
+from beamsmith.network.snapshot.energy import Day, day_heading, energy_table, powers_by_step, savings_table
 from beamsmith.report.network_page import blocking_notice, settings_section, table_of
 from beamsmith.report.page import Block, Page, Picture, Section
 from beamsmith.report.style import MUTED, new_figure

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.evaluation import THIS
-from beamsmith.codebook.origin import Origin
-from beamsmith.codebook.quality import Quality
-from beamsmith.codebook.verdict import MARKED_CHANGE_DB, Verdict, compare_levels, counted
+from beamsmith.codebook.evaluate.evaluation import THIS
+from beamsmith.codebook.evaluate.origin import Origin
+from beamsmith.codebook.evaluate.quality import Quality
+from beamsmith.codebook.evaluate.verdict import MARKED_CHANGE_DB, Verdict, compare_levels, counted
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.report.beam_figures import gain_figure, loss_figure
 from beamsmith.report.codebook_page import beams_section, map_sections, origin_section, quality_table

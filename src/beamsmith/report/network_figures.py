@@ -11,13 +11,13 @@ from matplotlib.ticker import LogLocator
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.geometry import unit_vectors
 from beamsmith.core.arrays import Floats, squared_magnitude, to_db
-from beamsmith.network.beams import base_element
-from beamsmith.network.drop import Drop
-from beamsmith.network.kpis import LABELS, Results
-from beamsmith.network.layout import toward
-from beamsmith.network.scenario import Scenario
-from beamsmith.network.simulation import DropResult
-from beamsmith.network.traffic import traffic_of
+from beamsmith.network.links.beams import base_element
+from beamsmith.network.scenario.layout import toward
+from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.scenario.traffic import traffic_of
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.kpis import LABELS, Results
+from beamsmith.network.snapshot.simulation import DropResult
 from beamsmith.report.style import COLOURS, FAINT, INK, MUTED, new_figure
 
 _CURVE_POINTS = 400

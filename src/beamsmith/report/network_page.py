@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from beamsmith.network.drop import Drop
-from beamsmith.network.kpis import HEADLINE, LABELS, Results, kpi_table, paired_ratio, plus_minus
-from beamsmith.network.layout import layout_of
-from beamsmith.network.policies.protocol import Controller
-from beamsmith.network.scenario import Scenario
-from beamsmith.network.simulation import simulate
+from beamsmith.network.scenario.layout import layout_of
+from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.kpis import HEADLINE, LABELS, Results, kpi_table, paired_ratio, plus_minus
+from beamsmith.network.snapshot.policies.protocol import Controller
+from beamsmith.network.snapshot.simulation import simulate
 from beamsmith.report.network_figures import catalogue_figure, drop_figure, kpi_figure
 from beamsmith.report.page import Block, Notice, Page, Picture, Section, Table
 

@@ -12,7 +12,7 @@ from beamsmith.antenna.directions import resolvable_beams
 from beamsmith.antenna.geometry import Orientation, unit_vectors
 from beamsmith.channel.channel_set import SiteMap
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.verdict import percent
+from beamsmith.codebook.evaluate.verdict import percent
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.report.beam_figures import beam_colours, beam_gains
 from beamsmith.report.style import COLOURS, INK, MUTED, new_figure

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.imports import read_beams
+from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable, reading
-from beamsmith.core.tables import WORKBOOK_SUFFIXES
-from beamsmith.learn.adaptation import Upkeep, Watch, keep_up
-from beamsmith.learn.adaptation_state import CODEBOOK, STATE, SWEEP, read_watch, write_watch
+from beamsmith.io.tables import WORKBOOK_SUFFIXES
+from beamsmith.learn.adaptation.monitor import Monitor, Upkeep, keep_up
+from beamsmith.learn.adaptation.storage import CODEBOOK, STATE, SWEEP, read_monitor, write_monitor
 from beamsmith.radio.log_options import LogOptions
 from beamsmith.radio.logs import read_reports
 from beamsmith.radio.protocol import Radio
@@ -30,7 +30,7 @@ class Adaptation:
     """The state in `folder` after a call, and what each step of that call found."""
 
     folder: Path
-    watch: Watch
+    watch: Monitor
     messages: tuple[str, ...]
     deployed: bool = False
 
@@ -83,7 +83,7 @@ def adapt(
                 watch = replace(watch.after(levels), last_log=fingerprint)
             except InputError as error:
                 raise InputError(f"{name}: {error}") from error
-    write_watch(watch, folder)
+    write_monitor(watch, folder)
     return Adaptation(Path(folder), watch, (watch.message,), watch.outcome == "deployed")
 
 
@@ -103,29 +103,29 @@ def adapt_on_radio(
     check_writable(Path(folder, STATE))
     steps = [_opened(Path(folder), codebook, settings)]
     for watch in keep_up(radio, steps[0], users):
-        write_watch(watch, folder)
+        write_monitor(watch, folder)
         steps.append(watch)
     deployed = any(step.outcome == "deployed" for step in steps)
     return Adaptation(Path(folder), steps[-1], tuple(step.message for step in steps[1:]), deployed)
 
 
-def _opened(folder: Path, codebook: Codebook | PathLike | None, settings: Upkeep | None) -> Watch:
+def _opened(folder: Path, codebook: Codebook | PathLike | None, settings: Upkeep | None) -> Monitor:
     if (folder / STATE).exists():
         if codebook is not None or settings is not None:
             raise InputError(f"{folder}: already watches a codebook; leave out --codebook and the settings")
-        return read_watch(folder)
+        return read_monitor(folder)
     if codebook is None:
         raise InputError(f"{folder}: holds no {STATE}; start by giving the deployed codebook with --codebook")
     for name in (CODEBOOK, SWEEP):
         if (folder / name).exists():
             raise InputError(f"{folder / name}: would be overwritten; choose a folder of its own for the state")
     if isinstance(codebook, Codebook):
-        return Watch(codebook, settings or Upkeep())
+        return Monitor(codebook, settings or Upkeep())
     if Path(codebook).suffix.lower() in (".csv", ".npy", ".npz", *WORKBOOK_SUFFIXES):
         raise InputError(f"{codebook}: does not say what its array is; convert it to .json with `beamsmith export`")
     deployed = read_beams(codebook)
     with reading(codebook, "a codebook"):
-        return Watch(deployed, settings or Upkeep())
+        return Monitor(deployed, settings or Upkeep())
 
 
 def _fingerprint(reports: Reports | PathLike, options: LogOptions | None) -> str:
@@ -135,7 +135,7 @@ def _fingerprint(reports: Reports | PathLike, options: LogOptions | None) -> str
         return hashlib.file_digest(stream, lambda: hashlib.sha256(repr(options or LogOptions()).encode())).hexdigest()
 
 
-def _check_stage(watch: Watch, reports: Reports) -> None:
+def _check_stage(watch: Monitor, reports: Reports) -> None:
     """A routine log would pass for a longer sweep in which the other beams went unreported."""
     beams = len(watch.deployed)
     if reports.beams == len(watch.sweep) > beams and not reports.reported[:, beams:].any():

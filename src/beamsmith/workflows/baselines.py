@@ -9,15 +9,15 @@ from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.channel.split import held_out_users
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.evaluation import DEFAULT_PROBES, LABELS, Evaluation
-from beamsmith.codebook.fitting import MAX_FITTED_BEAMS, keep_floor
-from beamsmith.codebook.jury import Jury
+from beamsmith.codebook.evaluate.evaluation import DEFAULT_PROBES, LABELS, Evaluation
+from beamsmith.codebook.evaluate.held_out import HeldOutUsers
+from beamsmith.codebook.optimise.fitting import MAX_FITTED_BEAMS, keep_floor
 from beamsmith.codebook.steering import best_steering_subset, dft_codebook, steering_codebook, steering_grid
 from beamsmith.core.progress import progress
-from beamsmith.learn.direction_matching import fit_by_direction_matching
-from beamsmith.learn.observations import has_signal
-from beamsmith.learn.probes import design_probes
-from beamsmith.learn.shaping import Goal, shape
+from beamsmith.learn.probing.direction_matching import fit_by_direction_matching
+from beamsmith.learn.probing.observations import has_signal
+from beamsmith.learn.probing.probes import design_probes
+from beamsmith.learn.probing.shaping import Goal, shape
 from beamsmith.radio.receiver import Receiver
 from beamsmith.radio.reports import Reports
 from beamsmith.radio.simulated import SimulatedRadio
@@ -72,7 +72,9 @@ class _Fitter:
         return codebooks
 
 
-def with_baselines(result: Evaluation, site: ChannelSet, jury: Jury, other_sizes: bool, seed: int) -> Evaluation:
+def with_baselines(
+    result: Evaluation, site: ChannelSet, jury: HeldOutUsers, other_sizes: bool, seed: int
+) -> Evaluation:
     """Add the baselines with as many beams as the codebook, and with `other_sizes` their loss against that number."""
     beams = len(result.codebook)
     codebooks = {"steering_all": dft_codebook(site.array, result.codebook.bits)}

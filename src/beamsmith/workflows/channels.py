@@ -25,11 +25,11 @@ from beamsmith.channel.options import ChannelOptions, SourceOptions
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.storage import channels_from_arrays, checked, write_channels
 from beamsmith.codebook.device import Device, parse_element_order
-from beamsmith.codebook.options import DeviceOptions
+from beamsmith.codebook.formats.options import DeviceOptions
 from beamsmith.core.arrays import squared_magnitude
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable, reading
-from beamsmith.core.matrices import MATRIX_SUFFIXES, read_arrays
+from beamsmith.io.matrices import MATRIX_SUFFIXES, read_arrays
 
 _log = logging.getLogger("beamsmith")
 MODELS = {"tr38901": "uma", "tr38901-uma": "uma", "tr38901-umi": "umi", "uma": "uma", "umi": "umi"}

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from beamsmith.codebook.verdict import MIN_BLOCKS, Verdict, compare_levels
+from beamsmith.codebook.evaluate.verdict import MIN_BLOCKS, Verdict, compare_levels
 from beamsmith.core.arrays import Bools, Floats
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
 from beamsmith.radio.logs import LogOptions, read_reports
-from beamsmith.radio.places import Places, common_places, lowest_level_dbm, route_blocks
+from beamsmith.radio.logs.places import Places, common_places, lowest_level_dbm, route_blocks
 from beamsmith.radio.reports import Reports
 
 _ABSENT = ("skip", "no-signal")

@@ -6,7 +6,7 @@ from pathlib import Path
 from beamsmith.channel.raytrace.site import district_channels
 from beamsmith.channel.raytrace.users import MAX_USERS
 from beamsmith.channel.storage import write_channels
-from beamsmith.codebook.evaluation import Evaluation
+from beamsmith.codebook.evaluate.evaluation import Evaluation
 from beamsmith.core.errors import check_range
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.workflows.evaluate import evaluate

@@ -9,9 +9,12 @@ from typing import Any
 from beamsmith.core.errors import check_range
 from beamsmith.core.executors import check_scheduler
 from beamsmith.core.files import PathLike, to_json, write_text
-from beamsmith.core.tables import write_csv
-from beamsmith.network.daily import BUILT_IN_PROFILE, Profile, read_profile
-from beamsmith.network.energy import (
+from beamsmith.io.tables import write_csv
+from beamsmith.network.power.models import power_model
+from beamsmith.network.scenario.daily import BUILT_IN_PROFILE, Profile, read_profile
+from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.scenario.settings import MAX_USERS
+from beamsmith.network.snapshot.energy import (
     Day,
     at_peak,
     day_heading,
@@ -22,11 +25,8 @@ from beamsmith.network.energy import (
     savings_table,
     stops_up_to,
 )
-from beamsmith.network.policies.registry import PolicyLike, resolve_policies
-from beamsmith.network.power import power_model
-from beamsmith.network.runs import open_checkpoint, run_drops
-from beamsmith.network.scenario import Scenario
-from beamsmith.network.settings import MAX_USERS
+from beamsmith.network.snapshot.policies.registry import PolicyLike, resolve_policies
+from beamsmith.network.snapshot.runs import open_checkpoint, run_drops
 from beamsmith.workflows.network import parts_folder, prepare
 from beamsmith.workflows.printing import aligned
 

@@ -13,14 +13,14 @@ from beamsmith.channel.paths import Paths
 from beamsmith.channel.split import held_out_users
 from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.evaluation import LABELS, THIS, Evaluation
-from beamsmith.codebook.imports import read_beams
-from beamsmith.codebook.jury import Jury
-from beamsmith.codebook.matching import suited_to, through_hardware
-from beamsmith.codebook.options import BeamFileOptions
-from beamsmith.codebook.origin import Origin
+from beamsmith.codebook.evaluate.evaluation import LABELS, THIS, Evaluation
+from beamsmith.codebook.evaluate.held_out import HeldOutUsers
+from beamsmith.codebook.evaluate.matching import suited_to, through_hardware
+from beamsmith.codebook.evaluate.origin import Origin
+from beamsmith.codebook.evaluate.verdict import percent
+from beamsmith.codebook.formats.imports import read_beams
+from beamsmith.codebook.formats.options import BeamFileOptions
 from beamsmith.codebook.steering import steering_codebook
-from beamsmith.codebook.verdict import percent
 from beamsmith.core.arrays import Bools, to_db
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.compiled import chunks
@@ -76,7 +76,7 @@ def evaluate(
     try:
         origin = Origin.of(judged)
         site = through_hardware(drawn, judged, origin, notes)
-        jury = Jury.of(site)
+        jury = HeldOutUsers.of(site)
         result = _judge(judged, origin, installed, site, jury, notes, seed)
     except InputError as error:
         raise InputError(f"{name} on {site_name}: {error}") from error
@@ -117,7 +117,7 @@ def _judge(
     origin: Origin,
     installed: Codebook | None,
     site: ChannelSet,
-    jury: Jury,
+    jury: HeldOutUsers,
     notes: list[str],
     seed: int,
 ) -> Evaluation:
@@ -151,7 +151,7 @@ def _without_channel(site: ChannelSet) -> Bools:
     return np.asarray(~site.source.reshape(site.users, -1).any(axis=1))
 
 
-def _links(result: Evaluation, jury: Jury, hybrid: "Hybrid | None", snr_db: float, seed: int) -> "LinkResults":
+def _links(result: Evaluation, jury: HeldOutUsers, hybrid: "Hybrid | None", snr_db: float, seed: int) -> "LinkResults":
     from beamsmith.workflows.link_quality import link_quality
 
     rivals = {LABELS[key]: rival.codebook for key, rival in result.rivals.items() if key in _LINKED_RIVALS}

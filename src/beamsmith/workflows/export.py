@@ -8,10 +8,10 @@ import numpy as np
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.antenna.phases import nearest_indices, weights_of
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.exports import export_form, write_beams
-from beamsmith.codebook.imports import adjusted, read_beams
-from beamsmith.codebook.options import BeamFileOptions, DeviceOptions
-from beamsmith.codebook.radiation import BeamShape, beam_shapes
+from beamsmith.codebook.evaluate.radiation import BeamShape, beam_shapes
+from beamsmith.codebook.formats.exports import export_form, write_beams
+from beamsmith.codebook.formats.imports import adjusted, read_beams
+from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable
 

@@ -9,21 +9,21 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.array_files import require_array
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.fitting import check_support
-from beamsmith.codebook.imports import adjusted, read_beams, with_device
-from beamsmith.codebook.options import BeamFileOptions, DeviceOptions
+from beamsmith.codebook.evaluate.verdict import counted
+from beamsmith.codebook.formats.imports import adjusted, read_beams, with_device
+from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
+from beamsmith.codebook.formats.storage import write_codebook
+from beamsmith.codebook.optimise.fitting import check_support
 from beamsmith.codebook.steering import steering_codebook
-from beamsmith.codebook.storage import write_codebook
-from beamsmith.codebook.verdict import counted
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
-from beamsmith.learn.estimation import Estimate, estimate_users
-from beamsmith.learn.forecast import Forecast, forecast
-from beamsmith.learn.observations import has_signal
-from beamsmith.learn.probes import design_probes
-from beamsmith.learn.probing import fit_reports
-from beamsmith.learn.shaping import Goal
+from beamsmith.learn.probing.estimation import Estimate, estimate_users
+from beamsmith.learn.probing.forecast import Forecast, forecast
+from beamsmith.learn.probing.learner import fit_reports
+from beamsmith.learn.probing.observations import has_signal
+from beamsmith.learn.probing.probes import design_probes
+from beamsmith.learn.probing.shaping import Goal
 from beamsmith.radio.log_options import LogOptions
 from beamsmith.radio.logs import read_reports
 from beamsmith.radio.reports import Reports

@@ -13,25 +13,24 @@ from beamsmith.channel.paths import Paths
 from beamsmith.channel.split import split
 from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.metrics import loss_db
+from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.steering import best_steering_subset, steering_codebook
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
-from beamsmith.learn.probing import learn_by_probing
-from beamsmith.learn.runs import DEFAULT_TRANSMISSIONS, Run
-from beamsmith.learn.shaping import Goal, shape
-from beamsmith.radio.receiver import Receiver
-from beamsmith.radio.simulated import SimulatedRadio
-from beamsmith.workflows.learned import Learned, deliver
-from beamsmith.workflows.learners import (
+from beamsmith.learn.probing.learner import learn_by_probing
+from beamsmith.learn.probing.shaping import Goal, shape
+from beamsmith.learn.registry import (
     LEARNERS,
-    check_curve_file,
     find_learner,
     marl_learner,
     train_learner,
-    write_learning_curve,
 )
+from beamsmith.learn.runs import DEFAULT_TRANSMISSIONS, Run
+from beamsmith.radio.receiver import Receiver
+from beamsmith.radio.simulated import SimulatedRadio
+from beamsmith.workflows.learned import Learned, deliver
+from beamsmith.workflows.learning_curve import check_curve_file, write_learning_curve
 
 SHAPING_METHODS = ("probe", "full-channel")  # those that take an objective and keep a floor
 METHODS = tuple(dict.fromkeys([*SHAPING_METHODS, "steering", "best-steering", *LEARNERS]))

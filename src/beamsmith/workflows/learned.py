@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.origin import Origin
-from beamsmith.codebook.storage import write_codebook
-from beamsmith.codebook.verdict import counted, percent
+from beamsmith.codebook.evaluate.origin import Origin
+from beamsmith.codebook.evaluate.verdict import counted, percent
+from beamsmith.codebook.formats.storage import write_codebook
 from beamsmith.core.files import PathLike
 
 _log = logging.getLogger("beamsmith")

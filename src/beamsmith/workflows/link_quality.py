@@ -7,7 +7,7 @@ import numpy as np
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.split import neighbour_blocks
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.verdict import block_interval
+from beamsmith.codebook.evaluate.verdict import block_interval
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import check_range
 from beamsmith.core.progress import progress

@@ -12,11 +12,11 @@ from beamsmith.core.checkpoints import discard, fingerprint
 from beamsmith.core.errors import check_range
 from beamsmith.core.executors import MAX_WORKERS, check_scheduler
 from beamsmith.core.files import PathLike, check_writable, to_json, write_text
-from beamsmith.core.tables import write_csv
-from beamsmith.network.kpis import Results, compare, kpi_table
-from beamsmith.network.policies.registry import PolicyLike, resolve_policies
-from beamsmith.network.runs import MAX_DROPS, open_checkpoint, run_drops
-from beamsmith.network.scenario import Scenario, load_scenario
+from beamsmith.io.tables import write_csv
+from beamsmith.network.scenario.loading import Scenario, load_scenario
+from beamsmith.network.snapshot.kpis import Results, compare, kpi_table
+from beamsmith.network.snapshot.policies.registry import PolicyLike, resolve_policies
+from beamsmith.network.snapshot.runs import MAX_DROPS, open_checkpoint, run_drops
 from beamsmith.workflows.printing import aligned
 
 FORMAT = "beamsmith-network-results"

@@ -11,12 +11,12 @@ import numpy as np
 
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
-from beamsmith.core.tables import write_csv
+from beamsmith.io.tables import write_csv
 from beamsmith.report import page
 from beamsmith.report.style import save_figure
+from beamsmith.studies.findings import Findings, Table
+from beamsmith.studies.registry import STUDIES
 from beamsmith.workflows.printing import aligned
-from beamsmith.workflows.studies.findings import Findings, Table
-from beamsmith.workflows.studies.registry import STUDIES
 
 PAGE = "index.html"
 _FLAGS = {"map_file": "map", "site_deg": "site", "bearing_deg": "bearing", "height_m": "height", "learners": "learner"}
@@ -51,11 +51,11 @@ def reproduce(study: str, folder: PathLike, *, quick: bool = False, **options: A
         raise InputError(f"unknown study {study!r}; choose from {', '.join(STUDIES)}")
     check_writable(Path(folder) / PAGE)
     module, _, name = STUDIES[study].function.partition(":")
-    function = getattr(import_module(f"beamsmith.workflows.studies.{module}"), name)
+    function = getattr(import_module(f"beamsmith.studies.{module}"), name)
     accepted = inspect.signature(function).parameters
     given = {key: value for key, value in options.items() if value is not None}
     if "place" in accepted and "place" not in given:
-        from beamsmith.workflows.studies.place import Place
+        from beamsmith.studies.place import Place
 
         given["place"] = Place(**{field.name: given.pop(field.name, None) for field in fields(Place)})
     for key in given:

@@ -11,13 +11,13 @@ from typing import Any, TypeAlias
 
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.imports import read_beams
-from beamsmith.codebook.storage import write_codebook
+from beamsmith.codebook.formats.imports import read_beams
+from beamsmith.codebook.formats.storage import write_codebook
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.core.executors import run_tasks
 from beamsmith.core.files import PathLike, check_writable, reading
 from beamsmith.core.progress import progress
-from beamsmith.learn.shaping import Goal
+from beamsmith.learn.probing.shaping import Goal
 from beamsmith.radio.reports import Reports
 from beamsmith.workflows.fit import fit_codebook
 from beamsmith.workflows.learn import Training, check_request, learn_codebook

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from beamsmith.codebook.evaluate.verdict import Verdict, block_interval, compare_levels, percent
 from beamsmith.codebook.selection import best_rows
-from beamsmith.codebook.verdict import Verdict, block_interval, compare_levels, percent
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable, to_json, write_text
 from beamsmith.core.intervals import Interval
 from beamsmith.core.progress import progress
-from beamsmith.core.tables import write_csv
+from beamsmith.io.tables import write_csv
 from beamsmith.radio.logs import LogOptions, read_reports
-from beamsmith.radio.places import route_blocks
+from beamsmith.radio.logs.places import route_blocks
 from beamsmith.radio.reports import Reports
 
 _FOLDS = 5

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from beamsmith.core.files import PathLike, check_writable
-from beamsmith.network.policies.learned import Learned
-from beamsmith.network.scenario import BUILT_IN, Scenario, load_scenario
-from beamsmith.network.training.recipes import train_policy
-from beamsmith.network.training.storage import write_policy
+from beamsmith.network.scenario.loading import BUILT_IN, Scenario, load_scenario
+from beamsmith.network.snapshot.policies.learned import Learned
+from beamsmith.network.snapshot.training.recipes import train_policy
+from beamsmith.network.snapshot.training.storage import write_policy
 
 
 @dataclass(frozen=True, eq=False)

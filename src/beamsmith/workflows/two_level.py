@@ -14,24 +14,24 @@ from beamsmith.channel.split import hold_out_blocks, neighbour_blocks, split
 from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
-from beamsmith.codebook.imports import read_beams
-from beamsmith.codebook.jury import Jury
-from beamsmith.codebook.matching import suited_to, through_hardware
-from beamsmith.codebook.metrics import MAX_LOSS_DB, loss_db
-from beamsmith.codebook.options import BeamFileOptions
-from beamsmith.codebook.origin import Origin
-from beamsmith.codebook.storage import write_codebook
-from beamsmith.codebook.two_level import TwoLevelCodebook, fit_two_level, sweep_split
-from beamsmith.codebook.verdict import block_interval, percent
+from beamsmith.codebook.evaluate.held_out import HeldOutUsers
+from beamsmith.codebook.evaluate.matching import suited_to, through_hardware
+from beamsmith.codebook.evaluate.metrics import MAX_LOSS_DB, loss_db
+from beamsmith.codebook.evaluate.origin import Origin
+from beamsmith.codebook.evaluate.verdict import block_interval, percent
+from beamsmith.codebook.formats.imports import read_beams
+from beamsmith.codebook.formats.options import BeamFileOptions
+from beamsmith.codebook.formats.storage import write_codebook
+from beamsmith.codebook.optimise.two_level import TwoLevelCodebook, fit_two_level, sweep_split
 from beamsmith.core.arrays import Floats, Ints, to_db
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.core.intervals import Interval
-from beamsmith.core.tables import WORKBOOK_SUFFIXES
-from beamsmith.learn.estimation import Estimate, estimate_users
-from beamsmith.learn.relearning import probes_for
-from beamsmith.learn.shaping import floor_on_hardware
+from beamsmith.io.tables import WORKBOOK_SUFFIXES
+from beamsmith.learn.adaptation.relearning import probes_for
+from beamsmith.learn.probing.estimation import Estimate, estimate_users
+from beamsmith.learn.probing.shaping import floor_on_hardware
 from beamsmith.radio.log_options import LogOptions
 from beamsmith.radio.logs import read_reports
 from beamsmith.radio.receiver import Receiver
@@ -198,7 +198,7 @@ def _from_channels(
     site = through_hardware(site, narrow, Origin.of(narrow), notes)
     for note in notes:
         _log.warning("%s", note)
-    training, jury = split(site)[0], Jury.of(site)
+    training, jury = split(site)[0], HeldOutUsers.of(site)
     probes = probes_for(narrow, _SIMULATED_PROBES, None, rng)
     radio = SimulatedRadio(training.subset(rng.permutation(training.users)[:_MAX_USERS]), rng, receiver)
     return estimate_users(radio.measure(probes.weights), probes, rng), jury.users, jury.blocks

@@ -12,7 +12,7 @@ from beamsmith.channel.imports.rays import Rays, choose, paths_of, polar_gain
 from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Floats
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import reading
-from beamsmith.core.matrices import MATRIX_SUFFIXES, check_finite, read_arrays, read_matlab, real_values, single_value
+from beamsmith.io.matrices import MATRIX_SUFFIXES, check_finite, read_arrays, read_matlab, real_values, single_value
 
 _V3_FILE = re.compile(r"BS(\d+)_UE_(\d+)-\d+\.mat")
 _V4_FILE = re.compile(r"power_t(\d+)_tx(\d+)_r(\d+)\.(mat|npz|npy)")

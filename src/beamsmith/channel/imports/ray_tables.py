@@ -4,10 +4,10 @@ import numpy as np
 
 from beamsmith.channel.imports.rays import Rays, carrier_factor, choose, paths_of, polar_gain
 from beamsmith.core.arrays import Complexes, Floats
-from beamsmith.core.columns import Table, first_appearance
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike
-from beamsmith.core.tables import open_table
+from beamsmith.io.columns import Table, first_appearance
+from beamsmith.io.tables import open_table
 
 _USER = "(user|ue|rx|receiver)_(id|index)?"
 _STATION = "(base_station|bs|tx|transmitter|cell)_(id|index)?"

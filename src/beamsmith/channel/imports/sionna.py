@@ -12,8 +12,8 @@ from beamsmith.channel.imports.sionna_objects import ANGLES
 from beamsmith.channel.matrices import per_user_values, single_precision
 from beamsmith.core.arrays import Complexes, Floats
 from beamsmith.core.errors import InputError, check_range
-from beamsmith.core.matrices import MAX_VALUES, check_finite, real_values, single_value
 from beamsmith.core.phasors import phasors
+from beamsmith.io.matrices import MAX_VALUES, check_finite, real_values, single_value
 
 _AXES = ("receiver", "receive antenna", "transmit antenna", "path")
 

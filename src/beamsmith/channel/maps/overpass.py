@@ -18,10 +18,10 @@ from xml.etree import ElementTree
 
 from platformdirs import user_cache_path
 
-from beamsmith.channel.maps.projection import check_site, metres_per_degree
 from beamsmith.channel.maps.tags import OSM_CREDIT
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.core.files import PathLike, check_writable, writing
+from beamsmith.io.projection import check_site, metres_per_degree
 
 PUBLIC_ENDPOINT = "https://overpass-api.de/api/interpreter"
 ENDPOINT_VARIABLE = "BEAMSMITH_OVERPASS_URL"

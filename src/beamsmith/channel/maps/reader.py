@@ -12,10 +12,10 @@ from beamsmith.channel.maps import tags as osm_tags
 from beamsmith.channel.maps.city import MAX_HEIGHT_M, Building, CityMap, Street, Survey
 from beamsmith.channel.maps.geojson import read_geojson
 from beamsmith.channel.maps.osm import PACKED_FORMATS, read_osm
-from beamsmith.channel.maps.projection import check_site, to_metres
 from beamsmith.channel.maps.tags import Feature, MapContent, Tags
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, reading
+from beamsmith.io.projection import check_site, to_metres
 
 DEFAULT_HEIGHT_M = 15.0
 DEFAULT_REACH_M = 2000.0

@@ -7,9 +7,9 @@ import shapely
 
 from beamsmith.antenna.geometry import Orientation
 from beamsmith.channel.maps.city import MAX_HEIGHT_M, CityMap
-from beamsmith.channel.maps.projection import nearby_site
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError, check_range
+from beamsmith.io.projection import nearby_site
 
 _CLEARANCE_M = 0.01
 

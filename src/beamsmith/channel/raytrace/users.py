@@ -9,14 +9,14 @@ import numpy as np
 import shapely
 
 from beamsmith.channel.maps.city import MAX_HEIGHT_M, CityMap
-from beamsmith.channel.maps.projection import to_metres
 from beamsmith.channel.raytrace.mast import Mast
 from beamsmith.channel.raytrace.scene import Scene
 from beamsmith.channel.raytrace.tracer import line_of_sight
 from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
-from beamsmith.core.tables import open_table
+from beamsmith.io.projection import to_metres
+from beamsmith.io.tables import open_table
 
 UserKind: TypeAlias = Literal["outdoor", "los", "nlos", "moving"]
 

@@ -1,0 +1,1 @@
+"""How good a codebook is on held-out users, and whether it is better than another."""

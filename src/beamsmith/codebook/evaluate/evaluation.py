@@ -1,0 +1,139 @@
+"""The result of judging a codebook on held-out users."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.coverage import COVERED_SHARE, CoverageFloor
+from beamsmith.codebook.evaluate.origin import Origin
+from beamsmith.codebook.evaluate.quality import Quality
+from beamsmith.codebook.evaluate.verdict import Verdict, counted, percent
+
+THIS = "This codebook"
+DEFAULT_PROBES = 64  # for direction matching, when the judged codebook records no number of its own
+LABELS = {
+    "installed": "Installed codebook",
+    "steering": "Evenly spaced steering",
+    "steering_best": "Best steering subset",
+    "direction_matching": "Direction matching",
+    "full_channel": "Fit to exact channels",
+    "full_channel_with_floor": "Fit to exact channels, same floor",
+    "steering_all": "All DFT beams",
+}
+
+
+class Supplement(Protocol):
+    """Further results, such as link quality, that join the printed text and the JSON."""
+
+    def text(self) -> str: ...
+
+    def to_json(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """Another codebook's quality, and the judged codebook's gain over it on the same users."""
+
+    codebook: Codebook
+    quality: Quality
+    verdict: Verdict
+
+
+def coverage_sentence(floor: CoverageFloor, codebook: Codebook) -> str:
+    """Say how much of the sector reaches the floor."""
+    low, high = floor.sector.azimuth_deg
+    level = f"{floor.gain_db:+g} dB over one element's gain" if floor.gain_db else "one element's gain"
+    share = floor.share(codebook.array, codebook.weights)
+    return (
+        f"{percent(share)} of the sector's directions ({low:+g}° to {high:+g}°) "
+        f"get at least {level}; the coverage floor asks for {100 * COVERED_SHARE:g} %."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """`rivals` is keyed as `LABELS` is. `mean_gain_db` is the mean gain of the best beam over one element.
+
+    `loss_by_beams` gives each baseline's mean loss for several numbers of beams. `notes` qualify the result.
+    """
+
+    codebook: Codebook
+    origin: Origin
+    quality: Quality
+    mean_gain_db: float
+    rivals: Mapping[str, Rival]
+    floor: CoverageFloor
+    users: int
+    held_out_users: int
+    users_without_signal: int
+    held_out_without_signal: int
+    notes: tuple[str, ...] = ()
+    loss_by_beams: Mapping[str, Mapping[int, float]] = field(default_factory=dict)
+    supplements: Mapping[str, Supplement] = field(default_factory=dict)
+
+    @property
+    def mean_loss_db(self) -> float:
+        return self.quality.mean_loss_db.mean
+
+    @property
+    def p95_loss_db(self) -> float:
+        return self.quality.p95_loss_db.mean
+
+    @property
+    def against(self) -> str:
+        """The rival that the verdict is about: the installed codebook if there is one."""
+        return "installed" if "installed" in self.rivals else "steering"
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.rivals[self.against].verdict
+
+    def verdict_sentence(self) -> str:
+        steering = counted(len(self.codebook), "evenly spaced steering beam")
+        return self.verdict.sentence(THIS, "the installed codebook" if self.against == "installed" else steering)
+
+    def loss_sentence(self) -> str:
+        silent = (
+            f" {self.held_out_without_signal:,} more held-out users have no signal from any beam and are left out "
+            f"({self.users_without_signal:,} of all {self.users:,} users have none)."
+        )
+        return (
+            f"On {len(self.quality.loss_db):,} held-out users, the mean loss to a perfect beam for each user is "
+            f"{self.mean_loss_db:.2f} dB, and 95 % lose at most {self.p95_loss_db:.2f} dB."
+            + (silent if self.users_without_signal else "")
+        )
+
+    def text(self) -> str:
+        """Return what the command prints."""
+        rows = {THIS: self.quality} | {LABELS[key]: rival.quality for key, rival in self.rivals.items()}
+        width = max(map(len, rows))
+        lines = [self.verdict_sentence(), self.loss_sentence(), *self.notes, ""]
+        lines.append(f"{'':{width}}  Beams  {'Mean loss, dB (95 % interval)':29}  95th percentile, dB")
+        for label, row in rows.items():
+            lines.append(f"{label:{width}}  {row.beams:5}  {f'{row.mean_loss_db:.2f}':29}  {row.p95_loss_db.mean:.2f}")
+        lines += ["", coverage_sentence(self.floor, self.codebook)]
+        return "\n".join(lines + [f"\n{supplement.text()}" for supplement in self.supplements.values()])
+
+    def to_json(self) -> dict[str, Any]:
+        rivals = {key: rival.quality.to_json() | rival.verdict.to_json() for key, rival in self.rivals.items()}
+        share = self.floor.share(self.codebook.array, self.codebook.weights)
+        return {
+            **self.quality.to_json(),
+            "mean_gain_db": self.mean_gain_db,
+            "users": self.users,
+            "held_out_users": self.held_out_users,
+            "users_without_signal": self.users_without_signal,
+            "held_out_without_signal": self.held_out_without_signal,
+            "verdict": self.verdict.outcome,
+            "against": {"name": self.against, **rivals[self.against]},
+            "baselines": {key: figures for key, figures in rivals.items() if key != "installed"},
+            "mean_loss_db_by_beams": self.loss_by_beams,
+            "coverage": {
+                "share": share,
+                **self.origin.model_dump(include={"coverage_floor", "unvisited_azimuths_deg"}),
+            },
+            "measurements": self.origin.measurements.model_dump(),
+            "notes": self.notes,
+            **{key: supplement.to_json() for key, supplement in self.supplements.items()},
+        }

@@ -1,0 +1,107 @@
+"""What a codebook's provenance says about how it was made, checked and put into words."""
+
+import logging
+import math
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from beamsmith.antenna.directions import Sector
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.coverage import CoverageFloor
+from beamsmith.codebook.evaluate.verdict import counted
+from beamsmith.core.arrays import Complexes
+
+_log = logging.getLogger("beamsmith")
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Measurements(_Record):
+    probes: int | None = None
+    transmissions: int | None = None
+    reports: int | None = None
+    users: int | None = None
+
+
+class ReceiverRecord(BaseModel):
+    """JSON has no infinity, so an `snr_db` that is given as null means no noise."""
+
+    snr_db: float | None = None
+    samples: int | None = None
+    step_db: float | None = None
+    reported: int | None = None
+
+    def settings(self) -> dict[str, Any]:
+        """Return the recorded arguments of `Receiver`."""
+        noiseless = {"snr_db": math.inf} if "snr_db" in self.model_fields_set else {}
+        return noiseless | self.model_dump(exclude_none=True)
+
+
+class FloorRecord(_Record):
+    gain_db: float = 0.0
+    cost_db: float | None = None
+    azimuth_deg: tuple[float, float] = Sector().azimuth_deg
+    elevation_deg: tuple[float, float] = Sector().elevation_deg
+
+
+class Origin(_Record):
+    """The provenance entries that reports use. A codebook from elsewhere may have none of them."""
+
+    method: str | None = None
+    objective: str | None = None
+    measurements: Measurements = Measurements()
+    receiver: ReceiverRecord = ReceiverRecord()
+    coverage_floor: FloorRecord | None = None
+    unvisited_azimuths_deg: list[tuple[float, float]] | None = None
+    calibration: str | None = None
+
+    @classmethod
+    def of(cls, codebook: Codebook) -> Self:
+        """Read the provenance. Another tool may use the same names for other things; those entries are left out."""
+        entries = {key: value for key, value in codebook.provenance.items() if value is not None}
+        try:
+            return cls.model_validate(entries)
+        except ValidationError as error:
+            unusable = sorted({str(problem["loc"][0]) for problem in error.errors()})
+            _log.warning("Ignoring the codebook's notes on %s: they are not in beamsmith's form", ", ".join(unusable))
+            return cls.model_validate({key: value for key, value in entries.items() if key not in unusable})
+
+    @property
+    def directions_known(self) -> bool:
+        """False if the calibration leaves every direction uncertain by a common shift."""
+        return self.calibration != "estimated" or self.unvisited_azimuths_deg is not None
+
+    def floor(self, calibration: Complexes | None) -> CoverageFloor:
+        """Return the floor that the codebook was asked to keep, or else the default one."""
+        record = self.coverage_floor or FloorRecord()
+        return CoverageFloor(record.gain_db, Sector(record.azimuth_deg, record.elevation_deg), calibration)
+
+    def spending_sentence(self) -> str:
+        names = {"probes": "probe beam", "transmissions": "beam transmission", "reports": "report"}
+        spent = [counted(count, name) for key, name in names.items() if (count := getattr(self.measurements, key))]
+        if not spent:
+            return "The codebook's file records no measurements."
+        users = f", from {counted(self.measurements.users, 'user')}" if self.measurements.users else ""
+        return f"Measurements spent: {', '.join(spent)}{users}."
+
+    def floor_sentences(self) -> list[str]:
+        """Say what the floor cost, and where no user has been."""
+        sentences = []
+        if self.coverage_floor is None:
+            sentences.append("The codebook was not fitted to keep a coverage floor.")
+        elif (cost_db := self.coverage_floor.cost_db) is not None:
+            sentences.append(f"Keeping the floor cost the users it was learned from {cost_db:.2f} dB on average.")
+        if self.unvisited_azimuths_deg:
+            spans = ", ".join(f"{low:+.0f}° to {high:+.0f}°" for low, high in self.unvisited_azimuths_deg)
+            sentences.append(f"No user was seen at these azimuths: {spans}.")
+        elif self.unvisited_azimuths_deg is not None:
+            sentences.append("Users were seen across the whole sector.")
+        elif not self.directions_known:
+            sentences.append(
+                "The array was calibrated from power reports. These fix directions only up to a common shift, "
+                "so the learner could not tell which azimuths no user has visited."
+            )
+        return sentences

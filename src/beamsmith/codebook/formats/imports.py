@@ -1,0 +1,186 @@
+"""Codebooks from any file: our JSON, CSV or Excel tables, NumPy and MATLAB matrices, and ns-3."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.array_files import build_array, read_calibration, require_array
+from beamsmith.antenna.options import ArrayOptions
+from beamsmith.antenna.phases import MAX_BITS, nearest_indices, weights_of
+from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
+from beamsmith.codebook.device import Device, parse_element_order
+from beamsmith.codebook.formats.beam_tables import COLUMNS, Stated, table_beams
+from beamsmith.codebook.formats.exports import VARIABLES
+from beamsmith.codebook.formats.ns3 import parse_ns3
+from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
+from beamsmith.codebook.formats.storage import FORMAT, VERSION, described, read_codebook
+from beamsmith.core.arrays import Complexes
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.files import PathLike, check_format, reading
+from beamsmith.io.matrices import MATRIX_SUFFIXES, arrange_axes, check_finite, choose_array, read_arrays, single_value
+from beamsmith.io.tables import WORKBOOK_SUFFIXES, open_table, read_text
+
+_VALUES = ("indices", "degrees", "radians", "complex")
+_ON_GRID = 2e-3  # of a weight's size: enough for files with three or four decimals
+
+
+def read_beams(
+    path: PathLike,
+    like: Codebook | None = None,
+    array: ArrayOptions | None = None,
+    device: DeviceOptions | None = None,
+    options: BeamFileOptions | None = None,
+) -> Codebook:
+    """Read a codebook in any format.
+
+    A bare table or matrix holds beams as a device loads them. Its array and device come from `array` and `device`, or
+    else from `like`, a codebook for the same hardware. Weights are scaled together so that the largest beam has unit
+    power, and beams that lie on a grid of phases get their `bits`.
+    """
+    array, device, options = array or ArrayOptions(), device or DeviceOptions(), options or BeamFileOptions()
+    suffix, base = Path(path).suffix.lower(), like.array if like else None
+    with reading(path, "a codebook") as file:
+        text = "" if suffix in (*MATRIX_SUFFIXES, *WORKBOOK_SUFFIXES) else read_text(file).lstrip()
+        arrays = read_arrays(file) if suffix in MATRIX_SUFFIXES else {}
+    if suffix == ".json" or text.startswith("{"):
+        own = read_codebook(path)
+        with reading(path, "a codebook"):
+            own = replace(own, weights=own.weights / _excess(own.weights))
+            return adjusted(own, like, array, device)
+    with reading(path, "a codebook"):
+        if text.startswith("ns3::"):
+            own = _from_weights(*parse_ns3(text), options.beam_bits)
+            return adjusted(own.noting(method="imported", file=file.name), like, array, device)
+        if "format" in arrays:
+            return adjusted(_exported(arrays), like, array, device)
+        drawn = require_array(array, base)
+        if arrays or suffix in MATRIX_SUFFIXES:
+            return _loaded(_written(*_matrix(arrays, options), drawn, options), like, device, file.name)
+    with open_table(path, "a codebook", COLUMNS, header_optional=True) as table:
+        return _loaded(_written(*table_beams(table), drawn, options), like, device, file.name)
+
+
+def with_device(codebook: Codebook, options: DeviceOptions) -> Codebook:
+    """Return the same beams for a device with this element order, phase sign and calibration, fixed from now on."""
+    return _on_device(codebook, options).noting(device_fixed=True)
+
+
+def _on_device(codebook: Codebook, options: DeviceOptions) -> Codebook:
+    order = codebook.device.element_order
+    if options.element_order is not None:
+        order = parse_element_order(options.element_order, codebook.array)
+    sign = codebook.device.phase_sign if options.phase_sign is None else options.phase_sign
+    calibration = codebook.calibration
+    if options.calibration is not None:
+        # Offsets are measured port by port, and are physical phases whichever way the settings turn.
+        calibration = Device(order).meant(read_calibration(options.calibration, codebook.array.elements))
+    return replace(codebook, device=Device(order, sign), calibration=calibration)
+
+
+def adjusted(own: Codebook, like: Codebook | None, array: ArrayOptions, device: DeviceOptions) -> Codebook:
+    """Apply the options to beams that came with their own array and device."""
+    drawn = build_array(array, own.array) or own.array
+    for other in (drawn, like.array if like else drawn):
+        if other.elements != own.array.elements:
+            raise InputError(f"has beams for {own.array.elements} elements, but the array has {other.elements}")
+    if like and None not in (shapes := {drawn.grid_shape, like.array.grid_shape}) and len(shapes) > 1:
+        raise InputError(f"has beams for the array {drawn}, not for {like.array}")
+    result = _on_device(replace(own, array=drawn), device)
+    if result.device != own.device and (own.device != Device() or "device_fixed" in own.provenance):
+        raise InputError(
+            f"was made for a device with {own.device}, and probes and beams must be loaded alike; "
+            "--element-order and --phase-sign are given once, to `beamsmith probes`"
+        )
+    return result
+
+
+def _loaded(written: Codebook, like: Codebook | None, device: DeviceOptions, name: str) -> Codebook:
+    codebook = _on_device(
+        replace(written, device=like.device, calibration=like.calibration) if like else written, device
+    )
+    return replace(codebook, weights=codebook.device.meant(written.weights)).noting(method="imported", file=name)
+
+
+def _exported(arrays: dict[str, NDArray[Any]]) -> Codebook:
+    check_format({key: arrays[key].tolist() for key in ("format", "version") if key in arrays}, FORMAT, VERSION)
+    if "description" not in arrays:
+        raise InputError("`description` is missing")
+    content = json.loads(str(arrays["description"]))
+    array = AntennaArray.from_json(content["array"])
+    values, stated = _matrix({name: np.atleast_2d(values) for name, values in arrays.items()}, BeamFileOptions())
+    return described(_written(values, replace(stated, beams_first=True), array, BeamFileOptions()), content)
+
+
+def _matrix(arrays: dict[str, NDArray[Any]], options: BeamFileOptions) -> tuple[NDArray[Any], Stated]:
+    named = [name for name in (*VARIABLES.values(), "matrix") if name in arrays]
+    if len(named) == 1 and options.beam_variable is None:
+        name = named[0]
+    else:
+        name = choose_array(arrays, options.beam_variable, ["weights", "codebook"], option="--beam-variable")
+    check_finite(arrays[name], f"`{name}`")
+    kind = next((kind for kind, variable in VARIABLES.items() if variable == name), None)
+    bits = int(single_value(arrays, "bits")) if "bits" in arrays else 0
+    return arrays[name], Stated(kind, bits or None)
+
+
+def _written(values: NDArray[Any], stated: Stated, array: AntennaArray, options: BeamFileOptions) -> Codebook:
+    """Turn a table of numbers into beams, still in the device's convention."""
+    values = _beams_first(values, array, options.beam_axes or ("beam,element" if stated.beams_first else None))
+    check_range("the number of beams", len(values), 1, MAX_BEAMS)
+    kind, bits = stated.values, stated.bits
+    kind = "complex" if np.iscomplexobj(values) else kind
+    if options.beam_values not in (None, *_VALUES):
+        raise InputError(f"--beam-values must be one of {', '.join(_VALUES)}, not {options.beam_values!r}")
+    for name, own, given in (("values", kind, options.beam_values), ("bits", bits, options.beam_bits)):
+        if own is not None and given is not None and own != given:
+            raise InputError(f"says that its {name} are {own}, but --beam-{name} is {given}")
+    bits = options.beam_bits if bits is None else bits
+    kind = kind or options.beam_values or ("indices" if bits is not None else None)
+    if kind is None or (kind == "indices" and bits is None):
+        raise InputError(
+            f"does not say what its numbers ({values.min():g} to {values.max():g}) are; give --beam-bits for phase "
+            "indices, or --beam-values degrees, radians or complex"
+        )
+    if kind == "indices" and bits is not None:
+        if (values != np.rint(values.astype(float))).any():
+            raise InputError("holds fractions, not phase indices; give --beam-values degrees, radians or complex")
+        return Codebook.from_indices(values.astype(float).clip(-1e9, 1e9).astype(np.int64), bits, array)
+    if kind != "complex":
+        values = np.exp(1j * values.astype(float) * (np.pi / 180 if kind == "degrees" else 1))
+    return _from_weights(values.astype(complex), array, bits)
+
+
+def _beams_first(values: NDArray[Any], array: AntennaArray, axes: str | None) -> NDArray[Any]:
+    shape = np.atleast_2d(values.squeeze()).shape
+    if axes is None and len(shape) == 2 and shape.count(array.elements) == 1:
+        values, axes = values.reshape(shape), "beam,element" if shape[1] == array.elements else "element,beam"
+    if array.elements not in (*shape, *values.shape):
+        raise InputError(f"holds {' × '.join(map(str, shape))} numbers, but the array has {array.elements} elements")
+    if axes is None or not re.fullmatch(r"beam, ?element|element, ?beam", axes):
+        raise InputError(f"has shape {shape}; say which way round with --beam-axes beam,element or element,beam")
+    return arrange_axes(values, axes, ["beam", "element"], {"element": array.elements})
+
+
+def _excess(weights: Complexes) -> float:
+    """Return the largest beam's norm if that is over 1, as it would beat the equal-gain bound by power alone."""
+    check_range("the largest weight", float(np.abs(weights).max()), 1e-30, 1e30)
+    largest = float(np.linalg.norm(weights, axis=1).max())
+    return largest if largest > 1 + 1e-6 else 1.0
+
+
+def _from_weights(weights: Complexes, array: AntennaArray, bits: int | None) -> Codebook:
+    _excess(Codebook(weights, array).weights)
+    weights = weights / np.linalg.norm(weights, axis=1).max()
+    for candidate in range(1, MAX_BITS + 1) if bits is None else [bits]:
+        rounded = weights_of(nearest_indices(weights, candidate), candidate)
+        if np.abs(rounded - weights).max() * np.sqrt(array.elements) < _ON_GRID:
+            return Codebook(rounded, array, candidate)
+    if bits is not None:
+        raise InputError(f"holds beams that {bits}-bit phase shifters cannot make; leave out --beam-bits")
+    return Codebook(weights, array)

@@ -1,0 +1,1 @@
+"""From bytes to typed columns, matrices and coordinates, with nothing about radio."""

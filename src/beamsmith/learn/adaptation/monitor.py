@@ -1,0 +1,204 @@
+"""Keep a deployed codebook up to date: watch routine reports, probe after a change, and try new beams before use.
+
+Each step takes the reports of one sweep and names the next, so the same logic serves a live radio and a folder of logs.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+
+from beamsmith.channel.split import neighbour_blocks
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.evaluate.metrics import loss_db
+from beamsmith.codebook.evaluate.verdict import Verdict, compare_levels
+from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.learn.adaptation.change import FALSE_ALARM_RATE, MAX_USERS, MIN_USERS, detect_change, routine_levels
+from beamsmith.learn.adaptation.relearning import probes_for, relearn
+from beamsmith.learn.probing.estimation import estimate_users
+from beamsmith.radio.protocol import Radio
+from beamsmith.radio.reports import Reports
+
+Stage: TypeAlias = Literal["routine", "probing", "trial"]
+Outcome: TypeAlias = Literal["started", "reference", "unchanged", "changed", "refitted", "kept", "deployed"]
+
+_MAX_BEAMS = 64
+_ATTEMPTS = 3
+_WORTH_RETRYING_DB = 0.5
+
+
+@dataclass(frozen=True)
+class Upkeep:
+    """A check asks `routine_users`. A change costs `probes` beams to `probed_users`, and a trial on `trial_users`.
+
+    `reported` is the number of strongest beams that users report, if not all.
+    """
+
+    probes: int = 32
+    routine_users: int = 400
+    probed_users: int = 800
+    trial_users: int = 300
+    reported: int | None = None
+    false_alarm_rate: float = FALSE_ALARM_RATE
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_range("the number of probes", self.probes, 4, 1024)
+        check_range("the number of routine users", self.routine_users, MIN_USERS, MAX_USERS)
+        check_range("the number of probed users", self.probed_users, MIN_USERS, np.inf)
+        check_range("the number of trial users", self.trial_users, MIN_USERS, np.inf)
+        check_range("the number of reported beams", 1 if self.reported is None else self.reported, 1, self.probes)
+        check_range("the false-alarm rate", self.false_alarm_rate, 0.001, 0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Monitor:
+    """All that adaptation knows. `outcome` and `message` say what the last step found.
+
+    `reference_dbm` holds routine reports from when `deployed` was last known to suit the site. `candidate` is on trial,
+    and should gain `expected_gain_db`. `failures` counts trials that fell short of such a promise since the change.
+    `last_log` is a fingerprint of the last log, so that it is not taken in twice.
+    """
+
+    deployed: Codebook
+    settings: Upkeep
+    stage: Stage = "routine"
+    reference_dbm: Floats | None = None
+    probes: Codebook | None = None
+    candidate: Codebook | None = None
+    expected_gain_db: float = 0.0
+    failures: int = 0
+    steps: int = 0
+    reports: int = 0
+    last_log: str = ""
+    outcome: Outcome = "started"
+    message: str = "Started to watch this codebook."
+
+    def __post_init__(self) -> None:
+        if self.deployed.bits is None:
+            raise InputError("only a codebook of phase indices can be adapted, and this one has complex weights")
+        made = self.deployed.provenance
+        if made.get("objective") == "sum-rate" or "children" in made:
+            raise InputError("adaptation raises received power, which would undo a sum-rate or two-level design")
+        check_range("the number of beams to adapt", len(self.deployed), 1, _MAX_BEAMS)
+
+    @property
+    def changed_beams(self) -> Ints:
+        """The beams in which the candidate differs from the deployed codebook."""
+        return np.flatnonzero(((self.candidate or self.deployed).phase_indices != self.deployed.phase_indices).any(1))
+
+    @property
+    def sweep(self) -> Codebook:
+        """The beams to send next. A trial sends the deployed beams, then the new ones."""
+        if self.stage == "probing" and self.probes is not None:
+            return self.probes
+        if self.stage == "trial" and self.candidate is not None:
+            weights = np.concatenate([self.deployed.weights, self.candidate.weights[self.changed_beams]])
+            return replace(self.deployed, weights=weights, provenance={"method": "trial"}).for_hardware_of(
+                self.deployed
+            )
+        return self.deployed
+
+    @property
+    def users_wanted(self) -> int:
+        """How many users should report the next sweep."""
+        settings = self.settings
+        probed = max(settings.probed_users >> self.failures, MIN_USERS)
+        return {"routine": settings.routine_users, "probing": probed, "trial": settings.trial_users}[self.stage]
+
+    def after(self, reports: Reports) -> "Monitor":
+        """Take in the reports of `sweep`."""
+        if reports.beams != len(self.sweep):
+            raise InputError(
+                f"the {self.stage} sweep has {len(self.sweep)} beams, but the reports have {reports.beams}"
+            )
+        heard = reports.subset(np.flatnonzero(reports.reported.any(axis=1)))
+        if heard.users < MIN_USERS:
+            raise InputError(f"only {heard.users} users report a level, and at least {MIN_USERS} are needed")
+        step = {"routine": self._check, "probing": self._refit, "trial": self._judge}[self.stage]
+        following = step(heard, np.random.default_rng([self.settings.seed, self.steps]))
+        return replace(following, steps=self.steps + 1, reports=self.reports + int(reports.reported.sum()))
+
+    def _check(self, reports: Reports, rng: np.random.Generator) -> Self:
+        levels = routine_levels(reports)
+        if self.reference_dbm is None:
+            message = f"Took the reports of {len(levels):,} users as the reference."
+            return replace(self, reference_dbm=levels, outcome="reference", message=message)
+        change = detect_change(self.reference_dbm, levels, rng, self.settings.false_alarm_rate)
+        if not change.detected:
+            message = f"No sign of change (p = {change.p_value:.3f})."
+            return replace(self, failures=0, outcome="unchanged", message=message)
+        where = f", most clearly for the users of {_named(change.beams)}" if change.beams else ""
+        message = f"The site has changed (p = {change.p_value:.4f}){where}."
+        probes = probes_for(self.deployed, self.settings.probes << self.failures, self.settings.reported, rng)
+        return replace(self, stage="probing", probes=probes, outcome="changed", message=message)
+
+    def _refit(self, reports: Reports, rng: np.random.Generator) -> Self:
+        estimate = estimate_users(reports, self.sweep, rng)
+        if not estimate.trusted:
+            return self._failed("The reports on the probes fit no model of the array, so the deployed beams stay.")
+        candidate = relearn(self.deployed, estimate, rng)
+        gains_db = loss_db(estimate.users, self.deployed.weights) - loss_db(estimate.users, candidate.weights)
+        gain_db = float(np.nanmean(gains_db))
+        trial = replace(self, stage="trial", probes=None, candidate=candidate, expected_gain_db=gain_db)
+        if not len(trial.changed_beams):
+            return self._settled("kept", "The deployed beams still suit the site.")
+        message = f"Refitted {_named(trial.changed_beams.tolist())}, which should gain {gain_db:.2f} dB."
+        return replace(trial, outcome="refitted", message=message)
+
+    def _judge(self, reports: Reports, rng: np.random.Generator) -> Self:
+        verdict = _trial_verdict(reports, len(self.deployed), self.changed_beams, rng)
+        measured = "As measured, " + verdict.sentence("the new codebook", "the deployed one")
+        if verdict.outcome == "better" and self.candidate is not None:
+            record = {"beams": self.changed_beams.tolist(), **verdict.to_json()}
+            adapted = replace(self, deployed=self.candidate.noting(adapted=record))
+            return adapted._settled("deployed", f"{measured} Deploy it.")
+        message = f"{measured} Keep the deployed one."
+        return self._failed(message) if self.expected_gain_db > _WORTH_RETRYING_DB else self._settled("kept", message)
+
+    def _failed(self, message: str) -> Self:
+        """Keep the old reference for a few attempts, so that the next check raises the alarm again.
+
+        Each attempt sends twice the probes to half the users, which is what a badly calibrated array needs.
+        """
+        kept = self._settled("kept", message)
+        if self.failures + 1 < _ATTEMPTS:
+            return replace(kept, reference_dbm=self.reference_dbm, failures=self.failures + 1)
+        return kept
+
+    def _settled(self, outcome: Outcome, message: str) -> Self:
+        """Go back to watching. The next routine reports become the reference."""
+        return type(self)(self.deployed, self.settings, outcome=outcome, message=message)
+
+
+def _trial_verdict(reports: Reports, beams: int, changed: Ints, rng: np.random.Generator) -> Verdict:
+    """Compare each user's best level under the two codebooks.
+
+    A user who reports no beam of one codebook got at most its weakest reported level from it, and is given that.
+    """
+    columns = np.arange(beams)
+    columns[changed] = beams + np.arange(len(changed))
+    levels = np.where(reports.reported, reports.rsrp_dbm, np.nanmin(reports.rsrp_dbm, axis=1, keepdims=True))
+    blocks = neighbour_blocks(reports.users, reports.positions_m)
+    return compare_levels(levels[:, columns].max(axis=1), levels[:, :beams].max(axis=1), blocks, rng)
+
+
+def _named(beams: Sequence[int]) -> str:
+    return f"beam{'s' * (len(beams) > 1)} {', '.join(map(str, beams))}"
+
+
+def keep_up(radio: Radio, watch: Monitor, users: int) -> Iterator[Monitor]:
+    """Make one check on a radio whose users are numbered from 0 to `users` − 1, and see any change through.
+
+    Yields the state after each sweep, to be stored. Where there are enough users, the trial's were not probed.
+    """
+    check_range("the number of users", users, MIN_USERS, np.inf)
+    while True:
+        on_trial = watch.stage == "trial"
+        order = np.random.default_rng([watch.settings.seed, watch.steps - on_trial, 1]).permutation(users)
+        watch = watch.after(radio.measure(watch.sweep.weights, order[:: -1 if on_trial else 1][: watch.users_wanted]))
+        yield watch
+        if watch.stage == "routine" and watch.reference_dbm is not None:
+            return

@@ -1,0 +1,45 @@
+"""Probe a site again, and refit the beams that need it, starting from what the deployed codebook knows."""
+
+from dataclasses import replace
+from typing import cast, get_args
+
+import numpy as np
+
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.evaluate.origin import Origin
+from beamsmith.codebook.optimise.objectives import Objective
+from beamsmith.codebook.optimise.repair import repair
+from beamsmith.learn.probing.estimation import Estimate
+from beamsmith.learn.probing.probes import design_probes
+from beamsmith.learn.probing.shaping import Goal, floor_on_hardware, shape, smoothed
+
+
+def probes_for(deployed: Codebook, count: int, reported: int | None, rng: np.random.Generator) -> Codebook:
+    """Return probes that carry the known phase offsets, so that only their drift is left to estimate.
+
+    Known gains are not carried over: an element that was dead may have been replaced.
+    """
+    phases = None if deployed.calibration is None else np.exp(1j * np.angle(deployed.calibration))
+    probes = design_probes(deployed.array, cast(int, deployed.bits), count, rng, reported, phases)
+    return replace(probes.for_hardware_of(deployed), calibration=phases)
+
+
+def relearn(deployed: Codebook, estimate: Estimate, rng: np.random.Generator) -> Codebook:
+    """Return the deployed codebook with the beams that no longer suit `estimate` refitted, for the same aims."""
+    origin, array = Origin.of(deployed), deployed.array
+    objective = cast(Objective, origin.objective if origin.objective in get_args(Objective) else "mean-loss")
+    wanted = origin.floor(None) if origin.coverage_floor else None
+    known = estimate.directions_known and origin.directions_known
+    goal = Goal(len(deployed), cast(int, deployed.bits), objective, wanted)
+    fresh = shape(estimate.users, array, goal, rng, estimate.calibration, known, candidates=deployed.weights)
+    floor = wanted and floor_on_hardware(wanted, estimate.calibration, known)
+    users = smoothed(estimate.users, array, goal.smoothing_beamwidths, rng)
+    repaired = repair(deployed, fresh, users, rng, objective, floor)
+    notes = deployed.provenance | repaired.provenance
+    if floor is not None:
+        share = floor.share(array, repaired.weights)
+        notes["coverage_floor"] |= {"share": share, "met": share >= floor.least_share}
+    if estimate.calibrated == "estimated":
+        notes["calibration"] = "estimated"
+    notes.pop("estimate", None)  # the figures of the first fit no longer describe these beams
+    return replace(repaired, device=deployed.device, provenance=notes)

@@ -1,0 +1,93 @@
+"""The folder in which adaptation survives a restart.
+
+`state.json` holds everything, and is replaced in one step. `codebook.json` and `sweep.json` are copies for the user.
+"""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, NonNegativeInt, ValidationError
+
+from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.phases import nearest_indices
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.formats.storage import described, description_of, write_codebook
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.files import PathLike, check_format, reading, to_json, write_text
+from beamsmith.learn.adaptation.change import MAX_USERS, MIN_USERS
+from beamsmith.learn.adaptation.monitor import Monitor, Outcome, Stage, Upkeep
+
+FORMAT = "beamsmith-adaptation"
+VERSION = 1
+STATE, CODEBOOK, SWEEP = "state.json", "codebook.json", "sweep.json"
+_MAX_BYTES = 1 << 28
+_CODEBOOKS = ("deployed", "probes", "candidate")
+
+
+class _Stored(BaseModel, allow_inf_nan=False):
+    settings: Upkeep
+    stage: Stage
+    expected_gain_db: float
+    failures: Literal[0, 1, 2]
+    steps: NonNegativeInt
+    reports: NonNegativeInt
+    outcome: Outcome
+    message: str
+    last_log: str
+    reference_dbm: list[list[float | None]] | None
+    deployed: dict[str, Any]
+    probes: dict[str, Any] | None
+    candidate: dict[str, Any] | None
+
+
+def write_monitor(watch: Monitor, folder: PathLike) -> None:
+    """Store the state, then the deployed codebook and the next sweep."""
+    content = {"format": FORMAT, "version": VERSION, **vars(watch), "settings": vars(watch.settings)}
+    content |= {name: _to_json(getattr(watch, name)) for name in _CODEBOOKS}
+    if (reference := watch.reference_dbm) is not None:
+        content["reference_dbm"] = np.ma.masked_invalid(reference).tolist()
+    write_text(Path(folder, STATE), to_json(content) + "\n")
+    write_codebook(watch.deployed, Path(folder, CODEBOOK))
+    write_codebook(watch.sweep, Path(folder, SWEEP))
+
+
+def read_monitor(folder: PathLike) -> Monitor:
+    """Read what `write_monitor` stored."""
+    with reading(Path(folder, STATE), "the state of adaptation") as file:
+        check_range("the file's size in bytes", file.stat().st_size, 0, _MAX_BYTES)
+        content = json.loads(file.read_bytes())
+        check_format(content, FORMAT, VERSION)
+        try:
+            fields = dict(_Stored.model_validate(content))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(f"`{'.'.join(map(str, problem['loc']))}`: {problem['msg']}") from error
+        reference = fields.pop("reference_dbm")
+        fields.update({name: _from_json(fields[name]) for name in _CODEBOOKS})
+        watch = Monitor(**fields)
+        if (watch.stage == "probing" and not watch.probes) or (watch.stage == "trial" and not len(watch.changed_beams)):
+            raise InputError(f"is at the {watch.stage} stage, but holds no beams for it")
+        if reference is None:
+            return watch
+        levels = np.array(reference, float)
+        check_range("the number of users in `reference_dbm`", len(levels), MIN_USERS, MAX_USERS)
+        if levels.shape[1] != len(watch.deployed) or np.isnan(levels).all(axis=1).any():
+            raise InputError("each user in `reference_dbm` must list every deployed beam, and report one")
+        return replace(watch, reference_dbm=levels)
+
+
+def _to_json(codebook: Codebook | None) -> dict[str, Any] | None:
+    if codebook is None or codebook.bits is None:
+        return None
+    indices = nearest_indices(codebook.device.written(codebook.weights), codebook.bits)
+    return {"bits": codebook.bits, "phase_indices": indices, **description_of(codebook)}
+
+
+def _from_json(content: dict[str, Any] | None) -> Codebook | None:
+    if content is None:
+        return None
+    array = AntennaArray.from_json(content["array"])
+    return described(Codebook.from_indices(np.array(content["phase_indices"]), content["bits"], array), content)

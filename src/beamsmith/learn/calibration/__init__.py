@@ -1,0 +1,1 @@
+"""What reports reveal about an array that nobody calibrated."""

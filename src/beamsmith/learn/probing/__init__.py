@@ -1,0 +1,1 @@
+"""The default learner: send `probes`, estimate every user's channel from its reports, and shape beams to them."""

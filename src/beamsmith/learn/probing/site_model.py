@@ -1,0 +1,171 @@
+"""What the users of one site have in common: where their paths tend to leave, learned from all their reports."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from beamsmith.core.arrays import Complexes, Floats, Ints, complex_normal, squared_magnitude
+from beamsmith.core.compiled import chunks, map_threads
+from beamsmith.learn.probing.direction_matching import MISFIT_FLOOR, match, templates_of
+from beamsmith.learn.probing.observations import Observations
+from beamsmith.learn.probing.pursuit import DIFFUSE, MAIN, MAX_PATHS, pursue
+
+_MAX_DIRECTIONS = 768
+_STARTS = 3
+_UNSEEN_SHARE = 0.05  # of the prior, kept for directions that no user has shown yet
+_NATS_PER_VALUE = 0.8
+_SPECTRUM_STEPS = 15
+_SCATTERED_LOOKS = 3
+_CHUNK = 128
+
+
+@dataclass(frozen=True, eq=False)
+class FoundPaths:
+    """Each user's paths (users, MAX_PATHS): an index into the model's directions, a look, and a complex gain."""
+
+    directions: Ints
+    looks: Ints
+    gains: Complexes
+
+    def subset(self, users: slice) -> Self:
+        return type(self)(self.directions[users], self.looks[users], self.gains[users])
+
+    @property
+    def diffuse_power(self) -> Floats:
+        """The power (users,) that a unit-norm beam receives wherever it points, noise included."""
+        return squared_magnitude(self.gains[:, DIFFUSE])
+
+
+@dataclass(frozen=True, eq=False)
+class SiteModel:
+    """The array's `responses` (directions, N), with a prior on a user's main direction and one on its others.
+
+    `next_prior` is (main direction, direction): users whose main paths agree tend to share their reflections.
+    """
+
+    probes: Complexes
+    responses: Complexes
+    nearness: Floats
+    first_prior: Floats
+    next_prior: Floats
+
+    @classmethod
+    def of_main_paths(cls, sample: Observations, probes: Complexes, responses: Complexes) -> Self:
+        """Fit the first prior by expectation–maximisation, and keep only the likeliest directions of a large grid."""
+        templates = templates_of(responses, probes)
+        costs = np.concatenate(
+            map_threads(lambda users: _match_costs(sample.subset(users), templates)[0], chunks(sample.users, _CHUNK))
+        )
+        likelihood = np.exp(np.maximum(costs.min(axis=1, keepdims=True) - costs, -30))
+        prior = np.full(len(responses), 1 / len(responses), np.float32)
+        for _ in range(8):
+            prior *= (1 / (likelihood @ prior)) @ likelihood / sample.users
+        spread = _spread(prior, responses)
+        kept = np.sort(np.argsort(-spread)[:_MAX_DIRECTIONS])
+        responses, prior = responses[kept], _with_unseen(spread[kept])
+        nearness = _nearness(responses, responses)
+        next_prior = _with_unseen(prior + nearness / nearness.sum(axis=1, keepdims=True))
+        return cls(probes, responses, nearness, prior, next_prior)
+
+    @classmethod
+    def learn(cls, sample: Observations, probes: Complexes, responses: Complexes, rng: np.random.Generator) -> Self:
+        """Fit the first prior, then count which directions the sample's users show together."""
+        model = cls.of_main_paths(sample, probes, responses)
+        nearness = model.nearness
+        found = model.find_paths(sample, rng)
+        main = found.directions[:, MAIN]
+        user, path = np.nonzero(found.gains[:, MAIN + 1 :])
+        pairs = np.zeros_like(nearness)
+        np.add.at(pairs, (main[user], found.directions[user, path + MAIN + 1]), 1)
+        alike = nearness @ (pairs + pairs.T) @ nearness / nearness.sum(axis=1).mean()
+        return replace(model, next_prior=_with_unseen(alike + 10 * model.next_prior))
+
+    def find_paths(
+        self, observations: Observations, rng: np.random.Generator, advance: Callable[[int], None] | None = None
+    ) -> FoundPaths:
+        """Estimate every user. The main direction is drawn from its posterior, so doubt shows as spread."""
+        templates = templates_of(self.responses, self.probes)
+        table = np.column_stack([self.probes @ self.responses.T, np.linalg.norm(self.probes, axis=1)])
+        table = np.array([table.real, table.imag], np.float32)
+        next_cost = -np.log(self.next_prior, dtype=np.float32)
+        distinct = self.nearness < 0.1
+        directions, looks = np.zeros((2, observations.users, MAX_PATHS), np.int64)
+        gains = np.zeros((observations.users, MAX_PATHS, 2), np.float32)
+
+        def solve(job: tuple[slice, np.random.Generator]) -> None:
+            users, rng = job
+            part = observations.subset(users)
+            costs, amplitudes = _match_costs(part, templates)
+            luck = np.log(rng.standard_exponential(costs.shape, np.float32) + 1e-20)
+            prior_costs = luck - np.log(self.first_prior) + 2 * np.log(amplitudes + 1e-20)
+            costs += luck - np.log(self.first_prior)
+            first = np.empty((part.users, _STARTS), np.int64)
+            for start in range(_STARTS):
+                first[:, start] = costs.argmin(axis=1)
+                costs[~distinct[first[:, start]]] = np.inf
+            starts = np.take_along_axis(amplitudes, first, axis=1), np.take_along_axis(prior_costs, first, axis=1)
+            found = directions[users], looks[users], gains[users]
+            pursue(part.low, part.high, table, first, *starts, next_cost, _evidence(part), *found)
+            if advance:
+                advance(part.users)
+
+        parts = chunks(observations.users, _CHUNK)
+        map_threads(solve, zip(parts, rng.spawn(len(parts)), strict=True))
+        return FoundPaths(directions, looks, gains.view(np.complex64)[..., 0])
+
+    def looks_of(self, found: FoundPaths) -> Complexes:
+        """Return the channels (users, looks, N) whose powers add up, without the diffuse term."""
+        looks = np.zeros((len(found.gains), max(found.looks.max(), MAIN), self.responses.shape[1]), np.complex64)
+        for path in range(MAIN, MAX_PATHS):
+            users = np.flatnonzero(found.gains[:, path])
+            rays = found.gains[users, path, None] * self.responses[found.directions[users, path]]
+            looks[users, found.looks[users, path] - MAIN] += rays
+        return looks
+
+    def scattered_looks(
+        self, observations: Observations, found: FoundPaths, known: Floats, guess: Floats, rng: np.random.Generator
+    ) -> Complexes:
+        """Draw looks (users, 3, N) for the power that is not `known` (users, probes) to be paths or noise.
+
+        Its spectrum over directions starts as `guess` (users,) times the prior, and Richardson–Lucy steps fit it to the
+        reports. The looks are Gaussian with that spectrum.
+        """
+        gains = squared_magnitude(self.probes @ self.responses.T)
+        spectrum = self.next_prior[found.directions[:, MAIN]] * (guess[:, None] + 1e-3).astype(np.float32)
+        for _ in range(_SPECTRUM_STEPS):
+            expected = known + spectrum @ gains.T + np.float32(1e-6)
+            spectrum *= (observations.nearest(np.sqrt(expected)) ** 2 / expected) @ gains / (gains.sum(axis=0) + 1e-6)
+            np.maximum(spectrum, 1e-12, out=spectrum)
+        draws = complex_normal(rng, (_SCATTERED_LOOKS, *spectrum.shape)).astype(np.complex64)
+        return np.asarray((draws * np.sqrt(spectrum / _SCATTERED_LOOKS)) @ self.responses).swapaxes(0, 1)
+
+
+def _evidence(observations: Observations) -> Floats:
+    """Return the weight of ln(misfit), which grows with the number of values that bind the fit."""
+    reported = (observations.low > 0).sum(axis=1)
+    bounded = (~observations.missing).sum(axis=1)
+    return np.asarray(_NATS_PER_VALUE * np.minimum(bounded, 2 * reported + 2), np.float32)
+
+
+def _match_costs(observations: Observations, templates: Floats) -> tuple[Floats, Floats]:
+    """Return −ln likelihood of each single direction, and its amplitude. Of two equal fits, the weaker path wins."""
+    misfits, amplitudes = match(observations, templates)
+    misfits += (MISFIT_FLOOR * (observations.low > 0).sum(axis=1, keepdims=True) + 1e-9).astype(np.float32)
+    return _evidence(observations)[:, None] * np.log(misfits) + 2 * np.log(amplitudes + 1e-20), amplitudes
+
+
+def _nearness(these: Complexes, those: Complexes) -> Floats:
+    """Return 1 for equal directions, falling to 0.4 half a beamwidth apart."""
+    return np.asarray(squared_magnitude(these @ those.conj().T) / squared_magnitude(these[0]).sum() ** 2)
+
+
+def _spread(prior: Floats, responses: Complexes) -> Floats:
+    likely = np.argsort(-prior)[:_MAX_DIRECTIONS]
+    return np.asarray(prior[likely] @ _nearness(responses[likely], responses) ** 2 + prior)
+
+
+def _with_unseen(counts: Floats) -> Floats:
+    shares = counts / counts.sum(axis=-1, keepdims=True)
+    return np.asarray((1 - _UNSEEN_SHARE) * shares + _UNSEEN_SHARE / counts.shape[-1], np.float32)

@@ -1,0 +1,164 @@
+"""The learners by name, each on the simulated radio that it needs."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from beamsmith.channel.channel_set import ChannelSet
+from beamsmith.channel.covariance import Covariances
+from beamsmith.channel.paths import Paths
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.evaluate.metrics import loss_db
+from beamsmith.core.arrays import Complexes
+from beamsmith.core.blas import one_blas_thread
+from beamsmith.core.errors import InputError
+from beamsmith.core.extras import require_extra
+from beamsmith.core.files import to_json
+from beamsmith.learn.marl.settings import PRESETS, MarlSettings, preset_settings
+from beamsmith.learn.probing.direction_matching import fit_by_direction_matching
+from beamsmith.learn.probing.learner import learn_by_probing
+from beamsmith.learn.probing.probes import design_probes
+from beamsmith.learn.probing.shaping import Goal
+from beamsmith.learn.rivals.aco import learn_by_aco
+from beamsmith.learn.rivals.local_search import learn_by_local_search
+from beamsmith.learn.runs import Milestone, Run
+from beamsmith.radio.link_radio import LinkRadio, LinkSettings
+from beamsmith.radio.protocol import Budget, Radio
+from beamsmith.radio.receiver import Receiver
+from beamsmith.radio.simulated import SimulatedRadio
+
+Learn: TypeAlias = Callable[[Radio, int, int, np.random.Generator, Run], Codebook]
+
+PROBE_BUDGETS = (4, 8, 12, 16, 24, 32, 48, 64, 128)
+
+
+@dataclass(frozen=True)
+class Learner:
+    """`learn(radio, beams, bits, rng, run)` may spend `run.transmissions`, and the radio refuses to send more.
+
+    A learner that fills `run.milestones` is run once for a learning curve. Any other is run anew at each of `budgets`,
+    which with `per_element` count rounds of 3 N + 1 probes. With `link`, its radio has every ability and moving users.
+    """
+
+    label: str
+    learn: Learn
+    budgets: tuple[int, ...] = ()
+    per_element: bool = False
+    link: LinkSettings | None = None
+    neural: bool = False
+
+
+def _probe(radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run) -> Codebook:
+    return learn_by_probing(radio, Goal(beams, bits, floor=None), rng, run.transmissions)
+
+
+def _direction_matching(radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run) -> Codebook:
+    probes = design_probes(radio.array, bits, run.transmissions, rng)
+    return fit_by_direction_matching(radio.measure(probes.weights), probes, beams, bits, rng)
+
+
+def _drl(radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run) -> Codebook:
+    from beamsmith.learn.rivals.drl import learn_by_drl
+
+    return learn_by_drl(radio, beams, bits, rng, run)
+
+
+def _marl(settings: MarlSettings, radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run) -> Codebook:
+    from beamsmith.learn.marl.training import learn_by_marl
+
+    if not isinstance(radio, LinkRadio):
+        raise InputError("this MARL learner moves the users of a simulated `LinkRadio`")
+    return learn_by_marl(radio, beams, bits, rng, run, settings, radio.move)
+
+
+def marl_learner(settings: MarlSettings | str = "tuned", label: str = "MARL") -> Learner:
+    """Return MARL with a preset, by name, or with settings of your own."""
+    settings = preset_settings(settings) if isinstance(settings, str) else settings
+    link = LinkSettings(srs_spacing_hz=settings.srs_spacing_hz)
+    return Learner(label, partial(_marl, settings), link=link, neural=True)
+
+
+_TUNED = PRESETS["tuned"]
+LEARNERS = {
+    "probe": Learner("Probing (default)", _probe, PROBE_BUDGETS),
+    "direction-matching": Learner("Direction matching", _direction_matching, PROBE_BUDGETS),
+    "aco": Learner("ACO", learn_by_aco, (1, 2, 4), per_element=True),
+    "marl": marl_learner(),
+    "drl": Learner("DRL", _drl, neural=True),
+    "local-search": Learner("Random local search", learn_by_local_search),
+    "marl-no-updates": marl_learner(_TUNED.without_updates(), "MARL, updates off"),
+    "marl-published": marl_learner("published", "MARL, published"),
+    "marl-algorithm-1": marl_learner(
+        replace(_TUNED, environment=replace(_TUNED.environment, reward_per_db=0)), "MARL, Algorithm 1 alone"
+    ),
+    "marl-no-fingerprint": marl_learner(
+        replace(_TUNED, environment=replace(_TUNED.environment, fingerprint=False)), "MARL, no fingerprint"
+    ),
+    "marl-no-takeovers": marl_learner(replace(_TUNED, takeovers=False), "MARL, no takeovers"),
+}
+
+
+def find_learner(learner: Learner | str) -> Learner:
+    """Look up a name, and say at once if the learner needs an extra that is missing."""
+    if isinstance(learner, str):
+        if learner not in LEARNERS:
+            raise InputError(f"unknown learner {learner!r}; choose from {', '.join(LEARNERS)}")
+        learner = LEARNERS[learner]
+    if learner.neural:
+        require_extra("neural", learner.label)
+    return learner
+
+
+def channels_digest(channels: ChannelSet) -> str:
+    """Return a name that changes with the users' channels, or with the array and its faults."""
+    source, errors = channels.source, channels.errors
+    arrays = [*vars(source).values()] if isinstance(source, Paths) else [source]
+    arrays += [channels.offsets_hz, *([] if errors is None else vars(errors).values())]
+    layout = [channels.array.to_json(), channels.user_array.to_json(), asdict(channels.orientation)]
+    digest = hashlib.sha256(to_json(layout).encode())
+    for values in arrays:
+        digest.update(np.ascontiguousarray(values).data)
+    return digest.hexdigest()[:16]
+
+
+@one_blas_thread()
+def train_learner(
+    learner: Learner | str,
+    training: ChannelSet,
+    beams: int,
+    bits: int,
+    rng: np.random.Generator,
+    run: Run,
+    receiver: Receiver | None = None,
+) -> Codebook:
+    """Run a learner on a simulated radio over these users. Afterwards `run.milestones` is its learning curve."""
+    learner = find_learner(learner)
+    if run.checkpoint is not None:
+        run.identity |= {
+            "seed": rng.bit_generator.state,
+            "channels": channels_digest(training),
+            "receiver": repr(receiver or Receiver()),
+        }
+    # The radio shares the learner's generator, so a checkpoint holds all the randomness there is.
+    budget = Budget(max_transmissions=run.transmissions)
+    radio = (
+        SimulatedRadio(training, rng, receiver, budget)
+        if learner.link is None
+        else LinkRadio(training, rng, receiver, budget, learner.link)
+    )
+    codebook = learner.learn(radio, beams, bits, rng, run)
+    if codebook.bits != bits or len(codebook) != beams:
+        raise InputError(f"{learner.label} was asked for {beams} beams of {bits} bits, but returned others")
+    if not run.milestones:
+        run.milestones = [Milestone(budget.transmissions, budget.reports, codebook.phase_indices)]
+    spent = {"transmissions": budget.transmissions, "reports": budget.reports, "users": training.users}
+    return codebook.noting(measurements=spent)
+
+
+def mean_loss_db(users: Covariances, weights: Complexes) -> float:
+    """Return the mean loss of the users who have a signal."""
+    return float(loss_db(users, weights)[users.bound > 0].mean())

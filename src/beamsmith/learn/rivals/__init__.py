@@ -1,0 +1,1 @@
+"""Other learners, against which ours are measured."""

@@ -1,0 +1,1 @@
+"""The gains of a network's beams over its links."""

@@ -1,0 +1,1 @@
+"""The electricity that a radio draws."""

@@ -1,0 +1,1 @@
+"""What a network is: its settings, sites, layout and traffic."""

@@ -1,0 +1,77 @@
+"""Where users arrive."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.errors import InputError
+from beamsmith.network.scenario.layout import layout_of, toward
+from beamsmith.network.scenario.loading import Scenario
+
+_WEDGE_DEG = 120.0
+_MAX_ROUNDS = 200
+_MARGIN_M = 0.1  # single precision must not round a distance to below the model's range
+
+
+@dataclass(frozen=True, eq=False)
+class Traffic:
+    """Site i draws shares[i] of the users. It spreads them over its hexagon or, if it has a bearing, over the 120° in
+    front of it, out to the cell radius. Some go to its cell's hot spot instead, which stays put from drop to drop.
+    """
+
+    scenario: Scenario
+    centres_m: Floats
+    azimuth_deg: Floats
+    shares: Floats
+    site_cell: Ints
+    hot_spots_m: Floats
+    masts: KDTree
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Return positions (count, 2), none nearer to a mast than the scenario allows."""
+        settings = self.scenario.traffic
+        sites = rng.choice(len(self.shares), count, p=self.shares)
+        hot = rng.random(count) < settings.hot_spot_share
+        ground_m, unplaced = np.empty((count, 2)), np.arange(count)
+        for _ in range(_MAX_ROUNDS):
+            site = sites[unplaced]
+            spread = self.centres_m[site] + self.scenario.layout.cell_radius_m * _offsets(self.azimuth_deg[site], rng)
+            radius_m = settings.hot_spot_radius_m * np.sqrt(rng.random((len(site), 1)))
+            crowded = self.hot_spots_m[self.site_cell[site]] + radius_m * toward(rng.uniform(0, 360, len(site)))
+            ground_m[unplaced] = np.where(hot[unplaced, None], crowded, spread)
+            unplaced = unplaced[self.masts.query(ground_m[unplaced])[0] < settings.min_distance_m + _MARGIN_M]
+            if not len(unplaced):
+                return ground_m
+        raise InputError("traffic.min_distance_m leaves no room for users in a cell or its hot spot")
+
+
+def _offsets(azimuth_deg: Floats, rng: np.random.Generator) -> Floats:
+    """Draw points in unit hexagons (three rhombi) where the azimuth is NaN, and in unit wedges elsewhere."""
+    first, second = rng.random((2, len(azimuth_deg), 1))
+    corner_deg = 120 * rng.integers(3, size=len(azimuth_deg))
+    hexagon = first * toward(corner_deg) + second * toward(corner_deg + 120)
+    wedge = np.sqrt(first) * toward(azimuth_deg + _WEDGE_DEG * (second[:, 0] - 0.5))
+    return np.asarray(np.where(np.isnan(wedge), hexagon, wedge))
+
+
+@lru_cache(maxsize=16)
+def traffic_of(scenario: Scenario) -> Traffic:
+    """Weigh the sites, and place one hot spot in each cell, far enough in for the whole disc to fit a hexagon."""
+    layout, settings, radius_m = layout_of(scenario), scenario.traffic, scenario.layout.cell_radius_m
+    centres_m = np.array([(site.x_m, site.y_m) for site in layout.sites])
+    azimuth_deg = 90 - np.array([site.bearing_deg for site in layout.sites], dtype=float)
+    shares = np.array([site.traffic_share for site in layout.sites])
+    if settings.cell_shares is not None:
+        shares = shares * np.array(settings.cell_shares)[layout.site_cell]
+    if not shares.any():
+        raise InputError("traffic.cell_shares and the sites' shares together leave no cell any traffic")
+
+    busiest = [np.where(layout.site_cell == cell, shares, -1).argmax() for cell in range(layout.cells)]
+    reach_m = max(radius_m - settings.hot_spot_radius_m * 2 / np.sqrt(3), 0)
+    offsets = _offsets(azimuth_deg[busiest], np.random.default_rng(settings.hot_spot_seed))
+    masts = KDTree((layout.masts_m[:, :2] + layout.shifts_m[:, None]).reshape(-1, 2))
+    hot_spots_m = centres_m[busiest] + reach_m * offsets
+    return Traffic(scenario, centres_m, azimuth_deg, shares / shares.sum(), layout.site_cell, hot_spots_m, masts)

@@ -1,0 +1,104 @@
+"""Many drops, on many cores, with results stored as they arrive."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import partial
+from importlib.metadata import version
+
+import numpy as np
+
+from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.checkpoints import Checkpoint
+from beamsmith.core.compiled import chunks
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.executors import run_tasks
+from beamsmith.core.files import PathLike
+from beamsmith.core.progress import progress
+from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.kpis import Results
+from beamsmith.network.snapshot.policies.protocol import Controller
+from beamsmith.network.snapshot.simulation import COUNTS, simulate
+
+MAX_DROPS = 1_000_000
+_MAX_VALUES = 200_000_000
+_DROPS_PER_TASK = 10
+
+_log = logging.getLogger("beamsmith")
+
+
+def open_checkpoint(
+    folder: PathLike | None, scenario: Scenario, seed: int, stops: Ints | None = None, training: bool = False
+) -> Checkpoint:
+    """Open a run's folder, and refuse one that was started with another scenario, seed or release."""
+    settings = {"beamsmith": version("beamsmith"), "seed": seed, "training": training, "loads": stops}
+    return Checkpoint(folder, scenario.to_json() | settings)
+
+
+def run_drops(
+    scenario: Scenario,
+    policies: Sequence[Controller] | Mapping[str, Controller],
+    drops: int,
+    seed: int = 0,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    folder: PathLike | None = None,
+    stops: Ints | None = None,
+    training: bool = False,
+) -> dict[str, Results]:
+    """Run every policy on the same drops. The results depend on the seed, and on nothing about the workers.
+
+    Each policy's drops are stored in `folder` as they end. A later call computes only what is missing there, so it may
+    also add drops or policies. Counts are kept at the end of each drop, or after each number of arrivals in `stops`.
+    """
+    check_range("the number of drops", drops, 1, MAX_DROPS)
+    check_range("the seed", seed, 0, 2**63 - 1)
+    names = list(policies) if isinstance(policies, Mapping) else [policy.name for policy in policies]
+    policies = list(policies.values() if isinstance(policies, Mapping) else policies)
+    if not names or len(set(names)) < len(names):
+        raise InputError(f"give at least one policy, and each only once, not {names}")
+    shape = len(names), drops, 1 if stops is None else len(stops), len(COUNTS)
+    check_range("policies × drops × values kept of each", int(np.prod(shape)), 1, _MAX_VALUES)
+    checkpoint = open_checkpoint(folder, scenario, seed, stops, training)
+    keys = [policy.key for policy in policies]
+
+    counts, tasks = np.empty(shape), []
+    for part in chunks(drops, _DROPS_PER_TASK):
+        stored = checkpoint.load(f"{part.start:07d}") or {}
+        missing = [index for index, key in enumerate(keys) if len(stored.get(key, ())) < part.stop - part.start]
+        for index in set(range(len(keys))) - set(missing):
+            counts[index, part] = stored[keys[index]][: part.stop - part.start]
+        if missing:
+            tasks.append((part, missing))
+
+    if done := drops - sum(part.stop - part.start for part, _ in tasks):
+        _log.info("Resuming: %d of %d drops are stored in %s", done, drops, folder)
+    work = partial(_run_task, scenario, policies, seed, stops, training)
+    with progress("Simulating drops", drops, done) as advance:
+        for index, result in run_tasks(work, tasks, workers, scheduler):
+            part, missing = tasks[index]
+            counts[missing, part] = result
+            new = {keys[policy]: counts[policy, part] for policy in missing}
+            checkpoint.save(f"{part.start:07d}", (checkpoint.load(f"{part.start:07d}") or {}) | new)
+            advance(part.stop - part.start)
+    return {name: Results(scenario, values) for name, values in zip(names, counts, strict=True)}
+
+
+def _run_task(
+    scenario: Scenario,
+    policies: Sequence[Controller],
+    seed: int,
+    stops: Ints | None,
+    training: bool,
+    task: tuple[slice, list[int]],
+) -> Floats:
+    """Return counts (policies, drops, stops, counts)."""
+    part, chosen = task
+    rows = [-1] if stops is None else stops
+    results = []
+    for index in range(part.start, part.stop):
+        drop = Drop(scenario, seed, index, training)
+        results.append([simulate(drop, policies[policy]).history[rows] for policy in chosen])
+        drop.forget_channels()
+    return np.swapaxes(results, 0, 1)

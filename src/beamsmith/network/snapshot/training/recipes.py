@@ -1,0 +1,159 @@
+"""Each learned policy, from a scenario to the trained result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from beamsmith.core.compiled import map_threads
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.extras import require_extra
+from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.snapshot.policies.adaptive import Adaptive
+from beamsmith.network.snapshot.policies.dqn import Dqn
+from beamsmith.network.snapshot.policies.learned import Learned, NearestNeighbours, TwoNetworks
+from beamsmith.network.snapshot.policies.own_beams import AdaptiveSleep, OwnBeams
+from beamsmith.network.snapshot.training.regression import (
+    FEDERATED_ROUNDS,
+    MAX_LAYERS,
+    MAX_NEURONS,
+    MAX_ROUNDS,
+    PAPER_MSE_LIMIT,
+    PAPER_SHAPE,
+    Fit,
+    constant_mse,
+    fit_centrally,
+    fit_federated,
+    search_shapes,
+)
+from beamsmith.network.snapshot.training.samples import PAPER_SAMPLES, VECTORS, collect_samples
+from beamsmith.network.snapshot.training.sleeping import OWN_BEAM_POLICIES, plan_adaptive_sleep, plan_own_beams
+from beamsmith.network.snapshot.training.surveys import SURVEYED_USERS, train_adaptive
+
+DQN_ROUNDS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A policy, and for JSON how its training went."""
+
+    policy: Learned
+    summary: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`train` takes the scenario, the seed, and any of `options` as keywords. It makes a policy of class `kind`."""
+
+    kind: type[Learned]
+    train: Callable[..., Trained]
+    options: tuple[str, ...] = ()
+
+
+def _named_networks(name: str, scenario: Scenario, seed: int, **options: int) -> Trained:
+    if options.get("search") and options.keys() & {"layers", "neurons"}:
+        raise InputError("a search chooses the layers and neurons, so leave them out")
+    fits, summary = _two_networks(scenario, seed, name == "federated", **options)
+    return Trained(TwoNetworks(name, *(fit.network for fit in fits)), summary)
+
+
+@lru_cache(maxsize=8)  # nn-round and nn-ceil share their networks
+def _two_networks(
+    scenario: Scenario,
+    seed: int,
+    federated: bool,
+    samples: int = PAPER_SAMPLES,
+    layers: int = PAPER_SHAPE[0],
+    neurons: int = PAPER_SHAPE[1],
+    rounds: int = FEDERATED_ROUNDS,
+    search: int = False,
+) -> tuple[list[Fit], dict[str, Any]]:
+    check_range("the number of hidden layers", layers, 1, MAX_LAYERS)
+    check_range("the number of neurons in a layer", neurons, 1, MAX_NEURONS)
+    check_range("the number of rounds", rounds, 1, MAX_ROUNDS)
+    collected = collect_samples(scenario, seed, samples)
+    parts, shape = collected.split(np.random.default_rng(seed)), (layers, neurons)
+    if search:
+        searches = [search_shapes(*parts, vector, seed) for vector in VECTORS]
+        fits = [min(tried, key=lambda fit: fit.validation_mse.min()) for tried in searches]
+    elif federated:
+        fits = [fit_federated(*parts, vector, seed, shape, rounds) for vector in VECTORS]
+    else:
+        fits = map_threads(lambda vector: fit_centrally(*parts, vector, seed, shape), VECTORS)
+    networks = {
+        vector: {
+            "layers": fit.shape[0],
+            "neurons": fit.shape[1],
+            "training_mse": float(fit.training_mse[fit.best]),
+            "validation_mse": float(fit.validation_mse[fit.best]),
+            "within_limit": bool(fit.validation_mse[fit.best] <= PAPER_MSE_LIMIT),
+        }
+        for vector, fit in zip(VECTORS, fits, strict=True)
+    }
+    return fits, {
+        "samples": len(collected),
+        "networks": networks,
+        "mse_limit": PAPER_MSE_LIMIT,
+        "constant_mse": constant_mse(*parts),
+    }
+
+
+def _nearest_neighbours(scenario: Scenario, seed: int, samples: int = PAPER_SAMPLES, neighbours: int = 5) -> Trained:
+    collected = collect_samples(scenario, seed, samples)
+    check_range("the number of neighbours", neighbours, 1, len(collected))
+    policy = NearestNeighbours(collected.se, collected.configuration, neighbours)
+    return Trained(policy, {"samples": len(collected), "neighbours": neighbours})
+
+
+def _dqn(scenario: Scenario, seed: int, rounds: int = DQN_ROUNDS) -> Trained:
+    require_extra("neural", "training dqn")
+    from beamsmith.network.snapshot.training.reinforcement import train_dqn
+
+    policy, rewards = train_dqn(scenario, seed, rounds)
+    return Trained(policy, {"rounds": rounds, "mean_reward_by_round": rewards})
+
+
+_NETWORK_OPTIONS = ("samples", "layers", "neurons")
+
+
+def _adaptive(scenario: Scenario, seed: int, samples: int = SURVEYED_USERS) -> Trained:
+    return Trained(train_adaptive(scenario, seed, samples), {"samples": samples})
+
+
+def _planned(plan: Callable[[Scenario, int], Learned], scenario: Scenario, seed: int) -> Trained:
+    policy = plan(scenario, seed)
+    return Trained(policy, {} if policy.anchors is None else {"sectors_always_awake": int(policy.anchors.sum())})
+
+
+RECIPES = {
+    "adaptive": Recipe(Adaptive, _adaptive, ("samples",)),
+    "adaptive-sleep": Recipe(AdaptiveSleep, partial(_planned, plan_adaptive_sleep)),
+    **{name: Recipe(OwnBeams, partial(_planned, partial(plan_own_beams, name))) for name in OWN_BEAM_POLICIES},
+    "nn-round": Recipe(TwoNetworks, partial(_named_networks, "nn-round"), (*_NETWORK_OPTIONS, "search")),
+    "nn-ceil": Recipe(TwoNetworks, partial(_named_networks, "nn-ceil"), (*_NETWORK_OPTIONS, "search")),
+    "federated": Recipe(TwoNetworks, partial(_named_networks, "federated"), (*_NETWORK_OPTIONS, "rounds")),
+    "knn": Recipe(NearestNeighbours, _nearest_neighbours, ("samples", "neighbours")),
+    "dqn": Recipe(Dqn, _dqn, ("rounds",)),
+}
+LEARNED_POLICIES = tuple(RECIPES)
+
+
+def train_policy(name: str, scenario: Scenario, seed: int, **options: int) -> Trained:
+    """Train one of `LEARNED_POLICIES`. An option that does not apply to it is refused."""
+    if name not in RECIPES:
+        raise InputError(f"{name!r} is not a policy that can be trained; choose from {', '.join(LEARNED_POLICIES)}")
+    recipe = RECIPES[name]
+    for option in options:
+        if option not in recipe.options:
+            raise InputError(f"`{option}` does not apply to {name}, which takes {', '.join(recipe.options) or 'none'}")
+    check_range("the seed", seed, 0, 2**63 - 1)
+    with threadpool_limits(1):  # so that the weights do not depend on the number of cores
+        return recipe.train(scenario, seed, **options)
+
+
+def policy_named(name: str, scenario: Scenario, seed: int) -> Learned:
+    """Train a policy on the fly, with its default options."""
+    return train_policy(name, scenario, seed).policy

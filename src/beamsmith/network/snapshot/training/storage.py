@@ -1,0 +1,66 @@
+"""A trained policy as JSON, with the catalogue and the scenario that it was trained for."""
+
+import json
+import logging
+
+from beamsmith.antenna.catalogue import Catalogue
+from beamsmith.core.checkpoints import first_difference
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.files import PathLike, check_format, reading, to_json, write_text
+from beamsmith.io.tables import read_text
+from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.snapshot.policies.learned import Learned
+from beamsmith.network.snapshot.training.recipes import LEARNED_POLICIES, RECIPES, Trained
+
+FORMAT = "beamsmith-policy"
+VERSION = 1
+_MAX_BYTES = 1 << 25
+
+_log = logging.getLogger("beamsmith")
+
+
+def write_policy(trained: Trained, scenario: Scenario, seed: int, path: PathLike) -> None:
+    """Write the policy atomically."""
+    content = {
+        "format": FORMAT,
+        "version": VERSION,
+        "policy": trained.policy.name,
+        "seed": seed,
+        "training": trained.summary,
+        "scenario": scenario.to_json(),
+        "catalogue": scenario.catalogue.to_json(),
+        "parameters": trained.policy.to_json(),
+    }
+    write_text(path, to_json(content) + "\n")
+
+
+def read_policy(path: PathLike, scenario: Scenario) -> Learned:
+    """Read a policy to run on `scenario`, whose catalogue must be the one that it was trained with."""
+    with reading(path, "a trained policy") as file:
+        check_range("the size in bytes", file.stat().st_size, 1, _MAX_BYTES)
+        content = json.loads(read_text(file))
+        if not isinstance(content, dict):
+            raise InputError("is not a trained policy; `beamsmith train` makes one")
+        check_format(content, FORMAT, VERSION)
+        try:
+            if (name := content["policy"]) not in LEARNED_POLICIES:
+                raise InputError(f"its policy must be one of {', '.join(LEARNED_POLICIES)}, not {str(name)[:40]!r}")
+            _check_catalogue(Catalogue.from_entries(content["catalogue"]), scenario.catalogue)
+            policy = RECIPES[name].kind.from_json(name, content["parameters"], scenario)
+            change = first_difference(content["scenario"], scenario.to_json(), "scenario")
+        except KeyError as error:
+            raise InputError(f"has no {error}") from error
+    if change:
+        _log.info("%s was trained on another scenario: %s", path, change.removeprefix("scenario."))
+    return policy
+
+
+def _check_catalogue(trained: Catalogue, given: Catalogue) -> None:
+    if len(trained) != len(given):
+        difference = f"it had {len(trained)} configurations, not {len(given)}"
+    elif trained.to_json() != given.to_json():
+        first = [before == now for before, now in zip(trained.to_json(), given.to_json(), strict=True)].index(False)
+        difference = f"configuration {first} was {trained.label(first)}, not {given.label(first)}"
+    else:
+        return
+    raise InputError(f"was trained with another catalogue ({difference}); train it again on this scenario")

@@ -1,0 +1,61 @@
+"""Training `adaptive`: sweep the whole catalogue once for each of a few thousand training users."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from beamsmith.core.arrays import Floats
+from beamsmith.core.compiled import kernel
+from beamsmith.core.errors import check_range
+from beamsmith.core.progress import progress
+from beamsmith.network.links.fading import Channels, fill_gains, release, response_place
+from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.policies.adaptive import MIN_TRAINING_USERS, Adaptive
+from beamsmith.network.snapshot.policies.beliefs import kinds_of
+
+SURVEYED_USERS = 5000
+_MAX_SURVEYED_USERS = 50_000
+_USERS_PER_DROP = 250
+_USERS_FOR_PENALTIES = 1500
+_VALUES_FOR_PENALTIES = 20_000_000
+_FREE_SHARE = 0.6  # of a cell's PRBs, at a typical admission
+
+
+@kernel
+def _sweep(channels: Channels, user: int, sector: int, gains: Floats) -> None:
+    for configuration in range(len(gains)):
+        fill_gains(channels, user, sector, configuration, gains[configuration])
+        release(channels, response_place(channels, user, sector, configuration))
+
+
+@lru_cache(maxsize=4)
+def train_adaptive(scenario: Scenario, seed: int, samples: int = SURVEYED_USERS) -> Adaptive:
+    """Measure what each user needs on its best PRBs, and what keeping those PRBs costs under other configurations."""
+    check_range("the number of samples", samples, MIN_TRAINING_USERS, _MAX_SURVEYED_USERS)
+    survey = scenario.changed({"traffic.offered_users": _USERS_PER_DROP, "channel.faded_links": 1})
+    choices, prbs, per_user = len(scenario.catalogue), scenario.radio.prbs, scenario.traffic.prbs_per_user
+    free = max(round(_FREE_SHARE * prbs), per_user)
+    direction_deg, log_w = np.empty((samples, 2)), np.empty((samples, choices))
+    compared = min(samples, _USERS_FOR_PENALTIES, _VALUES_FOR_PENALTIES // choices**2)
+    penalties, gains = np.empty((compared, choices, choices), np.float32), np.empty((choices, free), np.float32)
+    with progress("Surveying training users", samples) as advance:
+        for sample in range(samples):
+            index, user = divmod(sample, _USERS_PER_DROP)
+            if user == 0:
+                drop = Drop(survey, seed, index, training=True)
+                channels = drop.channels()
+                drop.forget_channels()
+            sector = channels.reach(user)[0]
+            _sweep(channels.record, user, sector, gains)
+            needs = scenario.radio.sinr / np.maximum(gains, 1e-20)
+            ordered = np.partition(needs, per_user - 1, axis=1)[:, :per_user]
+            log_w[sample] = np.log(ordered.sum(axis=1))
+            direction_deg[sample] = channels.azimuth_deg[user, sector], channels.elevation_deg[user, sector]
+            if sample < compared:
+                penalties[sample] = np.log((needs <= ordered[:, -1:]) @ needs.T) - log_w[sample]
+            advance(1)
+    kinds = kinds_of(log_w[:compared])
+    groups = [penalties[kinds == kind] for kind in np.unique(kinds)]
+    mean, variance = (np.array([reduce(group, axis=0) for group in groups], float) for reduce in (np.mean, np.var))
+    return Adaptive(direction_deg.round(1), log_w.round(2), mean.round(3), variance.round(3))

@@ -1,0 +1,207 @@
+"""Quality against the measurements spent, for every learner. The paper has no such study."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from beamsmith.antenna.impairments import UNCALIBRATED
+from beamsmith.channel.covariance import covariances_of
+from beamsmith.channel.faults import fault_record, with_recorded_faults
+from beamsmith.codebook.optimise.fitting import fit_beams
+from beamsmith.core.arrays import Floats
+from beamsmith.core.errors import InputError
+from beamsmith.learn.registry import Learner, mean_loss_db
+from beamsmith.link.cell import Cell
+from beamsmith.radio.receiver import Receiver
+from beamsmith.report.style import COLOURS, MUTED, new_figure
+from beamsmith.studies.findings import Findings, Plot, Table
+from beamsmith.studies.place import Crowd, Place
+from beamsmith.studies.trials import Curve, Effort, Trials, chosen_learners, spread, trials_in
+
+USUAL_LEARNERS = ("probe", "direction-matching", "aco", "marl", "drl", "local-search", "marl-no-updates")
+GOAL_DB = 1.0
+_HARDWARE = {"calibrated": (True,), "uncalibrated": (False,), "both": (True, False)}
+_QUICK_BUDGETS = 3
+_GROUPS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class _Outcome:
+    """One run: its `gap_db` (points,) above the exact-channel fit, and its last beams' rates with and without ZF."""
+
+    curve: Curve
+    reference_db: float
+    gap_db: Floats
+    sum_rate: float
+    plain_sum_rate: float
+
+
+_Results = dict[str, dict[str, list[_Outcome]]]  # condition, learner, seed
+
+
+def measurements(
+    *,
+    quick: bool = False,
+    place: Place | None = None,
+    learners: Sequence[Learner | str] = USUAL_LEARNERS,
+    hardware: str = "both",
+    beams: int = 8,
+    bits: int = 3,
+    seed: int = 0,
+    seeds: int | None = None,
+    budget: int | None = None,
+    folder: Path | None = None,
+) -> Findings:
+    """Compare `learners`, which are names or your own, with the fit to exact channels. None keeps a coverage floor."""
+    if hardware not in _HARDWARE:
+        raise InputError(f"the hardware must be {', '.join(_HARDWARE)}, not {hardware!r}")
+    effort, entrants = Effort.of(quick, seed, seeds, budget, bits, usual_seeds=5), chosen_learners(learners)
+    if quick:
+        entrants = [replace(each, budgets=each.budgets[::-_QUICK_BUDGETS][::-1]) for each in entrants]
+    crowds, origin = (place or Place()).crowds(quick)
+    results: _Results = {}
+    with trials_in(folder, effort.budget) as trials:
+        for calibrated, crowd, each_seed in product(_HARDWARE[hardware], crowds, effort.seeds):
+            condition = results.setdefault(f"{crowd.name}, {'calibrated' if calibrated else 'uncalibrated'}", {})
+            faults = {} if calibrated else fault_record(UNCALIBRATED, each_seed)
+            seen = Crowd(crowd.name, *(with_recorded_faults(c, faults) for c in (crowd.training, crowd.held_out)))
+            for label, outcome in _compete(trials, entrants, seen, beams, bits, each_seed).items():
+                condition.setdefault(label, []).append(outcome)
+    notes = [
+        f"{origin} Codebooks have {beams} beams of {bits} bits. {effort}",
+        "The gap is a codebook's mean loss on the held-out users, less that of beams fitted to the other users' exact "
+        "channels: "
+        + "; ".join(
+            f"{condition} {spread([run.reference_db for run in next(iter(runs.values()))])} dB"
+            for condition, runs in results.items()
+        )
+        + ". An uncalibrated array has a random phase offset on every element.",
+    ]
+    tables = [
+        Table(
+            "final", "The last codebook of each learner. Sum rates are for four users, in bit/s/Hz.", _final(results)
+        ),
+        Table("needed", f"What it took to come within {GOAL_DB:g} dB and stay there.", _needed(results)),
+        Table("curves", "Every point of every run.", _points(results, effort), shown=False),
+    ]
+    if pairs := _marl_against_drl(results):
+        tables.insert(1, Table("marl-against-drl", "MARL's sum rate less DRL's, seed by seed, in bit/s/Hz.", pairs))
+    plots = [
+        Plot(
+            cost, f"The gap against {name}. Each line is a learner's median over the seeds.", _plot(results, cost, name)
+        )
+        for cost, name in (("transmissions", "beam transmissions"), ("reports", "user reports"))
+    ]
+    return Findings("Quality against the measurements spent", notes, tables, plots)
+
+
+def _compete(
+    trials: Trials, entrants: list[Learner], crowd: Crowd, beams: int, bits: int, seed: int
+) -> dict[str, _Outcome]:
+    rng, cell = np.random.default_rng(seed), Cell(crowd.held_out)
+    exact = fit_beams(covariances_of(crowd.training), crowd.training.array, beams, bits, rng)
+    reference_db, groups = mean_loss_db(crowd.judges, exact.weights), cell.draw_groups(_GROUPS, rng)
+    outcomes = {}
+    for learner in entrants:
+        curve = trials.curve(learner, crowd.training, beams, bits, seed, whole=True)
+        gap_db = np.array([mean_loss_db(crowd.judges, weights) for weights in curve.weights]) - reference_db
+        choices = cell.sweep(curve.weights[-1])
+        rates = [float(cell.serve(choices, groups, Receiver.snr_db, forced).sum_rate[0]) for forced in (True, False)]
+        outcomes[learner.label] = _Outcome(curve, reference_db, gap_db, *rates)
+    return outcomes
+
+
+def _each(results: _Results) -> list[tuple[dict[str, Any], list[_Outcome]]]:
+    return [
+        ({"users": condition, "learner": label}, runs)
+        for condition, learners in results.items()
+        for label, runs in learners.items()
+    ]
+
+
+def _final(results: _Results) -> list[dict[str, Any]]:
+    return [
+        names
+        | {
+            "gap_db": spread([run.gap_db[-1] for run in runs]),
+            "sum_rate": spread([run.sum_rate for run in runs], 1),
+            "without_zero_forcing": spread([run.plain_sum_rate for run in runs], 1),
+            "transmissions": max(int(run.curve.transmissions[-1]) for run in runs),
+            "cpu_s": round(float(np.median([run.curve.cpu_s for run in runs])), 1),
+        }
+        for names, runs in _each(results)
+    ]
+
+
+def _marl_against_drl(results: _Results) -> list[dict[str, Any]]:
+    return [
+        {"users": condition}
+        | {
+            name: spread([getattr(a, rate) - getattr(b, rate) for a, b in zip(runs["MARL"], runs["DRL"], strict=True)])
+            for name, rate in (("sum_rate", "sum_rate"), ("without_zero_forcing", "plain_sum_rate"))
+        }
+        for condition, runs in results.items()
+        if "MARL" in runs and "DRL" in runs
+    ]
+
+
+def cost_to_reach(spent: Floats, gap_db: Floats) -> float:
+    """Return what was spent at the first point from which the gap stays within the goal, or infinity.
+
+    >>> cost_to_reach(np.array([1, 2, 3, 4]), np.array([3, 0.9, 1.1, 0.5]))
+    4.0
+    """
+    settled = np.maximum.accumulate(gap_db[::-1])[::-1] <= GOAL_DB
+    return float(spent[settled.argmax()]) if settled.any() else np.inf
+
+
+def _needed(results: _Results) -> list[dict[str, Any]]:
+    rows = []
+    for names, runs in _each(results):
+        row = dict(names)
+        for cost in ("transmissions", "reports"):
+            needed = sorted(cost_to_reach(getattr(run.curve, cost), run.gap_db) for run in runs)
+            most = min(getattr(run.curve, cost)[-1] for run in runs)
+            least, median, worst = (
+                f"{value:,.0f}" if np.isfinite(value) else f"over {most:,}"
+                for value in (needed[0], needed[len(needed) // 2], needed[-1])
+            )
+            row[f"median_{cost}"] = median + (f" ({least} to {worst})" if least != worst else "")
+        rows.append(row | {"seeds_within": f"{np.isfinite(needed).sum()} of {len(runs)}"})
+    return rows
+
+
+def _points(results: _Results, effort: Effort) -> list[dict[str, Any]]:
+    return [
+        names
+        | {"seed": seed, "transmissions": sent, "reports": heard, "gap_db": gap, "loss_db": gap + run.reference_db}
+        for names, runs in _each(results)
+        for seed, run in zip(effort.seeds, runs, strict=True)
+        for sent, heard, gap in zip(run.curve.transmissions, run.curve.reports, run.gap_db, strict=True)
+    ]
+
+
+def _plot(results: _Results, cost: str, name: str) -> Figure:
+    columns = min(len(results), 2)
+    rows = -(-len(results) // columns)
+    with new_figure(rows, columns, (8.0, 1.0 + 2.8 * rows), sharex=True, sharey=True) as (figure, panels):
+        for axes, (condition, learners) in zip(panels, results.items(), strict=False):
+            for index, (label, runs) in enumerate(learners.items()):
+                spent = getattr(runs[0].curve, cost)
+                spent = spent[spent > 0] if spent.any() else np.ones(1)  # a log axis has no zero
+                gaps = [np.interp(spent, getattr(run.curve, cost), run.gap_db) for run in runs]
+                marker = "o" if len(spent) < 15 else None
+                axes.plot(
+                    spent, np.median(gaps, axis=0), marker=marker, label=label, color=COLOURS[index % len(COLOURS)]
+                )
+            axes.axhline(GOAL_DB, color=MUTED, linestyle=":", linewidth=1)
+            axes.set(title=condition, xscale="log", xlabel=name.capitalize(), ylabel="Gap to the exact fit (dB)")
+            axes.set_ylim(-0.5, 8)
+            axes.label_outer()
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure
