@@ -90,7 +90,9 @@ def test_a_mast_outside_the_channel_models_range_is_named(tmp_path):
 
 def test_latitude_and_longitude_become_metres(tmp_path):
     sites = read_sites(written(tmp_path, "s.csv", "Latitude,Longitude\n60,10\n60.001,10.002\n"))
-    assert (sites[1].x_m, sites[1].y_m) == pytest.approx((111.2, 111.2), abs=0.1)
+    assert (sites[1].x_m, sites[1].y_m) == pytest.approx(
+        (111.60, 111.41), abs=0.01
+    )  # a degree at 60°: 55.80, 111.41 km
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,19 @@
-"""Latitude and longitude as metres on the plane that touches the WGS 84 ellipsoid at the site."""
+"""The one map projection: metres east and north of an origin, which is given as (latitude, longitude).
+
+It is azimuthal equidistant on the WGS 84 ellipsoid, so distances and bearings from the origin are exact, and the far
+side of the Earth does not fold back onto the site. Within 20 km, other lengths err by under 2 mm a kilometre.
+"""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
 
-_EQUATORIAL_RADIUS_M = 6_378_137.0
-_ECCENTRICITY_SQUARED = 6.69437999014e-3
+if TYPE_CHECKING:
+    from pyproj import CRS, Proj
 
 
 def check_site(latitude_deg: float, longitude_deg: float) -> None:
@@ -20,28 +27,29 @@ def check_site(latitude_deg: float, longitude_deg: float) -> None:
         )
 
 
-def metres_per_degree(latitude_deg: float | Floats) -> tuple[Floats, Floats]:
-    """Return the length of a degree of longitude, N cos φ · π/180, and of latitude, M · π/180."""
-    latitude = np.radians(latitude_deg)
-    squeeze = 1 - _ECCENTRICITY_SQUARED * np.sin(latitude) ** 2
-    prime_vertical = np.radians(_EQUATORIAL_RADIUS_M) / np.sqrt(squeeze)
-    return prime_vertical * np.cos(latitude), prime_vertical * (1 - _ECCENTRICITY_SQUARED) / squeeze
+@lru_cache(maxsize=16)
+def _projection(latitude_deg: float, longitude_deg: float) -> "Proj":
+    from pyproj import Proj
+
+    return Proj(proj="aeqd", lat_0=float(latitude_deg), lon_0=float(longitude_deg), datum="WGS84", units="m")
+
+
+def local_crs(origin_deg: tuple[float, float]) -> "CRS":
+    """Return the projection as a coordinate reference system, for files that a GIS opens."""
+    return _projection(*origin_deg).crs
 
 
 def to_metres(longitude_latitude_deg: Floats, origin_deg: tuple[float, float]) -> Floats:
-    """Return (east, north) for points (points, 2), about an origin given as (latitude, longitude).
+    """Return (east, north) for points (points, 2)."""
+    return np.column_stack(_projection(*origin_deg)(*longitude_latitude_deg.T.tolist()))
 
-    This is the east-north-up projection to second order: within 2 km it errs by about a millimetre.
-    Unlike the exact one, it does not fold the far side of the Earth back onto the site.
-    """
-    longitude, latitude = longitude_latitude_deg.T
-    turn_deg = (longitude - origin_deg[1] + 180) % 360 - 180
-    east = turn_deg * metres_per_degree(latitude)[0]
-    north = (latitude - origin_deg[0]) * metres_per_degree((latitude + origin_deg[0]) / 2)[1]
-    return np.stack([east, north + east * np.radians(turn_deg) * np.sin(np.radians(origin_deg[0])) / 2], axis=1)
+
+def to_degrees(east_north_m: Floats, origin_deg: tuple[float, float]) -> Floats:
+    """Return (longitude, latitude) for points (points, 2)."""
+    return np.column_stack(_projection(*origin_deg)(*east_north_m.T.tolist(), inverse=True))
 
 
 def nearby_site(east_m: float, north_m: float, origin_deg: tuple[float, float]) -> str:
-    """Return a point a short walk from the origin as LAT,LON."""
-    along_parallel, along_meridian = metres_per_degree(origin_deg[0])
-    return f"{origin_deg[0] + north_m / along_meridian:.6f},{origin_deg[1] + east_m / along_parallel:.6f}"
+    """Return a point as LAT,LON."""
+    longitude, latitude = to_degrees(np.array([[east_m, north_m]]), origin_deg)[0]
+    return f"{latitude:.6f},{longitude:.6f}"

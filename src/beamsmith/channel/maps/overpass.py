@@ -16,12 +16,13 @@ from urllib.parse import urlencode, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 from xml.etree import ElementTree
 
+import numpy as np
 from platformdirs import user_cache_path
 
 from beamsmith.channel.maps.tags import OSM_CREDIT
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.core.files import PathLike, check_writable, writing
-from beamsmith.io.projection import check_site, metres_per_degree
+from beamsmith.io.projection import check_site, to_degrees
 
 PUBLIC_ENDPOINT = "https://overpass-api.de/api/interpreter"
 ENDPOINT_VARIABLE = "BEAMSMITH_OVERPASS_URL"
@@ -93,7 +94,8 @@ def _host_of(endpoint: str) -> str:
 
 def _bounds(site_deg: tuple[float, float], half_width_m: float) -> dict[str, str]:
     latitude, longitude = site_deg
-    wide, tall = (half_width_m / length_m for length_m in metres_per_degree(latitude))
+    (east, _), (_, north) = to_degrees(half_width_m * np.eye(2), site_deg)
+    wide, tall = (east - longitude) % 360, north - latitude
     return {
         "minlat": f"{max(latitude - tall, -90):.6f}",
         "minlon": f"{max(longitude - wide, -180):.6f}",

@@ -9,10 +9,10 @@ from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
 from beamsmith.io.columns import NO_VALUE, Table
+from beamsmith.io.projection import to_metres
 from beamsmith.io.tables import open_table
 from beamsmith.network.scenario.settings import MAX_SECTORS, Site
 
-_EARTH_RADIUS_M = 6_371_000.0
 _FURTHEST_M = 200_000.0
 _METRES = "(m|metres|meters)?"
 _DEGREES = "(deg|degrees)?"
@@ -81,8 +81,7 @@ def _positions_m(table: Table) -> tuple[Floats, Floats]:
             raise InputError("all its sites are within 1 m; give x and y in metres, or `latitude` and `longitude`")
         return x_m, y_m
     latitude, longitude = _bounded(table, _LATITUDE, 90), _bounded(table, _LONGITUDE, 180)
-    east_deg = ((longitude - longitude[0] + 180) % 360 - 180) * np.cos(np.radians(latitude.mean()))
-    x_m, y_m = _EARTH_RADIUS_M * np.radians([east_deg, latitude - latitude[0]])
+    x_m, y_m = to_metres(np.column_stack([longitude, latitude]), (latitude[0], longitude[0])).T
     # One row left at 0°, 0° would otherwise stretch the whole projection.
     astray = np.hypot(x_m - np.median(x_m), y_m - np.median(y_m)) > _FURTHEST_M
     table.refuse(astray, table.require(*_LATITUDE), f"puts a site over {_FURTHEST_M / 1000:g} km from the others")
