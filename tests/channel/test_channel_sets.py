@@ -112,7 +112,7 @@ def test_recorded_faults_are_the_same_every_time(rng):
 def test_covariances_keep_the_power_and_the_singular_values_at_any_scale(rng, looks, elements, rank):
     left, right = (rng.normal(size=(4, *shape, 2)) @ [1, 1j] for shape in ((looks, rank), (rank, elements)))
     channels = left @ right * np.array([1, 1e-12, 0, 1e6])[:, None, None]
-    users, weights = Covariances.from_looks(channels), np.exp(2j * np.pi * rng.random((7, elements)))
+    users, weights = Covariances.from_components(channels), np.exp(2j * np.pi * rng.random((7, elements)))
     assert np.diff(users.starts).tolist() == [rank, rank, 1, rank]
     np.testing.assert_allclose(users.power(weights), (abs(channels @ weights.T) ** 2).sum(axis=1), rtol=1e-4)
     singular = np.linalg.svd(channels[0], compute_uv=False)[:rank]

@@ -23,7 +23,7 @@ JSON_VALUES = st.recursive(
 
 
 def test_loss_against_closed_forms():
-    users = Covariances.from_looks(np.array([[1, 1], [2, 2j], [1, -1], [0, 0]])[:, None])
+    users = Covariances.from_components(np.array([[1, 1], [2, 2j], [1, -1], [0, 0]])[:, None])
     loss = loss_db(users, np.array([[1, 1]]) / np.sqrt(2))
     assert loss == pytest.approx([0, 10 * np.log10(2), MAX_LOSS_DB, np.nan], abs=1e-5, nan_ok=True)
 

@@ -20,7 +20,7 @@ def towards(azimuths_deg, elements=32):
 
 
 def users_of(channels):
-    return Covariances.from_looks(channels[:, None])
+    return Covariances.from_components(channels[:, None])
 
 
 @pytest.fixture(scope="module")

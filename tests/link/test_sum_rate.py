@@ -76,7 +76,7 @@ def test_refined_beams_keep_their_bits_their_floor_and_their_history(fitted):
 
 def test_fewer_users_or_beams_than_chains_still_work_and_silence_is_refused(rng):
     start = steering_codebook(ARRAY, 1, 2)
-    users = Covariances.from_looks(complex_normal(rng, (2, 1, 16)) * np.array([1, 0])[:, None, None])
+    users = Covariances.from_components(complex_normal(rng, (2, 1, 16)) * np.array([1, 0])[:, None, None])
     assert users.power(refine_for_sum_rate(users, start, rng).weights)[0, 0] > 0.7 * users.bound[0]
     with pytest.raises(InputError, match="no user"):
         refine_for_sum_rate(users.subset([1]), start, rng)

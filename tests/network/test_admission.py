@@ -130,10 +130,10 @@ def test_the_exhaustive_bound_never_hides_the_best_configuration():
 
         def propose(self, state):
             best = state.best_for_network()
-            bench = state._scheduler.bench
-            bench.verdict[:] = 0
+            allocation = state._scheduler.allocation
+            allocation.verdict[:] = 0
             feasible = state.try_out(range(51)).feasible
-            cost = np.where(feasible, bench.network_change_w[:51] / 0.15 + 0.1 * state.catalogue.elements, np.inf)
+            cost = np.where(feasible, allocation.network_change_w[:51] / 0.15 + 0.1 * state.catalogue.elements, np.inf)
             assert best == ([cost.argmin()] if feasible.any() else [])
             self.decisions += bool(best)
             return best

@@ -2,7 +2,7 @@ import matplotlib
 import pytest
 
 from beamsmith.core.errors import InputError
-from beamsmith.report.page import Notice, Page, Picture, Section, Table
+from beamsmith.report.page import Notice, Page, PageTable, Picture, Section
 from beamsmith.report.style import figure_bytes, new_figure, save_figure
 
 TEXT = '<b class="x">{{ 7 * 7 }} & $\\nosuch$ 站</b>'
@@ -16,7 +16,7 @@ def figure_with(label):
 
 
 def test_text_stays_text_everywhere():
-    blocks = [TEXT, Notice(TEXT), Table([TEXT], [[TEXT]], TEXT), Picture(figure_with("a"), TEXT)]
+    blocks = [TEXT, Notice(TEXT), PageTable([TEXT], [[TEXT]], TEXT), Picture(figure_with("a"), TEXT)]
     html = Page(TEXT, [TEXT], [Section(TEXT, blocks)]).html()
     assert "<b " not in html
     assert html.count("&lt;b class=&#34;x&#34;&gt;{{ 7 * 7 }} &amp; $\\nosuch$ 站") == 11

@@ -78,8 +78,8 @@ def test_a_learner_cannot_overspend(site, tmp_path):
 
 
 def test_site_draws_find_a_line_of_sight_path(site, rng):
-    (crowd,), _ = Place(channels=site).crowds(quick=True)
-    draws = site_draws(crowd.held_out, 10, rng)
+    (population,), _ = Place(channels=site).populations(quick=True)
+    draws = site_draws(population.held_out, 10, rng)
     channels = draws.matrices[:, :, 0]
     share = np.abs(np.vecdot(draws.responses[:, :, 0], channels)) ** 2 / (16 * np.vecdot(channels, channels).real)
     assert np.median(share) > 0.8

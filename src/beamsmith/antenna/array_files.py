@@ -162,11 +162,12 @@ def read_calibration(path: PathLike, elements: int) -> Complexes:
             phases = np.radians(table.numbers(table.require("phase_deg", f"{_PHASE}_(deg|degrees)")))
         else:
             phases = table.numbers(radians)
-        gains_db = np.zeros(len(table))
+        gains_db: Floats = np.zeros(len(table))
         if (gain := table.find(f"{_GAIN}_db")) is not None:
             gains_db = table.numbers(gain)
             table.refuse(np.abs(gains_db) > 200, gain, "is not a possible gain in dB")
-        return _scaled((10 ** (gains_db / 20) * np.exp(1j * phases))[_element_rows(table)], elements)
+        turns: Complexes = np.exp(1j * phases, dtype=complex)
+        return _scaled((turns * 10 ** (gains_db / 20))[_element_rows(table)], elements)
 
 
 def _scaled(factors: Complexes, elements: int) -> Complexes:

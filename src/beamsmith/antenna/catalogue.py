@@ -100,7 +100,7 @@ def read_catalogue(path: PathLike) -> Catalogue:
             angles.append(np.zeros(len(table)) if found is None else table.numbers(found))
             table.refuse(np.abs(angles[-1]) > 90, found or 0, "must be between -90 and 90")
         order = np.argsort(sides[0] * sides[1], kind="stable")
-        return Catalogue(*(values[order] for values in sides + angles))
+        return Catalogue(sides[0][order], sides[1][order], angles[0][order], angles[1][order])
 
 
 @cache

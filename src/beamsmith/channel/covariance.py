@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from beamsmith.channel.channel_set import ChannelSet
-from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, starts_of, take_runs
+from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, squared_magnitude, starts_of, take_runs
 from beamsmith.core.compiled import chunks, kernel, map_threads
 from beamsmith.core.progress import progress
 
 # Components that together hold less than this share of a user's power are left out.
 _NEGLIGIBLE_SHARE = 1e-5
 _VALUES_PER_CHUNK = 1 << 20
+_Values = TypeVar("_Values", Floats, Complexes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +29,15 @@ class Covariances:
     bound: Floats
 
     @classmethod
-    def from_looks(cls, looks: Complexes) -> Self:
-        """Take channels (users, looks, elements) whose powers add up. The bound is Σ_looks (Σₙ|hₙ|)² / N."""
-        users, count, elements = looks.shape
-        bound = (np.abs(looks).sum(axis=2, dtype=float) ** 2).sum(axis=1) / elements
+    def from_components(cls, components: Complexes) -> Self:
+        """Take channels (users, components, elements) whose powers add up. The bound is Σ_components (Σₙ|hₙ|)² / N."""
+        users, count, elements = components.shape
+        bound = (np.abs(components).sum(axis=2, dtype=float) ** 2).sum(axis=1) / elements
         if count == 1:
-            return cls(looks[:, 0].astype(np.complex64), np.arange(users + 1), bound)
+            return cls(components[:, 0].astype(np.complex64), np.arange(users + 1), bound)
         # A user's rank is far below the number of subcarriers or elements, so the eigenproblems can be small.
         scales = np.sqrt(np.where(bound > 0, bound, 1))
-        mixes, bases, ranks = _factor(np.ascontiguousarray(looks, np.complex64), (1 / scales).astype(np.float32))
+        mixes, bases, ranks = _factor(np.ascontiguousarray(components, np.complex64), (1 / scales).astype(np.float32))
         vectors = np.empty((users, ranks.max(initial=1), elements), np.complex64)
         kept = np.zeros(vectors.shape[:2], bool)
         for rank in np.unique(ranks):
@@ -62,20 +63,21 @@ class Covariances:
     def elements(self) -> int:
         return int(self.vectors.shape[1])
 
-    def sum_rows(self, values: Floats) -> Floats:
+    def sum_rows(self, values: _Values) -> _Values:
         """Add up per-row values (rows, ...) into per-user values (users, ...)."""
         return values if len(values) == self.users else np.add.reduceat(values, self.starts[:-1], axis=0)
 
     @property
     def element_power(self) -> Floats:
         """Each user's mean power from one element, (users,)."""
-        return self.sum_rows(squared_magnitude(self.vectors).mean(axis=1, dtype=float))
+        per_row: Floats = squared_magnitude(self.vectors).mean(axis=1, dtype=float)
+        return self.sum_rows(per_row)
 
     def power(self, weights: Complexes) -> Floats:
         """Return the power (users, beams) received from weights (beams, elements)."""
         return self.sum_rows(squared_magnitude(self.vectors @ weights.T.astype(np.complex64)))
 
-    def subset(self, users: Ints | slice) -> Self:
+    def subset(self, users: Ints | Bools | slice) -> Self:
         """Return these users, by index or mask."""
         chosen = np.arange(self.users)[users]
         starts, rows = take_runs(self.starts, chosen)
@@ -83,42 +85,54 @@ class Covariances:
 
 
 @kernel
-def _factor(looks: Complexes, scales: Floats) -> tuple[Complexes, Complexes, Ints]:
-    """Return mixes (users, ·, looks), orthonormal bases (users, ·, N) and ranks, with scale × looks ≈ mixᵀ basis.
+def _factor(components: Complexes, scales: Floats) -> tuple[Complexes, Complexes, Ints]:
+    """Return mixes (users, ·, components), orthonormal bases (users, ·, N) and ranks.
 
-    Gram–Schmidt, on the look with the most power left. What remains errs by its amplitude, hence the squared share.
+    Gram–Schmidt, on the component with the most power left, gives scale × components ≈ mixᵀ basis.
+    What remains errs by its amplitude, hence the squared share.
     """
-    users, count, elements = looks.shape
+    users, count, elements = components.shape
     most = min(count, elements)
     mixes, bases = np.empty((users, most, count), np.complex64), np.empty((users, most, elements), np.complex64)
     ranks, left = np.zeros(users, np.int64), np.empty(count, np.float32)
     rest, axis = np.empty((2, count, elements), np.float32), np.empty((2, elements), np.float32)
     for user in range(users):
         total, pivot = np.float32(0), 0
-        for look in range(count):
+        for component in range(count):
             power = np.float32(0)
             for n in range(elements):
-                real, imaginary = looks[user, look, n].real * scales[user], looks[user, look, n].imag * scales[user]
-                rest[0, look, n], rest[1, look, n], power = real, imaginary, power + real**2 + imaginary**2
-            left[look], total = power, total + power
-            pivot = look if power > left[pivot] else pivot
+                real, imaginary = (
+                    components[user, component, n].real * scales[user],
+                    components[user, component, n].imag * scales[user],
+                )
+                rest[0, component, n], rest[1, component, n], power = real, imaginary, power + real**2 + imaginary**2
+            left[component], total = power, total + power
+            pivot = component if power > left[pivot] else pivot
         for rank in range(most):
             to_unit = np.float32(1 / np.sqrt(left[pivot] + 1e-30))
             for n in range(elements):
                 axis[0, n], axis[1, n] = rest[0, pivot, n] * to_unit, rest[1, pivot, n] * to_unit
                 bases[user, rank, n] = complex(axis[0, n], axis[1, n])
             remaining, pivot = np.float32(0), 0
-            for look in range(count):
+            for component in range(count):
                 along, across, power = np.float32(0), np.float32(0), np.float32(0)
                 for n in range(elements):
-                    along += rest[0, look, n] * axis[0, n] + rest[1, look, n] * axis[1, n]
-                    across += rest[1, look, n] * axis[0, n] - rest[0, look, n] * axis[1, n]
+                    along += rest[0, component, n] * axis[0, n] + rest[1, component, n] * axis[1, n]
+                    across += rest[1, component, n] * axis[0, n] - rest[0, component, n] * axis[1, n]
                 for n in range(elements):
-                    real = rest[0, look, n] - along * axis[0, n] + across * axis[1, n]
-                    imaginary = rest[1, look, n] - along * axis[1, n] - across * axis[0, n]
-                    rest[0, look, n], rest[1, look, n], power = real, imaginary, power + real**2 + imaginary**2
-                mixes[user, rank, look], left[look], remaining = complex(along, across), power, remaining + power
-                pivot = look if power > left[pivot] else pivot
+                    real = rest[0, component, n] - along * axis[0, n] + across * axis[1, n]
+                    imaginary = rest[1, component, n] - along * axis[1, n] - across * axis[0, n]
+                    rest[0, component, n], rest[1, component, n], power = (
+                        real,
+                        imaginary,
+                        power + real**2 + imaginary**2,
+                    )
+                mixes[user, rank, component], left[component], remaining = (
+                    complex(along, across),
+                    power,
+                    remaining + power,
+                )
+                pivot = component if power > left[pivot] else pivot
             ranks[user] = rank + 1
             if remaining <= 10 * _NEGLIGIBLE_SHARE**2 * total:
                 break
@@ -140,7 +154,7 @@ def covariances_of(channels: ChannelSet) -> Covariances:
         if user_antennas > 1:
             matrices = np.einsum("ur,usrpn->uspn", best_combiners(matrices), matrices)
         advance(len(matrices))
-        return Covariances.from_looks(matrices.reshape(len(matrices), -1, elements) / subcarriers**0.5)
+        return Covariances.from_components(matrices.reshape(len(matrices), -1, elements) / subcarriers**0.5)
 
     with progress("Computing channels", channels.users) as advance:
         size = _VALUES_PER_CHUNK // int(np.prod(channels.user_shape))

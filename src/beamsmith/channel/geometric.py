@@ -7,7 +7,7 @@ import numpy as np
 from beamsmith.antenna.array import SINGLE_ANTENNA, AntennaArray
 from beamsmith.antenna.geometry import angles_rad
 from beamsmith.channel.channel_set import MAX_USERS, ChannelSet, SiteMap, subcarrier_offsets_hz
-from beamsmith.channel.geometric_layout import Crowd, crossings, place_buildings, sector_points
+from beamsmith.channel.geometric_layout import UserDensity, crossings, place_buildings, sector_points
 from beamsmith.channel.paths import Paths
 from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Bools, Complexes, Floats, complex_normal, from_db, starts_of
 from beamsmith.core.compiled import chunks, map_threads
@@ -70,8 +70,8 @@ def geometric_site(
     check_range("the number of rays per user", rays, 1, 100)
     check_range("the site's radius in metres", radius_m, 20, 2000)
     check_range("the frequency in Hz", frequency_hz, 1e8, 1e12)
-    crowd = Crowd.draw(radius_m, rng)
-    visitors, _ = crowd.users(_VISITORS, rng)
+    density = UserDensity.draw(radius_m, rng)
+    visitors, _ = density.users(_VISITORS, rng)
     outlines = place_buildings(buildings, visitors, los_share, radius_m, rng)
     cross_sections_m2 = from_db(rng.normal(scatterer_dbsm, 4, (scatterers, 1, 1)))
     mixing = np.where(np.eye(2), 1, _CROSS_POLAR_AMPLITUDE) * np.exp(2j * np.pi * rng.random((scatterers, 2, 2)))
@@ -87,7 +87,7 @@ def geometric_site(
     thickest = np.concatenate([[-np.inf], np.sort(site.foliage(in_sight))[1:], [np.inf]])
     clear_below = thickest[min(round(los_share * _VISITORS), len(in_sight))] if los_share else -np.inf
 
-    ground, headings = crowd.users(users, rng)
+    ground, headings = density.users(users, rng)
     under_foliage = site.foliage(ground) >= clear_below
     wavelength_m = SPEED_OF_LIGHT_M_S / frequency_hz
 

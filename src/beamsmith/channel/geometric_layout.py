@@ -23,7 +23,7 @@ def sector_points(count: int, radius_m: float, rng: np.random.Generator, half_wi
 
 
 @dataclass(frozen=True, eq=False)
-class Crowd:
+class UserDensity:
     """Where users go. Place i runs from `starts[i]` to `ends[i]`, which are the same point for a hot spot."""
 
     starts: Complexes

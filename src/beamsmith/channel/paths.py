@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beamsmith.core.arrays import Complexes, Floats, Ints, starts_of, take_runs
 from beamsmith.core.errors import InputError
@@ -36,7 +37,7 @@ class Paths:
             if values.shape != shape:
                 raise InputError(f"the rays' `{name}` must have shape {shape}, not {values.shape}")
 
-    def per_ray(self) -> dict[str, Floats]:
+    def per_ray(self) -> dict[str, NDArray[Any]]:
         """Return every field but `starts`, by name."""
         return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
 

@@ -5,12 +5,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-# The names tell the reader what kind of number to expect. NumPy's stubs cannot follow
-# precision through arithmetic, so the checker is not asked to.
-Floats: TypeAlias = NDArray[Any]
-Complexes: TypeAlias = NDArray[Any]
-Ints: TypeAlias = NDArray[Any]
-Bools: TypeAlias = NDArray[Any]
+# Each name fixes the kind of number and leaves the precision open.
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Complexes: TypeAlias = NDArray[np.complexfloating[Any, Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
 
 SPEED_OF_LIGHT_M_S = 299_792_458.0
 
@@ -26,7 +25,7 @@ def from_db(level_db: ArrayLike) -> Floats:
     return np.asarray(10 ** (np.asarray(level_db) / 10))
 
 
-def squared_magnitude(values: Complexes) -> Floats:
+def squared_magnitude(values: Complexes | Floats) -> Floats:
     """Return |values|², without the square root."""
     return np.asarray(values.real**2 + values.imag**2)
 

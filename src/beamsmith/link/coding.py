@@ -73,7 +73,7 @@ def _permutations(length: int) -> tuple[Ints, Ints]:
     return forward, np.argsort(forward)
 
 
-def _per_block(work: Callable[[Any, Ints], None], values: Floats, dtype: type[np.generic], length: int) -> Ints:
+def _per_block(work: Callable[[Any, Ints], None], values: Floats | Ints, dtype: type[np.generic], length: int) -> Ints:
     """Run a kernel that turns each block of `values` into `length` bits."""
     blocks = np.ascontiguousarray(values, dtype).reshape(int(np.prod(values.shape[:-1])), values.shape[-1])
     bits = np.empty((len(blocks), length), np.uint8)

@@ -115,9 +115,10 @@ class _Problem:
         received = self.users.vectors @ weights.T
         power = self.users.sum_rows(squared_magnitude(received))
         heard = Heard(power, self.users.sum_rows(self.fading * received), weights.conj() @ weights.T)
-        found = Heard(*map(np.zeros_like, heard))
+        found = Heard(np.zeros_like(power), np.zeros_like(heard.samples), np.zeros_like(heard.overlaps))
         score = mean_sum_rate(heard, self.groups, self.noise_power, _FORCED_SHARE, tie_width, found)
-        slopes, sample_slopes = (values.repeat(np.diff(self.users.starts), axis=0) for values in found[:2])
+        rows = np.diff(self.users.starts)
+        slopes, sample_slopes = found.power.repeat(rows, axis=0), found.samples.repeat(rows, axis=0)
         pulls = slopes * received.conj() + sample_slopes * self.fading
         gradient = pulls.T @ self.users.vectors + found.overlaps.T @ weights.conj()
         if not len(self.sector):

@@ -11,7 +11,7 @@ from beamsmith.codebook.evaluate.quality import Quality
 from beamsmith.codebook.evaluate.verdict import MARKED_CHANGE_DB, Verdict, percent
 from beamsmith.core.intervals import Interval
 from beamsmith.report.beam_figures import beams_figure, gain_figure, line_colours, loss_figure, pattern_figure
-from beamsmith.report.page import Block, Notice, Page, Picture, Section, Table
+from beamsmith.report.page import Block, Notice, Page, PageTable, Picture, Section
 from beamsmith.report.site_figure import ServedUsers, site_figure
 
 
@@ -45,7 +45,7 @@ def _cell(figure: Interval, spec: str) -> str:
     return format(figure, spec).replace(" ", "\n", 1)
 
 
-def quality_table(qualities: Mapping[str, Quality], verdicts: Mapping[str, Verdict], caption: str) -> Table:
+def quality_table(qualities: Mapping[str, Quality], verdicts: Mapping[str, Verdict], caption: str) -> PageTable:
     """Tabulate codebooks, the judged one first. `verdicts` holds its gain over the others."""
     rows = []
     for label, quality in qualities.items():
@@ -56,7 +56,7 @@ def quality_table(qualities: Mapping[str, Quality], verdicts: Mapping[str, Verdi
         )
     worse = f"Users it makes over {MARKED_CHANGE_DB:g} dB worse"
     header = ["Codebook", "Beams", "Mean loss (dB)", "95th percentile (dB)", "This codebook's gain (dB)", worse]
-    return Table(header, rows, caption, highlight=0)
+    return PageTable(header, rows, caption, highlight=0)
 
 
 def _comparison(result: Evaluation) -> Section:
@@ -79,7 +79,7 @@ def _comparison(result: Evaluation) -> Section:
             "A user's loss is how far its best beam falls short of equal-gain transmission, where every element's "
             f"phase is matched to that user alone. This codebook gives {result.mean_gain_db:.1f} dB more than one "
             "element on average.",
-            Table(table.header, [*table.rows, bound], table.caption, table.highlight),
+            PageTable(table.header, [*table.rows, bound], table.caption, table.highlight),
             Picture(
                 loss_figure({label: quality.loss_db for label, quality in qualities.items()}),
                 "Loss of the held-out users. Further left is better; the dotted line is the 95th percentile.",
@@ -129,4 +129,4 @@ def origin_section(codebook: Codebook, origin: Origin) -> Section:
         "Objective": origin.objective,
     }
     known = {name: fact for name, fact in facts.items() if fact is not None}
-    return Section("How it was made", [origin.spending_sentence(), Table(list(known), [list(known.values())])])
+    return Section("How it was made", [origin.spending_sentence(), PageTable(list(known), [list(known.values())])])

@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from beamsmith.core.arrays import Floats
 from beamsmith.report.link_results import LinkResults
-from beamsmith.report.page import Block, Picture, Section, Table
+from beamsmith.report.page import Block, PageTable, Picture, Section
 from beamsmith.report.style import COLOURS, FAINT, new_figure
 
 _LOWEST_DB = -30
@@ -42,7 +42,7 @@ def link_sections(results: LinkResults) -> list[Section]:
     return [*sections, Section("Air time of a sweep", [_air_table(results)])]
 
 
-def _rate_table(results: LinkResults) -> Table:
+def _rate_table(results: LinkResults) -> PageTable:
     judged = next(iter(results.codebooks))
     rows = [
         (
@@ -61,10 +61,10 @@ def _rate_table(results: LinkResults) -> Table:
         "as a mean in dB over the users who are on air with others."
     )
     header = ("Codebook", "Sum rate", f"Lead of {judged}", "5th percentile user", "Block errors", "Leakage")
-    return Table(header, rows, caption, highlight=0)
+    return PageTable(header, rows, caption, highlight=0)
 
 
-def _air_table(results: LinkResults) -> Table:
+def _air_table(results: LinkResults) -> PageTable:
     rows = [
         (
             label,
@@ -76,7 +76,7 @@ def _air_table(results: LinkResults) -> Table:
         for label, link in results.codebooks.items()
     ]
     caption = "Each beam is one SSB of four symbols, and a burst of at most 64 is sent every 20 ms."
-    return Table(("Codebook", "Beams", "One sweep", "Share of all time", "Trying every user beam"), rows, caption)
+    return PageTable(("Codebook", "Beams", "One sweep", "Share of all time", "Trying every user beam"), rows, caption)
 
 
 def _curves(results: LinkResults) -> Figure:

@@ -9,7 +9,7 @@ from beamsmith.network.snapshot.kpis import HEADLINE, LABELS, Results, kpi_table
 from beamsmith.network.snapshot.policies.protocol import Controller
 from beamsmith.network.snapshot.simulation import simulate
 from beamsmith.report.network_figures import catalogue_figure, drop_figure, kpi_figure
-from beamsmith.report.page import Block, Notice, Page, Picture, Section, Table
+from beamsmith.report.page import Block, Notice, Page, PageTable, Picture, Section
 
 _HEAVY_BLOCKING = 0.05
 
@@ -43,8 +43,8 @@ def blocking_notice(blocking: Mapping[str, float]) -> list[Notice]:
     return [Notice(f"Many users are blocked: {heavy}. {warning}")] if heavy else []
 
 
-def table_of(rows: list[list[str]], caption: str = "") -> Table:
-    return Table(rows[0], rows[1:], caption)
+def table_of(rows: list[list[str]], caption: str = "") -> PageTable:
+    return PageTable(rows[0], rows[1:], caption)
 
 
 def settings_section(scenario: Scenario) -> Section:
@@ -62,11 +62,11 @@ def settings_section(scenario: Scenario) -> Section:
     return Section("Scenario", [f"{name}: {text}" for name, text in rows])
 
 
-def _ratios(policies: Mapping[str, Results]) -> Table:
+def _ratios(policies: Mapping[str, Results]) -> PageTable:
     reference, *others = (results.kpis for results in policies.values())
     rows = [
         [LABELS[kpi].partition(" (")[0], *(plus_minus(paired_ratio(other[kpi], reference[kpi])) for other in others)]
         for kpi in HEADLINE
         if kpi in reference
     ]
-    return Table(["", *list(policies)[1:]], rows, "Ratios of means, paired drop by drop, ± half the 95 % interval.")
+    return PageTable(["", *list(policies)[1:]], rows, "Ratios of means, paired drop by drop, ± half the 95 % interval.")

@@ -13,7 +13,7 @@ from beamsmith.report.style import figure_bytes
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     """Cells are shown with `str`, so format numbers first. A cell's second line is set small, for an interval.
 
     Row number `highlight` is set in bold.
@@ -44,7 +44,7 @@ class Notice:
     text: str
 
 
-Block: TypeAlias = str | Notice | Table | Picture
+Block: TypeAlias = str | Notice | PageTable | Picture
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.arrays import Complexes, Floats, squared_magnitude
 from beamsmith.learn.registry import Learner, find_learner, mean_loss_db
 from beamsmith.report.style import COLOURS, INK, MUTED, new_figure
-from beamsmith.studies.findings import Findings, Plot, Table
-from beamsmith.studies.place import Crowd, Place
+from beamsmith.studies.findings import Findings, Plot, ResultTable
+from beamsmith.studies.place import Place, Population
 from beamsmith.studies.trials import Effort, band, chosen_learners, spread, trials_in
 
 _BITS, _QUICK_BITS = (1, 2, 3, 4), (1, 3)
@@ -38,26 +38,29 @@ def beam_patterns(
 ) -> Findings:
     """Learn a codebook by MARL for each resolution of the phase shifters, and draw it."""
     effort, marl = Effort.of(quick, seed, seeds, budget, 1, usual_seeds=1), find_learner("marl")
-    crowds, origin = (place or Place()).crowds(quick)
-    array, resolutions = crowds[0].training.array, _QUICK_BITS if quick else _BITS
+    populations, origin = (place or Place()).populations(quick)
+    array, resolutions = populations[0].training.array, _QUICK_BITS if quick else _BITS
     responses = array.response(unit_vectors(np.pi / 2, np.radians(_AZIMUTHS_DEG)))
     losses, gains = [], {}
     with trials_in(folder, effort.budget) as trials:
-        for crowd, bits in product(crowds, resolutions):
-            learned = [trials.beams(marl, crowd.training, beams, bits, each) for each in effort.seeds]
-            exact = fit_beams(covariances_of(crowd.training), array, beams, bits, np.random.default_rng(seed))
-            gains[crowd.name, bits] = squared_magnitude(responses @ learned[0].T)
+        for population, bits in product(populations, resolutions):
+            learned = [trials.beams(marl, population.training, beams, bits, each) for each in effort.seeds]
+            exact = fit_beams(covariances_of(population.training), array, beams, bits, np.random.default_rng(seed))
+            gains[population.name, bits] = squared_magnitude(responses @ learned[0].T)
             losses.append(
                 {
-                    "users": crowd.name,
+                    "users": population.name,
                     "bits": bits,
-                    "marl_loss_db": spread([mean_loss_db(crowd.judges, weights) for weights in learned]),
-                    "steering_loss_db": mean_loss_db(crowd.judges, steering_codebook(array, beams, bits).weights),
-                    "exact_fit_loss_db": mean_loss_db(crowd.judges, exact.weights),
+                    "marl_loss_db": spread([mean_loss_db(population.judges, weights) for weights in learned]),
+                    "steering_loss_db": mean_loss_db(population.judges, steering_codebook(array, beams, bits).weights),
+                    "exact_fit_loss_db": mean_loss_db(population.judges, exact.weights),
                 }
             )
-    size_in = (2.2 * len(resolutions), 3.3 * len(crowds))
-    with new_figure(len(crowds), len(resolutions), size_in, subplot_kw={"projection": "polar"}) as (figure, panels):
+    size_in = (2.2 * len(resolutions), 3.3 * len(populations))
+    with new_figure(len(populations), len(resolutions), size_in, subplot_kw={"projection": "polar"}) as (
+        figure,
+        panels,
+    ):
         for axes, ((name, bits), gain) in zip(panels, gains.items(), strict=True):
             axes.plot(np.radians(_AZIMUTHS_DEG), gain, linewidth=1)
             axes.set(thetamin=-90, thetamax=90, title=f"{name}, {bits} bit{'s' * (bits > 1)}")
@@ -71,8 +74,8 @@ def beam_patterns(
         "Learned beam patterns by phase bits (Figure 6)",
         [f"{origin} MARL learns {beams} beams. {effort}"],
         [
-            Table("losses", "Mean loss of the held-out users.", losses),
-            Table("patterns", "The first seed's patterns.", points, shown=False),
+            ResultTable("losses", "Mean loss of the held-out users.", losses),
+            ResultTable("patterns", "The first seed's patterns.", points, shown=False),
         ],
         [Plot("patterns", "Linear array gain in the horizontal plane, for the first seed.", figure)],
     )
@@ -91,55 +94,59 @@ def gain_by_beams(
 ) -> Findings:
     """Find how many learned beams match 32 steered ones, in the paper's measure and in ours."""
     effort, entrants = Effort.of(quick, seed, seeds, budget, bits, usual_seeds=1), chosen_learners(learners)
-    crowds, origin = (place or Place()).crowds(quick)
-    sizes = [size for size in (_QUICK_SIZES if quick else _SIZES) if size <= min(c.training.users for c in crowds)]
+    populations, origin = (place or Place()).populations(quick)
+    sizes = [size for size in (_QUICK_SIZES if quick else _SIZES) if size <= min(c.training.users for c in populations)]
     points, needed, plots = [], [], []
     with trials_in(folder, effort.budget) as trials:
-        for crowd in crowds:
-            array, users = crowd.training.array, covariances_of(crowd.training)
+        for population in populations:
+            array, users = population.training.array, covariances_of(population.training)
             scores: dict[str, Floats] = {}  # (measure, size, seed)
             for (row, size), (column, each) in product(enumerate(sizes), enumerate(effort.seeds)):
                 rng = np.random.default_rng(each)
-                found = {learner.label: trials.beams(learner, crowd.training, size, bits, each) for learner in entrants}
+                found = {
+                    learner.label: trials.beams(learner, population.training, size, bits, each) for learner in entrants
+                }
                 found[_EXACT] = fit_beams(users, array, size, bits, rng).weights
                 found[_EXACT_LINEAR] = fit_beams(users, array, size, bits, rng, "linear-gain").weights
                 found[_STEERING] = steering_codebook(array, size, bits).weights
                 for label, weights in found.items():
-                    share, loss_db = _score(crowd, weights)
+                    share, loss_db = _score(population, weights)
                     scores.setdefault(label, np.zeros((2, len(sizes), len(effort.seeds))))
                     scores[label][:, row, column] = share, loss_db
-                    names = {"users": crowd.name, "codebook": label, "beams": size, "seed": each}
+                    names = {"users": population.name, "codebook": label, "beams": size, "seed": each}
                     points.append(names | {"percent_of_egc": share, "loss_db": loss_db})
-            classical = _score(crowd, steering_codebook(array, _CLASSICAL_BEAMS, bits).weights)
-            needed += [_beams_needed(crowd.name, label, sizes, values, classical) for label, values in scores.items()]
+            classical = _score(population, steering_codebook(array, _CLASSICAL_BEAMS, bits).weights)
+            needed += [
+                _beams_needed(population.name, label, sizes, values, classical) for label, values in scores.items()
+            ]
             caption = (
-                f"{crowd.name}, held-out users. {_CLASSICAL_BEAMS} steered beams (dotted) reach "
+                f"{population.name}, held-out users. {_CLASSICAL_BEAMS} steered beams (dotted) reach "
                 f"{classical[0]:.1f} % of EGC and lose {classical[1]:.2f} dB."
             )
-            plots.append(Plot(crowd.name.lower().replace(" ", "-"), caption, _plot(sizes, scores, classical)))
+            plots.append(Plot(population.name.lower().replace(" ", "-"), caption, _plot(sizes, scores, classical)))
     notes = [
         f"{origin} Phases have {bits} bits. {effort}",
         "The paper's measure is the mean linear gain, here as a share of equal-gain combining (EGC). The strongest "
         "users dominate it. Ours is the mean loss in dB, in which every user counts the same.",
     ]
     caption = f"The fewest beams, of {', '.join(map(str, sizes))}, that match {_CLASSICAL_BEAMS} steered beams."
-    tables = [Table("needed", caption, needed), Table("gains", "Every codebook.", points, shown=False)]
+    tables = [ResultTable("needed", caption, needed), ResultTable("gains", "Every codebook.", points, shown=False)]
     return Findings("Gain against the number of beams (Figures 7 and 8)", notes, tables, plots)
 
 
-def _score(crowd: Crowd, weights: Complexes) -> tuple[float, float]:
+def _score(population: Population, weights: Complexes) -> tuple[float, float]:
     """Return the mean linear gain as a percentage of EGC's, and the mean loss in dB."""
-    best = crowd.judges.power(weights).max(axis=1)
-    return float(100 * best.sum(dtype=float) / crowd.judges.bound.sum()), mean_loss_db(crowd.judges, weights)
+    best = population.judges.power(weights).max(axis=1)
+    return float(100 * best.sum(dtype=float) / population.judges.bound.sum()), mean_loss_db(population.judges, weights)
 
 
 def _beams_needed(
-    crowd: str, label: str, sizes: list[int], scores: Floats, classical: tuple[float, float]
+    population: str, label: str, sizes: list[int], scores: Floats, classical: tuple[float, float]
 ) -> dict[str, Any]:
     shares, losses_db = scores.mean(axis=2)
     matched = {"by_linear_gain": shares >= classical[0], "by_loss": losses_db <= classical[1]}
     needed = {name: str(sizes[good.argmax()]) if good.any() else f"over {sizes[-1]}" for name, good in matched.items()}
-    return {"users": crowd, "codebook": label, **needed}
+    return {"users": population, "codebook": label, **needed}
 
 
 def _plot(sizes: list[int], scores: dict[str, Floats], classical: tuple[float, float]) -> Figure:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     """Written as NAME.csv. Every row has the same keys, and holds text, numbers, or None for no value.
 
     A table that is `shown` also appears on the page and in the command's output, so keep it short.
@@ -35,5 +35,5 @@ class Findings:
 
     title: str
     notes: Sequence[str]
-    tables: Sequence[Table] = field(default_factory=tuple)
+    tables: Sequence[ResultTable] = field(default_factory=tuple)
     plots: Sequence[Plot] = field(default_factory=tuple)

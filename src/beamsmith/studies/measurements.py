@@ -19,8 +19,8 @@ from beamsmith.learn.registry import Learner, mean_loss_db
 from beamsmith.link.cell import Cell
 from beamsmith.radio.receiver import Receiver
 from beamsmith.report.style import COLOURS, MUTED, new_figure
-from beamsmith.studies.findings import Findings, Plot, Table
-from beamsmith.studies.place import Crowd, Place
+from beamsmith.studies.findings import Findings, Plot, ResultTable
+from beamsmith.studies.place import Place, Population
 from beamsmith.studies.trials import Curve, Effort, Trials, chosen_learners, spread, trials_in
 
 USUAL_LEARNERS = ("probe", "direction-matching", "aco", "marl", "drl", "local-search", "marl-no-updates")
@@ -63,13 +63,15 @@ def measurements(
     effort, entrants = Effort.of(quick, seed, seeds, budget, bits, usual_seeds=5), chosen_learners(learners)
     if quick:
         entrants = [replace(each, budgets=each.budgets[::-_QUICK_BUDGETS][::-1]) for each in entrants]
-    crowds, origin = (place or Place()).crowds(quick)
+    populations, origin = (place or Place()).populations(quick)
     results: _Results = {}
     with trials_in(folder, effort.budget) as trials:
-        for calibrated, crowd, each_seed in product(_HARDWARE[hardware], crowds, effort.seeds):
-            condition = results.setdefault(f"{crowd.name}, {'calibrated' if calibrated else 'uncalibrated'}", {})
+        for calibrated, population, each_seed in product(_HARDWARE[hardware], populations, effort.seeds):
+            condition = results.setdefault(f"{population.name}, {'calibrated' if calibrated else 'uncalibrated'}", {})
             faults = {} if calibrated else fault_record(UNCALIBRATED, each_seed)
-            seen = Crowd(crowd.name, *(with_recorded_faults(c, faults) for c in (crowd.training, crowd.held_out)))
+            seen = Population(
+                population.name, *(with_recorded_faults(c, faults) for c in (population.training, population.held_out))
+            )
             for label, outcome in _compete(trials, entrants, seen, beams, bits, each_seed).items():
                 condition.setdefault(label, []).append(outcome)
     notes = [
@@ -83,14 +85,16 @@ def measurements(
         + ". An uncalibrated array has a random phase offset on every element.",
     ]
     tables = [
-        Table(
+        ResultTable(
             "final", "The last codebook of each learner. Sum rates are for four users, in bit/s/Hz.", _final(results)
         ),
-        Table("needed", f"What it took to come within {GOAL_DB:g} dB and stay there.", _needed(results)),
-        Table("curves", "Every point of every run.", _points(results, effort), shown=False),
+        ResultTable("needed", f"What it took to come within {GOAL_DB:g} dB and stay there.", _needed(results)),
+        ResultTable("curves", "Every point of every run.", _points(results, effort), shown=False),
     ]
     if pairs := _marl_against_drl(results):
-        tables.insert(1, Table("marl-against-drl", "MARL's sum rate less DRL's, seed by seed, in bit/s/Hz.", pairs))
+        tables.insert(
+            1, ResultTable("marl-against-drl", "MARL's sum rate less DRL's, seed by seed, in bit/s/Hz.", pairs)
+        )
     plots = [
         Plot(
             cost, f"The gap against {name}. Each line is a learner's median over the seeds.", _plot(results, cost, name)
@@ -101,15 +105,15 @@ def measurements(
 
 
 def _compete(
-    trials: Trials, entrants: list[Learner], crowd: Crowd, beams: int, bits: int, seed: int
+    trials: Trials, entrants: list[Learner], population: Population, beams: int, bits: int, seed: int
 ) -> dict[str, _Outcome]:
-    rng, cell = np.random.default_rng(seed), Cell(crowd.held_out)
-    exact = fit_beams(covariances_of(crowd.training), crowd.training.array, beams, bits, rng)
-    reference_db, groups = mean_loss_db(crowd.judges, exact.weights), cell.draw_groups(_GROUPS, rng)
+    rng, cell = np.random.default_rng(seed), Cell(population.held_out)
+    exact = fit_beams(covariances_of(population.training), population.training.array, beams, bits, rng)
+    reference_db, groups = mean_loss_db(population.judges, exact.weights), cell.draw_groups(_GROUPS, rng)
     outcomes = {}
     for learner in entrants:
-        curve = trials.curve(learner, crowd.training, beams, bits, seed, whole=True)
-        gap_db = np.array([mean_loss_db(crowd.judges, weights) for weights in curve.weights]) - reference_db
+        curve = trials.curve(learner, population.training, beams, bits, seed, whole=True)
+        gap_db = np.array([mean_loss_db(population.judges, weights) for weights in curve.weights]) - reference_db
         choices = cell.sweep(curve.weights[-1])
         rates = [float(cell.serve(choices, groups, Receiver.snr_db, forced).sum_rate[0]) for forced in (True, False)]
         outcomes[learner.label] = _Outcome(curve, reference_db, gap_db, *rates)

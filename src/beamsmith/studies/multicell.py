@@ -15,7 +15,7 @@ from beamsmith.network.snapshot.policies.rules import FirstFeasible
 from beamsmith.network.snapshot.runs import run_drops
 from beamsmith.network.snapshot.simulation import simulate
 from beamsmith.report.network_figures import catalogue_figure, distribution_figure, drop_figure
-from beamsmith.studies.findings import Findings, Plot, Table
+from beamsmith.studies.findings import Findings, Plot, ResultTable
 
 PAPER_SCENARIOS = {5: "paper-5prb", 15: "paper-15prb"}
 PAPER_POLICIES = ("first-feasible", "nn-round", "nn-ceil")
@@ -60,7 +60,7 @@ def network_drop(*, quick: bool = False, seed: int = 0) -> Findings:
     plots.append(Plot("catalogue", "The 51 configurations (after Figure 4).", catalogue_figure(drop.scenario)))
     note = "Users arrive until a base station has no PRBs or power left. They are served by first-feasible."
     return Findings(
-        "A drop of the multicell network", [note], [Table("users", "Every user.", rows, shown=False)], plots
+        "A drop of the multicell network", [note], [ResultTable("users", "Every user.", rows, shown=False)], plots
     )
 
 
@@ -120,9 +120,9 @@ def _kpis(
         "a user guarantees, so only their ratios can be compared."
     )
     tables = [
-        Table("beside-the-paper", "The paper's means and ours.", _beside_the_paper(kpis)),
-        Table("policies", "Every policy. Efficiencies are ratios to first-feasible's.", _all_policies(kpis)),
-        Table("drops", "Every drop.", every_drop, shown=False),
+        ResultTable("beside-the-paper", "The paper's means and ours.", _beside_the_paper(kpis)),
+        ResultTable("policies", "Every policy. Efficiencies are ratios to first-feasible's.", _all_policies(kpis)),
+        ResultTable("drops", "Every drop.", every_drop, shown=False),
     ]
     return Findings(f"The multicell paper's KPIs: {variant}", [note], tables, plots)
 

@@ -25,7 +25,7 @@ _KINDS: dict[str, UserKind] = {"LOS": "los", "NLOS": "nlos"}
 
 
 @dataclass(frozen=True, eq=False)
-class Crowd:
+class Population:
     """The users of one condition, such as LOS. Learners meet `training`, and are judged on `held_out`."""
 
     name: str
@@ -59,7 +59,7 @@ class Place:
         if self.users is not None:
             check_range("the number of users", self.users, 5 * _FEWEST_USERS, 100_000)
 
-    def crowds(self, quick: bool) -> tuple[list[Crowd], str]:
+    def populations(self, quick: bool) -> tuple[list[Population], str]:
         """Return the conditions, and a sentence on where they come from. The users are the same for every seed."""
         users = self.users or (_QUICK_USERS if quick else _USERS)
         if self.channels is not None:
@@ -69,7 +69,7 @@ class Place:
         else:
             sets = {name: district_channels(users, kind=kind) for name, kind in _KINDS.items()}
             origin = "No map or channels were given, so this is the generated district, not the paper's site."
-        crowds, counts = [], []
+        populations, counts = [], []
         for name, channels in sets.items():
             chosen = np.sort(np.random.default_rng(0).permutation(channels.users)[:users])
             held_out, heard = held_out_users(channels)[chosen], covariances_of(channels.subset(chosen)).bound > 0
@@ -79,10 +79,10 @@ class Place:
             if min(len(learning), len(judging)) < _FEWEST_USERS:
                 counts[-1] += f", which is too few (each needs {_FEWEST_USERS})"
             else:
-                crowds.append(Crowd(name, channels.subset(learning), channels.subset(judging)))
-        if not crowds:
+                populations.append(Population(name, channels.subset(learning), channels.subset(judging)))
+        if not populations:
             raise InputError(f"{self.channels or self.map_file}: {'; '.join(counts)}")
-        return crowds, f"{origin} The array is {crowds[0].training.array}. {'. '.join(counts)}."
+        return populations, f"{origin} The array is {populations[0].training.array}. {'. '.join(counts)}."
 
     def _from_map(self, map_file: PathLike, users: int) -> tuple[dict[str, ChannelSet], str]:
         site_deg = self.site_deg or PAPER_SITE_DEG

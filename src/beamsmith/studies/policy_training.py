@@ -28,7 +28,7 @@ from beamsmith.network.snapshot.training.regression import (
 )
 from beamsmith.network.snapshot.training.samples import PAPER_SAMPLES, VECTORS, Samples, collect_samples
 from beamsmith.report.style import COLOURS, MUTED, new_figure
-from beamsmith.studies.findings import Findings, Plot, Table
+from beamsmith.studies.findings import Findings, Plot, ResultTable
 
 _QUICK_SAMPLES = 300
 _FRESH_DROPS_FROM = 1_000_000
@@ -99,9 +99,9 @@ def training_curves(*, quick: bool = False, scenario: str | None = None, seed: i
         "given too. A constant is the mean of the training samples: a network that does no better has learned nothing.",
     ]
     tables = [
-        Table("errors", "Errors at the epoch that is kept", summary),
-        Table("shapes", f"The search over shapes, on {next(iter(cases))}", searched),
-        Table("curves", "Errors by epoch", curves, shown=False),
+        ResultTable("errors", "Errors at the epoch that is kept", summary),
+        ResultTable("shapes", f"The search over shapes, on {next(iter(cases))}", searched),
+        ResultTable("curves", "Errors by epoch", curves, shown=False),
     ]
     plot = Plot("training-curves", "Levenberg-Marquardt training (the paper's Figures 6 and 7).", figure)
     return Findings("Training the two networks", notes, tables, [plot])
@@ -150,8 +150,8 @@ def federated_training(
         f"users of the quietest. Seeds: {seeds}. With several, their means carry 95 % intervals."
     ]
     tables = [
-        Table("errors", "Mean squared error on other drops", rows),
-        Table("curves", "Federated validation error by round", curves, shown=False),
+        ResultTable("errors", "Mean squared error on other drops", rows),
+        ResultTable("curves", "Federated validation error by round", curves, shown=False),
     ]
     caption = "Validation error after each round. The paper's random split flatters it; the table uses other drops."
     plot = Plot("federated-training", caption, figure)
@@ -193,4 +193,4 @@ def learned_policies(
         "same for every policy. Efficiencies are paired ratios to first-feasible's, with 95 % intervals. Read them "
         "beside the blocking: a policy that rejects weak users saves their power."
     ]
-    return Findings("The learned policies", notes, [Table("policies", "On equal traffic", rows)])
+    return Findings("The learned policies", notes, [ResultTable("policies", "On equal traffic", rows)])

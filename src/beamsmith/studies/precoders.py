@@ -41,9 +41,11 @@ def train_cnn(training: SparseChannels, bits: int, quick: bool, rng: np.random.G
 
 def learn_each_draw(trials: Trials, truth: SparseChannels, effort: Effort) -> dict[str, Complexes]:
     """Learn one beam per user for each draw of static users. Return weights (draws, users, N) by learner."""
-    crowds = [truth.channel_set(draw) for draw in range(len(truth.matrices))]
+    populations = [truth.channel_set(draw) for draw in range(len(truth.matrices))]
     return {
-        learner.label: np.array([trials.beams(learner, crowd, USERS, effort.bits, effort.seeds[0]) for crowd in crowds])
+        learner.label: np.array(
+            [trials.beams(learner, population, USERS, effort.bits, effort.seeds[0]) for population in populations]
+        )
         for learner in map(find_learner, LEARNED)
     }
 

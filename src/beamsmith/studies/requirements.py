@@ -10,7 +10,7 @@ from beamsmith.link.precoding import Precoding, combine
 from beamsmith.link.sparse_channels import SparseChannels
 from beamsmith.report.style import new_figure
 from beamsmith.studies import precoders
-from beamsmith.studies.findings import Findings, Plot, Table
+from beamsmith.studies.findings import Findings, Plot, ResultTable
 from beamsmith.studies.place import Place
 from beamsmith.studies.trials import Effort, band, chosen_learners, spread, trials_in
 
@@ -44,9 +44,9 @@ def requirements(
     """Serve draws of four of a site's held-out users, with full knowledge, with poor channels, and uncalibrated."""
     effort = Effort.of(quick, seed, seeds, budget, bits, usual_seeds=5)
     chosen_learners(precoders.LEARNED)
-    crowds, origin = (place or Place()).crowds(quick)
-    crowd, rng = crowds[-1], np.random.default_rng(seed)
-    training, held_out = map(precoders.with_user_arrays, (crowd.training, crowd.held_out))
+    populations, origin = (place or Place()).populations(quick)
+    population, rng = populations[-1], np.random.default_rng(seed)
+    training, held_out = map(precoders.with_user_arrays, (population.training, population.held_out))
     truth = precoders.site_draws(held_out, precoders.DRAWS_PER_SEED * len(effort.seeds), rng)
     offsets = [UNCALIBRATED.draw(truth.array.elements, rng).factors for _ in truth.matrices]
     faulty = truth.uncalibrated(np.array(offsets)[:, None, None])
@@ -84,15 +84,16 @@ def requirements(
         figure.legend(loc="outside lower center", ncols=3)
     notes = [
         f"{origin} Every method designs four beams of {bits} bits for each of {len(truth.matrices)} draws of four "
-        f"static held-out users ({crowd.name}). MARL and DRL may spend {effort.budget:,} beam transmissions on a draw. "
+        f"static held-out users ({population.name}). "
+        f"MARL and DRL may spend {effort.budget:,} beam transmissions on a draw. "
         "The intervals are over the draws.",
         f"{precoders.METHOD} It is {_SNR_DB:g} dB here. Poor channels are as noisy as they are strong. An uncalibrated "
         "array has a random phase offset on every element, which the channels contain and the array responses do not. "
         "RF leakage is what a user hears of the other three analog beams, against its strongest, before zero-forcing.",
     ]
     tables = [
-        Table("measured", "Sum rate in bit/s/Hz when knowledge is taken away.", measured),
-        Table("claimed", "The paper's table.", claimed),
+        ResultTable("measured", "Sum rate in bit/s/Hz when knowledge is taken away.", measured),
+        ResultTable("claimed", "The paper's table.", claimed),
     ]
     plots = [Plot("requirements", "Sum rate when knowledge is taken away, with 95 % intervals.", figure)]
     return Findings("What each method needs to know (Table 3)", notes, tables, plots)

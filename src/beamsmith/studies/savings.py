@@ -15,7 +15,7 @@ from beamsmith.network.snapshot.policies.registry import resolve_policies
 from beamsmith.network.snapshot.simulation import simulate
 from beamsmith.report.energy_page import day_figure, parts_figure
 from beamsmith.report.network_figures import distribution_figure, drop_figure
-from beamsmith.studies.findings import Findings, Plot, Table
+from beamsmith.studies.findings import Findings, Plot, ResultTable
 from beamsmith.studies.multicell import stored_run
 
 # Each is tested with the policy that was trained on dense-urban as it stands.
@@ -66,7 +66,7 @@ def adaptive_policy(
         for name in BUILT_IN
     ]
     note = f"{drops:,} drops a row, none seen in training. Values are paired means ± half the 95 % interval."
-    table = Table(
+    table = ResultTable(
         "adaptive", "Efficiency is consumed, as a share of exhaustive's.", [_adaptive_row(*r) for r in runs.items()]
     )
     return Findings(
@@ -125,8 +125,8 @@ def energy_parts(
         f"With sleep, learning the beams saves {plus_minus(learning, 100, ' %')} against steering them evenly.",
     ]
     tables = [
-        Table("parts", "Each policy's day. Blocked and stranded users are totals over the drops.", rows),
-        Table(
+        ResultTable("parts", "Each policy's day. Blocked and stranded users are totals over the drops.", rows),
+        ResultTable(
             "power-models", "Savings under other constants.", [dict(zip(header, row, strict=True)) for row in by_model]
         ),
     ]

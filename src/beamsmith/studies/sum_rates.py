@@ -14,8 +14,8 @@ from beamsmith.link.baselines import fully_digital_rates
 from beamsmith.link.sparse_channels import SparseChannels
 from beamsmith.report.style import new_figure
 from beamsmith.studies import precoders
-from beamsmith.studies.findings import Findings, Plot, Table
-from beamsmith.studies.place import Crowd, Place
+from beamsmith.studies.findings import Findings, Plot, ResultTable
+from beamsmith.studies.place import Place, Population
 from beamsmith.studies.trials import Effort, Trials, band, chosen_learners, spread, trials_in
 
 if TYPE_CHECKING:
@@ -43,15 +43,18 @@ def sum_rate(
     effort = Effort.of(quick, seed, seeds, budget, bits, usual_seeds=5)
     check_range("the number of beams", beams, precoders.USERS, np.inf)
     chosen_learners(precoders.LEARNED)
-    crowds, origin = (place or Place()).crowds(quick)
+    populations, origin = (place or Place()).populations(quick)
     rng, draws = np.random.default_rng(seed), precoders.DRAWS_PER_SEED * len(effort.seeds)
-    arrays = crowds[0].training.array, precoders.USER_ARRAY
+    arrays = populations[0].training.array, precoders.USER_ARRAY
     truth = SparseChannels.draw(*arrays, draws, rng)
     with trials_in(folder, effort.budget) as trials:
         learned = precoders.learn_each_draw(trials, truth, effort)
         cnn = precoders.train_cnn(SparseChannels.draw(*arrays, precoders.TRAINING_DRAWS, rng), bits, quick, rng)
         readings = {"Five random paths": _rates(truth, bits, cnn, learned, rng)}
-        readings |= {f"Site, {crowd.name}": _at_site(trials, crowd, beams, effort, quick, rng) for crowd in crowds}
+        readings |= {
+            f"Site, {population.name}": _at_site(trials, population, beams, effort, quick, rng)
+            for population in populations
+        }
     summary = [
         {"users": reading, "method": method}
         | {f"{belief}_at_20_db": spread(values[row, -1], 1) for row, belief in enumerate(_BELIEFS)}
@@ -79,7 +82,10 @@ def sum_rate(
     return Findings(
         "Sum rate against SNR (Figures 9 and 10)",
         notes,
-        [Table("summary", "Sum rate in bit/s/Hz.", summary), Table("rates", "Every sample.", points, shown=False)],
+        [
+            ResultTable("summary", "Sum rate in bit/s/Hz.", summary),
+            ResultTable("rates", "Every sample.", points, shown=False),
+        ],
         [Plot("sum-rate", "Four users' sum rate, with exact (left) and noisy (right) channels.", _plot(readings))],
     )
 
@@ -97,8 +103,10 @@ def _rates(
     return {method: np.array([rates[method].sum(axis=-1) for rates in by_belief]) for method in by_belief[0]}
 
 
-def _at_site(trials: Trials, crowd: Crowd, beams: int, effort: Effort, quick: bool, rng: np.random.Generator) -> _Rates:
-    training, held_out = map(precoders.with_user_arrays, (crowd.training, crowd.held_out))
+def _at_site(
+    trials: Trials, population: Population, beams: int, effort: Effort, quick: bool, rng: np.random.Generator
+) -> _Rates:
+    training, held_out = map(precoders.with_user_arrays, (population.training, population.held_out))
     cnn = precoders.train_cnn(precoders.site_draws(training, precoders.TRAINING_DRAWS, rng), effort.bits, quick, rng)
     by_seed = []
     for seed in effort.seeds:

@@ -1,4 +1,4 @@
-"""Runs of learners on a crowd, kept on disk as they finish so that an interrupted study goes on where it stopped."""
+"""Runs of learners, kept on disk as they finish so that an interrupted study goes on where it stopped."""
 
 import logging
 import time

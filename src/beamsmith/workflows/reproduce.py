@@ -14,7 +14,7 @@ from beamsmith.core.files import PathLike, check_writable
 from beamsmith.io.tables import write_csv
 from beamsmith.report import page
 from beamsmith.report.style import save_figure
-from beamsmith.studies.findings import Findings, Table
+from beamsmith.studies.findings import Findings, ResultTable
 from beamsmith.studies.registry import STUDIES
 from beamsmith.workflows.printing import aligned
 
@@ -86,7 +86,7 @@ def write_findings(findings: Findings, folder: PathLike) -> Reproduction:
     return Reproduction(findings, files)
 
 
-def _shown(findings: Findings) -> list[Table]:
+def _shown(findings: Findings) -> list[ResultTable]:
     return [table for table in findings.tables if table.shown and table.rows]
 
 
@@ -94,7 +94,7 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float | np.floating) and not np.isfinite(value) else value
 
 
-def _formatted(table: Table) -> page.Table:
+def _formatted(table: ResultTable) -> page.PageTable:
     def cell(value: Any) -> str:
         if _finite(value) is None:
             return "–"
@@ -103,4 +103,4 @@ def _formatted(table: Table) -> page.Table:
         return f"{value:,}" if isinstance(value, int | np.integer) and not isinstance(value, bool) else str(value)
 
     header = [" ".join(_SPELLINGS.get(word, word) for word in key.split("_")) for key in table.rows[0]]
-    return page.Table(header, [[cell(value) for value in row.values()] for row in table.rows], table.caption)
+    return page.PageTable(header, [[cell(value) for value in row.values()] for row in table.rows], table.caption)

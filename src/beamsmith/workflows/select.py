@@ -147,7 +147,7 @@ def _blocks(reports: Reports) -> tuple[Ints, str]:
         return np.unique(reports.passes, return_inverse=True)[1], "whole passes"
     if reports.positions_m is not None:
         return route_blocks(reports.positions_m[:, :2], _BLOCKS), "blocks of neighbours"
-    return route_blocks(np.arange(reports.users)[:, None], _BLOCKS), "runs of sweeps"
+    return route_blocks(np.arange(reports.users, dtype=float)[:, None], _BLOCKS), "runs of sweeps"
 
 
 def _choices(deficits: Floats, count: int) -> dict[str, Ints]:

@@ -16,7 +16,7 @@ from beamsmith.channel.tr38901.tables import (
     SUBCLUSTER_DELAYS,
     SUBCLUSTER_RAYS,
 )
-from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Floats, Ints, starts_of
+from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Bools, Floats, Ints, starts_of
 from beamsmith.core.compiled import chunks, kernel
 from beamsmith.core.errors import check_range
 from beamsmith.core.phasors import phasors
@@ -33,7 +33,7 @@ _SUBCLUSTER_START = np.repeat(starts_of(_SIZES)[:-1], _SIZES)
 
 
 @kernel
-def _spread_rays(seeds: Ints, first_rays: Ints, split: Ints, centres: Floats, spreads: Floats, angles: Floats) -> None:
+def _spread_rays(seeds: Ints, first_rays: Ints, split: Bools, centres: Floats, spreads: Floats, angles: Floats) -> None:
     """Offset each cluster's rays, and pair the four angles at random, within sub-clusters if `split` (step 8)."""
     for cluster in range(len(seeds)):
         for axis in range(4):

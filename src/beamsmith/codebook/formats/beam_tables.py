@@ -55,7 +55,7 @@ def table_beams(table: Table) -> tuple[NDArray[Any], Stated]:
         values, kind, bits = _values(table, table.matching(_ANY_KIND))
         if (column := table.find("amplitude", "magnitude")) is not None and kind in ("degrees", "radians"):
             phases = values * (np.pi / 180 if kind == "degrees" else 1)
-            values, kind = table.numbers(column) * np.exp(1j * phases), "complex"
+            values, kind = (table.numbers(column) * np.exp(1j * phases)).astype(complex), "complex"
         else:
             _refuse_amplitudes(table)
         rows, columns = _positions(table, beam), _positions(table, element)

@@ -10,7 +10,7 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.phases import nearest_indices
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.device import Device
-from beamsmith.core.arrays import Complexes, Floats
+from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_format, reading, to_json, write_text
 
@@ -25,6 +25,7 @@ def write_codebook(codebook: Codebook, path: PathLike) -> None:
     The beams are written as the device loads them, like every export, so that no way of loading them is wrong.
     """
     weights = codebook.device.written(codebook.weights)
+    beams: Floats | Ints
     if codebook.bits is None:
         key, beams = "weights", _pairs(weights)
     else:

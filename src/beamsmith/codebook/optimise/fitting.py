@@ -143,7 +143,7 @@ def _raise_to_floor(
     array, best = codebook.array, codebook
     wanted = floor.least_share + _SPARE_SHARE
     best_share = floor.share(array, codebook.weights)
-    directions = Covariances.from_looks(floor.responses(array).reshape(-1, 1, array.elements))
+    directions = Covariances.from_components(floor.responses(array).reshape(-1, 1, array.elements))
     sector = Demand.of(directions, "mean-loss")
     sector.terms[:] = 0
     sector.terms[:, TARGET] = np.log(1.2 * from_db(floor.gain_db) / directions.bound)

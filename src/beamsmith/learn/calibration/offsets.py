@@ -30,22 +30,22 @@ def update(
     observations: Observations,
     probes: Complexes,
     factors: Complexes,
-    looks: Complexes,
+    components: Complexes,
     diffuse_power: Floats,
     steps: int,
 ) -> Complexes:
-    """Improve `factors` (N,) for users whose channels on the drawn array are `looks` (users, looks, N).
+    """Improve `factors` (N,) for users whose channels on the drawn array are `components` (users, components, N).
 
     Each step keeps the predicted phases, takes the measured amplitudes, and solves the least-squares problem
     whose matrix is (WᴴW) ⊙ Σ conj(h) hᵀ (Gerchberg and Saxton, 1972).
     """
-    rows = looks.reshape(-1, looks.shape[-1])
+    rows = components.reshape(-1, components.shape[-1])
     normal = (probes.conj().T @ probes) * (rows.conj().T @ rows)
     inverse = np.linalg.inv(
         normal + (1e-2 * normal.diagonal().real.mean() + 1e-12) * np.eye(len(normal), dtype=np.float32)
     )
     for _ in range(steps):
-        fields = (rows @ (probes * factors).T).reshape(*looks.shape[:2], -1)
+        fields = (rows @ (probes * factors).T).reshape(*components.shape[:2], -1)
         expected = np.sqrt(squared_magnitude(fields).sum(axis=1) + diffuse_power[:, None] + 1e-12)
         errors = fields * (observations.nearest(expected) / expected - 1)[:, None]
         pull = ((errors.reshape(len(rows), -1) @ probes.conj()) * rows.conj()).sum(axis=0)
@@ -61,8 +61,8 @@ def _alternate(
         misfits, amplitudes = match(observations, templates_of(responses, probes * factors))
         best = misfits.argmin(axis=1, keepdims=True)
         amplitude = np.take_along_axis(amplitudes, best, axis=1)
-        looks, diffuse_power = amplitude[:, :, None] * responses[best], 0.05 * amplitude[:, 0] ** 2
-        factors = np.sign(update(observations, probes, factors, looks, diffuse_power, steps=2))
+        components, diffuse_power = amplitude[:, :, None] * responses[best], 0.05 * amplitude[:, 0] ** 2
+        factors = np.sign(update(observations, probes, factors, components, diffuse_power, steps=2))
     return factors
 
 

@@ -9,7 +9,7 @@ from pettingzoo import ParallelEnv
 
 from beamsmith.antenna.phases import weights_of
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.core.arrays import Floats, Ints, from_db
+from beamsmith.core.arrays import Bools, Floats, Ints, from_db
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.learn.marl.reward import reward_and_threshold
 from beamsmith.learn.marl.service import pick_beams
@@ -134,7 +134,7 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
         self._users = np.array(
             [np.resize(self._rng.permutation(users) if len(users) else -1, lanes) for users in self._clusters]
         )
-        self._fingerprints = np.zeros((*self._users.shape, FINGERPRINT_SIZE))
+        self._fingerprints: Floats = np.zeros((*self._users.shape, FINGERPRINT_SIZE))
         if self.settings.fingerprint:
             self._fingerprints = self.radio.sound(weights_of(self._indices, self.bits), self._users)
 
@@ -154,7 +154,7 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
         result[self._slots[filled], np.nonzero(filled)[0]] = by_slot[filled]
         return result
 
-    def _transmit(self, indices: Ints) -> tuple[Floats, Floats]:
+    def _transmit(self, indices: Ints) -> tuple[Floats, Bools]:
         lanes = np.arange(self.settings.lanes)[:, None, None]
         users = np.where(self._slots >= 0, self._users[self._slots, lanes], -1)
         rsrp_dbm, ack = self.radio.transmit(weights_of(indices[self._slots, lanes], self.bits), users)

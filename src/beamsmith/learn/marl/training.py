@@ -59,7 +59,7 @@ class _Trainer:
         first = state_of(
             np.zeros((*lanes, FINGERPRINT_SIZE)),
             radians_of(self.beams(), self._bits)[:, None].repeat(lanes[1], axis=1),
-            np.zeros((*lanes, settings.environment.on_air - 1)),
+            np.zeros((*lanes, settings.environment.on_air - 1), int),
         )
         self._agents = Agents(first, self._bits, settings.agents, rng)
 

@@ -71,7 +71,7 @@ def matched_users(reports: Reports, probes: Codebook) -> Covariances:
         return np.asarray(np.take_along_axis(amplitudes, best, axis=1)[:, :, None] * responses[best])
 
     paths = np.concatenate(map_threads(best_paths, chunks(observations.users, 256)))
-    return Covariances.from_looks(paths * observations.scale[:, None, None])
+    return Covariances.from_components(paths * observations.scale[:, None, None])
 
 
 def fit_by_direction_matching(

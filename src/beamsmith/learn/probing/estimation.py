@@ -84,7 +84,7 @@ def estimate_users(reports: Reports, probes: Codebook, rng: np.random.Generator)
     known = [factors for factors in (probes.calibration, reading.factors) if factors is not None]
     factors = np.prod(known, axis=0) if known else None
     users = _estimate_all(observations, model, reading.retrieval_steps, factors, rng)
-    silent = Covariances.from_looks(np.zeros((1, 1, array.elements)))
+    silent = Covariances.from_components(np.zeros((1, 1, array.elements), complex))
     users = Covariances.concatenate([users, silent]).subset(np.where(heard, heard.cumsum() - 1, users.users))
 
     explained = None if np.isinf(reading.error) else 1 - reading.error
@@ -120,14 +120,14 @@ def _estimate_all(
         def finish(job: tuple[slice, np.random.Generator]) -> Covariances:
             users, rng = job
             part, paths = observations.subset(users), found.subset(users)
-            looks, diffuse = retrieve(part, model.probes, model.looks_of(paths), paths.diffuse_power, steps)
+            components, diffuse = retrieve(part, model.probes, model.components_of(paths), paths.diffuse_power, steps)
             noise = np.minimum(noise_mw / part.scale**2, diffuse).astype(np.float32)
-            rest = diffuse - noise if sees_floor else _UNSEEN_POWER_SHARE * squared_magnitude(looks).mean(2).sum(1)
-            known = predicted_amplitudes(looks, noise, model.probes) ** 2
-            looks = np.concatenate([looks, model.scattered_looks(part, paths, known, rest, rng)], axis=1)
-            looks = looks * part.scale[:, None, None]
+            rest = diffuse - noise if sees_floor else _UNSEEN_POWER_SHARE * squared_magnitude(components).mean(2).sum(1)
+            known = predicted_amplitudes(components, noise, model.probes) ** 2
+            components = np.concatenate([components, model.scattered_components(part, paths, known, rest, rng)], axis=1)
+            components = components * part.scale[:, None, None]
             advance(part.users)
-            return Covariances.from_looks(looks if factors is None else looks * factors)
+            return Covariances.from_components(components if factors is None else components * factors)
 
         parts = chunks(observations.users, min(_VALUES_PER_CHUNK // (8 * max(model.probes.shape)), 512))
         return Covariances.concatenate(map_threads(finish, zip(parts, rng.spawn(len(parts)), strict=True)))
@@ -177,7 +177,9 @@ class _Trial:
         for _ in range(3):
             model = SiteModel.of_main_paths(users, self.probes * factors, self.responses)
             found = model.find_paths(users, self.rng)
-            factors = calibration.update(users, self.probes, factors, model.looks_of(found), found.diffuse_power, 5)
+            factors = calibration.update(
+                users, self.probes, factors, model.components_of(found), found.diffuse_power, 5
+            )
         factors, known = calibration.remove_ramp(factors, self.array, model.responses[found.directions[:, MAIN]])
         return factors.astype(np.complex64), known
 
@@ -193,8 +195,8 @@ class _Trial:
         # Absolute errors, because among orthogonal beams a few large misses are unavoidable.
         variation = np.abs(users.low - mean)[self.hidden].sum() + 1e-9
         for steps in _RETRIEVAL_STEPS if len(probes) >= 1.5 * self.array.elements else (0,):
-            looks, diffuse = retrieve(shown, probes, model.looks_of(found), found.diffuse_power, steps)
-            misses: Floats = (predicted_amplitudes(looks, diffuse, probes) - users.low)[self.hidden]
+            components, diffuse = retrieve(shown, probes, model.components_of(found), found.diffuse_power, steps)
+            misses: Floats = (predicted_amplitudes(components, diffuse, probes) - users.low)[self.hidden]
             if (error := float(np.abs(misses).sum() / variation) ** 2) < _CLEARLY_BETTER * reading.error:
                 reading = replace(reading, retrieval_steps=steps, error=error)
         return reading

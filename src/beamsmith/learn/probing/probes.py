@@ -76,7 +76,7 @@ def _directional(array: AntennaArray, count: int) -> Complexes:
     # A rank-one lattice: each beam is one step along y and one row up from the last, so no two share a cosine.
     step = np.arange(count)
     along_y = (2 * step + 1) / count - 1
-    along_z = (2 * (step % rows) + 1) / rows - 1 if axes[1] else 0 * step
+    along_z = (2 * (step % rows) + 1) / rows - 1 if axes[1] else np.zeros(count)
     responses = array.response(from_cosines(along_y, along_z))
     offsets = (array.positions_wavelengths - array.positions_wavelengths.mean(axis=0))[:, 1:]
     missing_width = (2 / np.array([count / rows, rows])) * (np.array([count / rows, rows]) < 0.9 * resolvable)

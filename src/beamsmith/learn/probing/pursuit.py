@@ -1,8 +1,9 @@
 """Sparse phase retrieval: explain one user's amplitudes by a few paths, added one at a time.
 
-The amplitude of probe m is modelled as ρₘ = √(Σ_looks |Σ_{paths in the look} c A[m, direction]|²). Paths in one look
-interfere, as they do in a narrow band. Paths in different looks add in power, as they do across a wide band
-or two polarisations. Path 0 is a diffuse term that also takes up the noise, and path 1 is the main path.
+The amplitude of probe m is modelled as ρₘ = √(Σ_components |Σ_{paths in the component} c A[m, direction]|²).
+Paths in one component interfere, as they do in a narrow band. Paths in different components add in power, as they do
+across a wide band or two polarisations. Path 0 is a diffuse term that also takes up the noise,
+and path 1 is the main path.
 """
 
 import numpy as np
@@ -29,10 +30,10 @@ def pursue(
     next_cost: Floats,
     evidence: Floats,
     directions: Ints,
-    looks: Ints,
+    components: Ints,
     gains: Floats,
 ) -> None:
-    """Fill `directions`, `looks` (users, MAX_PATHS) and `gains` (users, MAX_PATHS, 2), which start as zeros.
+    """Fill `directions`, `components` (users, MAX_PATHS) and `gains` (users, MAX_PATHS, 2), which start as zeros.
 
     `table` (2, probes, directions + 1) is A's real and imaginary part; its last column is the diffuse term.
     Each of a user's `first` directions (users, starts) is tried as the main path. The fit of least
@@ -46,7 +47,7 @@ def pursue(
     system = np.zeros((2 * MAX_PATHS, 2 * MAX_PATHS + 1), np.float32)
     sums = np.zeros((5, columns), np.float32)
     trials = np.zeros((3, MAX_PATHS, 2), np.float32)
-    direction, look, proposed = np.zeros(MAX_PATHS, np.int64), np.zeros(MAX_PATHS, np.int64), np.zeros(2, np.int64)
+    direction, component, proposed = np.zeros(MAX_PATHS, np.int64), np.zeros(MAX_PATHS, np.int64), np.zeros(2, np.int64)
     for user in range(len(low)):
         least, most = low[user], high[user]
         reports = 0
@@ -55,10 +56,10 @@ def pursue(
         floor, best_cost = MISFIT_FLOOR * reports, np.inf
         for start in range(first.shape[1]):
             gain, amplitude = trials[2], first_amplitude[user, start]
-            direction[DIFFUSE], direction[MAIN], look[MAIN] = columns - 1, first[user, start], MAIN
+            direction[DIFFUSE], direction[MAIN], component[MAIN] = columns - 1, first[user, start], MAIN
             gain[DIFFUSE, 0], gain[DIFFUSE, 1], gain[MAIN, 0], gain[MAIN, 1] = 0.3 * amplitude, 0, amplitude, 0
             paths, prior_cost, costs = MAIN + 1, first_cost[user, start], next_cost[direction[MAIN]]
-            misfit = _refit(least, most, table, direction, look, gain, paths, atoms, fields, slopes, system)
+            misfit = _refit(least, most, table, direction, component, gain, paths, atoms, fields, slopes, system)
             cost = evidence[user] * np.log(misfit + floor) + prior_cost
             while paths < MAX_PATHS and 2 * paths <= reports:
                 _propose(least, table, fields, slopes, costs, evidence[user] / (misfit + floor), sums, proposed)
@@ -66,25 +67,27 @@ def pursue(
                 for apart in range(2):
                     trial = trials[apart]
                     _copy(gain, trial, paths)
-                    direction[paths], look[paths] = proposed[apart], paths if apart else MAIN
+                    direction[paths], component[paths] = proposed[apart], paths if apart else MAIN
                     trial[paths, 0], trial[paths, 1] = 0.3 * amplitude * apart, 0
-                    left = _refit(least, most, table, direction, look, trial, paths + 1, atoms, fields, slopes, system)
+                    left = _refit(
+                        least, most, table, direction, component, trial, paths + 1, atoms, fields, slopes, system
+                    )
                     total = evidence[user] * np.log(left + floor) + prior_cost + costs[proposed[apart]] + _NATS_PER_PATH
                     if total < cost:
                         cost, winner = total, apart
                 if winner < 0:
                     break
-                direction[paths], look[paths] = proposed[winner], paths if winner else MAIN
+                direction[paths], component[paths] = proposed[winner], paths if winner else MAIN
                 prior_cost += costs[proposed[winner]] + _NATS_PER_PATH
                 paths += 1
                 _copy(trials[winner], gain, paths)
-                misfit = _refit(least, most, table, direction, look, gain, paths, atoms, fields, slopes, system)
+                misfit = _refit(least, most, table, direction, component, gain, paths, atoms, fields, slopes, system)
                 cost = evidence[user] * np.log(misfit + floor) + prior_cost
             if cost < best_cost:
                 best_cost = cost
                 _copy(gain, gains[user], paths)
                 for path in range(paths):
-                    directions[user, path], looks[user, path] = direction[path], look[path]
+                    directions[user, path], components[user, path] = direction[path], component[path]
 
 
 @kernel
@@ -100,7 +103,7 @@ def _refit(
     most: Floats,
     table: Floats,
     direction: Ints,
-    look: Ints,
+    component: Ints,
     gain: Floats,
     paths: int,
     atoms: Floats,
@@ -110,7 +113,7 @@ def _refit(
 ) -> float:
     """Fit the paths' gains by damped Gauss–Newton steps, and return the misfit.
 
-    It leaves each look's field in `fields`, and the errors and 1/ρ (zero where nothing binds) in the last rows
+    It leaves each component's field in `fields`, and the errors and 1/ρ (zero where nothing binds) in the last rows
     of `slopes`.
     """
     probes, unknowns = len(least), 2 * paths
@@ -124,7 +127,7 @@ def _refit(
             for probe in range(probes):
                 fields[path, 0, probe] = fields[path, 1, probe] = 0
         for path in range(paths):
-            real, imag, own = gain[path, 0], gain[path, 1], look[path]
+            real, imag, own = gain[path, 0], gain[path, 1], component[path]
             for probe in range(probes):
                 fields[own, 0, probe] += real * atoms[path, 0, probe] - imag * atoms[path, 1, probe]
             for probe in range(probes):
@@ -144,7 +147,7 @@ def _refit(
         if step == _NEWTON_STEPS:
             break
         for path in range(paths):
-            atom, field = atoms[path], fields[look[path]]
+            atom, field = atoms[path], fields[component[path]]
             for probe in range(probes):
                 along = field[0, probe] * atom[0, probe] + field[1, probe] * atom[1, probe]
                 slopes[2 * path, probe] = along * inverse[probe]

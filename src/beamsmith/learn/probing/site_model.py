@@ -23,14 +23,14 @@ _CHUNK = 128
 
 @dataclass(frozen=True, eq=False)
 class FoundPaths:
-    """Each user's paths (users, MAX_PATHS): an index into the model's directions, a look, and a complex gain."""
+    """Each user's paths (users, MAX_PATHS): an index into the model's directions, a component, and a complex gain."""
 
     directions: Ints
-    looks: Ints
+    components: Ints
     gains: Complexes
 
     def subset(self, users: slice) -> Self:
-        return type(self)(self.directions[users], self.looks[users], self.gains[users])
+        return type(self)(self.directions[users], self.components[users], self.gains[users])
 
     @property
     def diffuse_power(self) -> Floats:
@@ -91,7 +91,7 @@ class SiteModel:
         table = np.array([table.real, table.imag], np.float32)
         next_cost = -np.log(self.next_prior, dtype=np.float32)
         distinct = self.nearness < 0.1
-        directions, looks = np.zeros((2, observations.users, MAX_PATHS), np.int64)
+        directions, components = np.zeros((2, observations.users, MAX_PATHS), np.int64)
         gains = np.zeros((observations.users, MAX_PATHS, 2), np.float32)
 
         def solve(job: tuple[slice, np.random.Generator]) -> None:
@@ -105,32 +105,37 @@ class SiteModel:
             for start in range(_STARTS):
                 first[:, start] = costs.argmin(axis=1)
                 costs[~distinct[first[:, start]]] = np.inf
-            starts = np.take_along_axis(amplitudes, first, axis=1), np.take_along_axis(prior_costs, first, axis=1)
-            found = directions[users], looks[users], gains[users]
-            pursue(part.low, part.high, table, first, *starts, next_cost, _evidence(part), *found)
+            amplitude, cost = (
+                np.take_along_axis(amplitudes, first, axis=1),
+                np.take_along_axis(prior_costs, first, axis=1),
+            )
+            found = directions[users], components[users], gains[users]
+            pursue(part.low, part.high, table, first, amplitude, cost, next_cost, _evidence(part), *found)
             if advance:
                 advance(part.users)
 
         parts = chunks(observations.users, _CHUNK)
         map_threads(solve, zip(parts, rng.spawn(len(parts)), strict=True))
-        return FoundPaths(directions, looks, gains.view(np.complex64)[..., 0])
+        return FoundPaths(directions, components, gains.view(np.complex64)[..., 0])
 
-    def looks_of(self, found: FoundPaths) -> Complexes:
-        """Return the channels (users, looks, N) whose powers add up, without the diffuse term."""
-        looks = np.zeros((len(found.gains), max(found.looks.max(), MAIN), self.responses.shape[1]), np.complex64)
+    def components_of(self, found: FoundPaths) -> Complexes:
+        """Return the channels (users, components, N) whose powers add up, without the diffuse term."""
+        components = np.zeros(
+            (len(found.gains), max(found.components.max(), MAIN), self.responses.shape[1]), np.complex64
+        )
         for path in range(MAIN, MAX_PATHS):
             users = np.flatnonzero(found.gains[:, path])
             rays = found.gains[users, path, None] * self.responses[found.directions[users, path]]
-            looks[users, found.looks[users, path] - MAIN] += rays
-        return looks
+            components[users, found.components[users, path] - MAIN] += rays
+        return components
 
-    def scattered_looks(
+    def scattered_components(
         self, observations: Observations, found: FoundPaths, known: Floats, guess: Floats, rng: np.random.Generator
     ) -> Complexes:
-        """Draw looks (users, 3, N) for the power that is not `known` (users, probes) to be paths or noise.
+        """Draw components (users, 3, N) for the power that is not `known` (users, probes) to be paths or noise.
 
         Its spectrum over directions starts as `guess` (users,) times the prior, and Richardson–Lucy steps fit it to the
-        reports. The looks are Gaussian with that spectrum.
+        reports. The components are Gaussian with that spectrum.
         """
         gains = squared_magnitude(self.probes @ self.responses.T)
         spectrum = self.next_prior[found.directions[:, MAIN]] * (guess[:, None] + 1e-3).astype(np.float32)

@@ -45,13 +45,13 @@ def learn_by_aco(radio: Radio, beams: int, bits: int, rng: np.random.Generator, 
     run, elements = run or Run(), radio.array.elements
     cost = 3 * elements + 1
     run.require("ACO", radio.budget.transmissions + cost)
-    looks = []
+    components = []
     for _ in range(min((run.transmissions - radio.budget.transmissions) // cost, MAX_REFERENCES)):
         probes = weights_of(aco_probes(rng.integers(1 << bits, size=elements), bits), bits)
         power = from_db(radio.measure(probes).rsrp_dbm)
         # A beam that a user left out of its report is taken to be unchanged from the reference.
         power = np.nan_to_num(np.where(np.isnan(power), power[:, :1], power))
-        looks.append(recover_channels(power, probes[0]))
-    channels = np.stack(looks, axis=1)
-    users = Covariances.from_looks(channels / max(np.abs(channels).max(), 1e-300))
+        components.append(recover_channels(power, probes[0]))
+    channels = np.stack(components, axis=1)
+    users = Covariances.from_components(channels / max(np.abs(channels).max(), 1e-300))
     return fit_beams(users, radio.array, beams, bits, rng).noting(method="aco")

@@ -96,7 +96,7 @@ class _Trainer:
 
     def _state(self) -> State:
         phases_rad = radians_of(self._current, self._bits)[:, None].repeat(self._trials, axis=1)
-        return state_of(phases_rad[..., :0], phases_rad, phases_rad[..., :0])
+        return state_of(phases_rad[..., :0], phases_rad, np.zeros((*phases_rad.shape[:-1], 0), int))
 
     def play_round(self, done: float) -> None:
         """Step to the policy's beam. Reward each trial with +1 if its cluster's mean power beats that, else −1."""

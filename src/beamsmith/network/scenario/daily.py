@@ -45,7 +45,9 @@ class Profile:
         place = np.interp(self.users(scenario_users), stops, np.arange(len(stops)))
         below, share = np.minimum(place.astype(np.int64), len(stops) - 2), self.duration_h / self.duration_h.sum()
         above = share * (place - below)
-        return np.bincount(below, share - above, len(stops)) + np.bincount(below + 1, above, len(stops))
+        return np.add(
+            np.bincount(below, share - above, len(stops)), np.bincount(below + 1, above, len(stops)), dtype=float
+        )
 
 
 BUILT_IN_PROFILE = Profile(np.arange(HOURS), np.ones(len(_HOURLY_PERCENT)), np.array(_HOURLY_PERCENT) / 100)
@@ -80,6 +82,7 @@ def _start_h(table: Table) -> Floats:
         return np.arange(len(table)) * HOURS / len(table)
     column = table.require("time", _CLOCK, *_HOURS_PER_UNIT, _DATE)
     texts = table.texts(column)
+    start_h: Floats
     if any(":" in text for text in texts):
         # ISO 8601 would take the end of a span for a time zone.
         starts = [span[1] if (span := _TIME_SPAN.fullmatch(text)) else text for text in table.distinct.tolist()]

@@ -14,7 +14,7 @@ from beamsmith.network.snapshot.drop import DropChannels
 from beamsmith.network.snapshot.power_control import CELL_POWER, FEASIBLE, NO_PRBS, USER_POWER
 from beamsmith.network.snapshot.records import by_reference
 from beamsmith.network.snapshot.scheduler import Scheduler
-from beamsmith.network.snapshot.trials import Bench, admit, begin, search_all, try_in_order
+from beamsmith.network.snapshot.trials import Allocation, admit, begin, search_all, try_in_order
 
 ANGLE_BINS = 180
 
@@ -49,8 +49,8 @@ class SectorState:
     def __init__(self, scheduler: "SubArrayScheduler", sector: int) -> None:
         self._scheduler = scheduler
         self.scenario, self.catalogue, self.sector = scheduler.scenario, scheduler.catalogue, sector
-        self.configuration = int(scheduler.bench.configuration[sector])
-        self.users: Ints = scheduler.bench.members[sector, : scheduler.bench.size[sector] + 1]
+        self.configuration = int(scheduler.allocation.configuration[sector])
+        self.users: Ints = scheduler.allocation.members[sector, : scheduler.allocation.size[sector] + 1]
 
     @property
     def cell(self) -> int:
@@ -99,13 +99,13 @@ class SectorState:
 
     def try_out(self, configurations: Sequence[int] | Ints) -> Trials:
         """Measure the users under these configurations. Each counts as tried, once in an admission."""
-        scheduler, bench, users = self._scheduler, self._scheduler.bench, len(self.users)
+        scheduler, allocation, users = self._scheduler, self._scheduler.allocation, len(self.users)
         order = scheduler.checked(configurations)
         try_in_order(scheduler.record, self.sector, order, True)
-        feasible = bench.verdict[order] == FEASIBLE
-        power_w = np.where(feasible[:, None], bench.power_w[order, :users], np.inf)
+        feasible = allocation.verdict[order] == FEASIBLE
+        power_w = np.where(feasible[:, None], allocation.power_w[order, :users], np.inf)
         cost_w = scheduler.objective.per_radiated_w * power_w.sum(axis=1) + scheduler.fixed_cost[order]
-        return Trials(feasible, cost_w, power_w, bench.alone_w[order, :users])
+        return Trials(feasible, cost_w, power_w, allocation.alone_w[order, :users])
 
     def best_for_network(self) -> list[int]:
         """Try the whole catalogue, and return the configuration that is best for the whole network, if any is feasible.
@@ -120,7 +120,7 @@ class SectorState:
     def _by_azimuth(self, values: Floats) -> Floats:
         """Users behind the array go to the end bins."""
         bins = np.minimum(np.maximum(self.azimuth_deg + ANGLE_BINS / 2, 0), ANGLE_BINS - 1).astype(np.int64)
-        return np.bincount(bins, values, ANGLE_BINS)
+        return np.bincount(bins, values, ANGLE_BINS).astype(float, copy=False)
 
 
 Observer: TypeAlias = Callable[[SectorState, Outcome], None]
@@ -150,7 +150,7 @@ class SubArrayScheduler(Scheduler):
         self.fixed_cost = prices.per_element * self._elements_of + prices.per_chain + prices.per_awake
         prbs, per_user, choices = scenario.radio.prbs, scenario.traffic.prbs_per_user, len(self._elements_of)
         most = prbs // per_user + 1
-        self.bench = Bench(
+        self.allocation = Allocation(
             channels=channels.record,
             grid=by_reference(self.grid),
             configuration=np.full(sectors, start),
@@ -166,7 +166,7 @@ class SubArrayScheduler(Scheduler):
             worth=np.empty(prbs, np.float32),
             gains=np.empty(prbs, np.float32),
         )
-        self.record = by_reference(self.bench)
+        self.record = by_reference(self.allocation)
 
     def checked(self, configurations: Sequence[int] | Ints) -> Ints:
         """Refuse what is not a configuration. The index after the catalogue's last is the sector-wide beam."""
@@ -181,8 +181,10 @@ class SubArrayScheduler(Scheduler):
             return NO_PRBS
         state = SectorState(self, sector)
         chosen = try_in_order(self.record, sector, self.checked(self._propose(state)), False)
-        self.tried += int(self.bench.tried[0])
-        verdict = FEASIBLE if chosen >= 0 else CELL_POWER if CELL_POWER in self.bench.verdict.tolist() else USER_POWER
+        self.tried += int(self.allocation.tried[0])
+        verdict = (
+            FEASIBLE if chosen >= 0 else CELL_POWER if CELL_POWER in self.allocation.verdict.tolist() else USER_POWER
+        )
         if chosen >= 0 and ceiling < np.inf and self._added_cost(sector, chosen) > ceiling:
             chosen, verdict = -1, USER_POWER
         if self._observer is not None:
@@ -193,19 +195,22 @@ class SubArrayScheduler(Scheduler):
         return verdict
 
     def ssb_gain(self, user: int, sector: int) -> float:
-        fill_gains(self.channels.record, user, sector, self._start, self.bench.gains)
-        return float(self.bench.gains.mean())
+        fill_gains(self.channels.record, user, sector, self._start, self.allocation.gains)
+        return float(self.allocation.gains.mean())
 
     def _added_cost(self, sector: int, chosen: int) -> float:
         more = self._elements_of[chosen] - self.elements[sector], 1 - self.chains[sector]
-        return float(self.objective.consumed(np.array([self.bench.network_change_w[chosen], *more, 0, 0])))
+        return float(self.objective.consumed(np.array([self.allocation.network_change_w[chosen], *more, 0, 0])))
 
     def _outcome(self, state: SectorState, chosen: int) -> Outcome:
         if chosen >= 0:
-            power_w, powered = self.bench.power_w[chosen, : len(state.users)].copy(), (self._elements_of[chosen], 1)
+            power_w, powered = (
+                self.allocation.power_w[chosen, : len(state.users)].copy(),
+                (self._elements_of[chosen], 1),
+            )
         else:
             power_w, powered = state.served_w, (self.elements[state.sector], self.chains[state.sector])
         radiated_w = float(power_w.sum())
         consumed_w = float(power_model(self.scenario).consumed(np.array([radiated_w, *powered, 1, 0])))
         configuration = chosen if chosen >= 0 else None
-        return Outcome(configuration, int(self.bench.tried[0]), power_w, radiated_w, consumed_w, len(power_w))
+        return Outcome(configuration, int(self.allocation.tried[0]), power_w, radiated_w, consumed_w, len(power_w))

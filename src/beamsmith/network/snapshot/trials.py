@@ -19,7 +19,7 @@ from beamsmith.network.snapshot.power_control import (
 )
 
 
-class Bench(NamedTuple):
+class Allocation(NamedTuple):
     """Sector s uses configuration[s] for the users members[s, :size[s]]. A newcomer comes after them."""
 
     channels: Channels
@@ -40,34 +40,36 @@ class Bench(NamedTuple):
 
 
 @kernel
-def begin(bench: Bench, user: int, sector: int) -> bool:
+def begin(allocation: Allocation, user: int, sector: int) -> bool:
     """Start an admission, and say whether the cell has enough free PRBs."""
-    channels, grid = bench.channels, bench.grid
-    for configuration in range(len(bench.verdict)):
-        bench.verdict[configuration] = UNTRIED
-    bench.tried[0] = 0
-    bench.members[sector, bench.size[sector]] = user
-    free = rate_free_prbs(channels, grid, user, grid.cell_of[sector], np.int64(0), grid.weigh_interference, bench.worth)
-    return bool(free >= bench.prbs_of.shape[1])
+    channels, grid = allocation.channels, allocation.grid
+    for configuration in range(len(allocation.verdict)):
+        allocation.verdict[configuration] = UNTRIED
+    allocation.tried[0] = 0
+    allocation.members[sector, allocation.size[sector]] = user
+    free = rate_free_prbs(
+        channels, grid, user, grid.cell_of[sector], np.int64(0), grid.weigh_interference, allocation.worth
+    )
+    return bool(free >= allocation.prbs_of.shape[1])
 
 
 @kernel
-def _measure(bench: Bench, sector: int, configuration: int, everyone: Flag) -> bool:
+def _measure(allocation: Allocation, sector: int, configuration: int, everyone: Flag) -> bool:
     """Pick the newcomer's PRBs, and say whether all users could be served if there were no interference."""
-    channels, grid = bench.channels, bench.grid
-    newcomer, responses, possible = bench.size[sector], channels.responses, True
-    fill_gains(channels, bench.members[sector, newcomer], sector, configuration, bench.gains)
-    pick_prbs(bench.gains, bench.worth, bench.picked[configuration])
+    channels, grid = allocation.channels, allocation.grid
+    newcomer, responses, possible = allocation.size[sector], channels.responses, True
+    fill_gains(channels, allocation.members[sector, newcomer], sector, configuration, allocation.gains)
+    pick_prbs(allocation.gains, allocation.worth, allocation.picked[configuration])
     for member in range(newcomer, -1, -1):
-        user = bench.members[sector, member]
+        user = allocation.members[sector, member]
         place, needed = response_place(channels, user, sector, configuration), 0.0
-        for index in range(bench.prbs_of.shape[1]):
-            prb = bench.picked[configuration, index] if member == newcomer else bench.prbs_of[user, index]
+        for index in range(allocation.prbs_of.shape[1]):
+            prb = allocation.picked[configuration, index] if member == newcomer else allocation.prbs_of[user, index]
             gain = 0.0
             for part in range(4):
                 gain += responses[place, part, prb] * responses[place, part, prb]
             needed += grid.sinr / gain
-        bench.alone_w[configuration, member] = needed
+        allocation.alone_w[configuration, member] = needed
         possible = possible and needed <= grid.max_user_w
         if member == newcomer and not possible:
             release(channels, place)
@@ -77,63 +79,65 @@ def _measure(bench: Bench, sector: int, configuration: int, everyone: Flag) -> b
 
 
 @kernel
-def _judge(bench: Bench, sector: int, configuration: int, commit: Flag) -> int:
+def _judge(allocation: Allocation, sector: int, configuration: int, commit: Flag) -> int:
     """Run power control. Users already served keep their PRBs, and matter only if the configuration changes."""
-    channels, grid = bench.channels, bench.grid
-    newcomer, per_user, links = bench.size[sector], bench.prbs_of.shape[1], 0
-    oldest = newcomer if configuration == bench.configuration[sector] else 0
+    channels, grid = allocation.channels, allocation.grid
+    newcomer, per_user, links = allocation.size[sector], allocation.prbs_of.shape[1], 0
+    oldest = newcomer if configuration == allocation.configuration[sector] else 0
     for member in range(newcomer, oldest - 1, -1):
-        user = bench.members[sector, member]
+        user = allocation.members[sector, member]
         for index in range(per_user):
-            prb = bench.picked[configuration, index] if member == newcomer else bench.prbs_of[user, index]
+            prb = allocation.picked[configuration, index] if member == newcomer else allocation.prbs_of[user, index]
             grid.wanted_resource[links], grid.wanted_user[links], grid.wanted_beam[links] = prb, user, configuration
             links += 1
     verdict = settle(channels, grid, sector, links, commit, commit)
     if verdict == FEASIBLE:
-        bench.network_change_w[configuration] = grid.total_change_w[0]
+        allocation.network_change_w[configuration] = grid.total_change_w[0]
         for member in range(newcomer + 1):
-            bench.power_w[configuration, member] = grid.user_w[bench.members[sector, member], 0] * (member < oldest)
+            allocation.power_w[configuration, member] = grid.user_w[allocation.members[sector, member], 0] * (
+                member < oldest
+            )
         for link in range(links):
-            bench.power_w[configuration, newcomer - link // per_user] += grid.wanted_w[link]
+            allocation.power_w[configuration, newcomer - link // per_user] += grid.wanted_w[link]
     return verdict
 
 
 @kernel
-def try_in_order(bench: Bench, sector: int, order: Ints, every: bool) -> int:
+def try_in_order(allocation: Allocation, sector: int, order: Ints, every: bool) -> int:
     """Try configurations up to the first feasible one, and return it or −1. With `every`, measure them all in full."""
     for configuration in order:
-        if bench.verdict[configuration] == UNTRIED:
-            bench.tried[0] += 1
-            bench.verdict[configuration] = USER_POWER
-            if _measure(bench, sector, configuration, every):
-                bench.verdict[configuration] = _judge(bench, sector, configuration, np.bool_(False))
-        if bench.verdict[configuration] == FEASIBLE and not every:
+        if allocation.verdict[configuration] == UNTRIED:
+            allocation.tried[0] += 1
+            allocation.verdict[configuration] = USER_POWER
+            if _measure(allocation, sector, configuration, every):
+                allocation.verdict[configuration] = _judge(allocation, sector, configuration, np.bool_(False))
+        if allocation.verdict[configuration] == FEASIBLE and not every:
             return int(configuration)
     return -1
 
 
 @kernel
-def search_all(bench: Bench, sector: int, per_watt: float, fixed: Floats) -> int:
+def search_all(allocation: Allocation, sector: int, per_watt: float, fixed: Floats) -> int:
     """Return the feasible configuration c of least per_watt × the network's radiated power + fixed[c], or −1.
 
     No configuration can do better than silence the sector and then serve its users against noise alone. That bound
     spares most of them from power control, and never changes the result.
     """
-    grid = bench.grid
-    members, cell, silenced_w = bench.size[sector], grid.cell_of[sector], 0.0
+    grid = allocation.grid
+    members, cell, silenced_w = allocation.size[sector], grid.cell_of[sector], 0.0
     for member in range(members):
-        for prb in bench.prbs_of[bench.members[sector, member]]:
+        for prb in allocation.prbs_of[allocation.members[sector, member]]:
             own = grid.place[prb, cell]
             for link in range(grid.links[prb]):
                 silenced_w += grid.inverse[prb, link, own] * grid.power_w[prb, own] / grid.inverse[prb, own, own]
     bounds = np.full(len(fixed), np.inf)
     for configuration in range(len(fixed)):
-        bench.verdict[configuration] = USER_POWER
-        if _measure(bench, sector, configuration, np.bool_(False)):
+        allocation.verdict[configuration] = USER_POWER
+        if _measure(allocation, sector, configuration, np.bool_(False)):
             bounds[configuration] = fixed[configuration] - per_watt * silenced_w
             for member in range(members + 1):
-                bounds[configuration] += per_watt * bench.alone_w[configuration, member]
-    bench.tried[0] = len(fixed)
+                bounds[configuration] += per_watt * allocation.alone_w[configuration, member]
+    allocation.tried[0] = len(fixed)
     best, least = -1, np.inf
     for _ in range(len(fixed)):
         configuration = 0
@@ -142,19 +146,21 @@ def search_all(bench: Bench, sector: int, per_watt: float, fixed: Floats) -> int
         if bounds[configuration] >= least:
             break
         bounds[configuration] = np.inf
-        bench.verdict[configuration] = _judge(bench, sector, configuration, np.bool_(False))
-        cost = per_watt * bench.network_change_w[configuration] + fixed[configuration]
-        if bench.verdict[configuration] == FEASIBLE and cost < least:
+        allocation.verdict[configuration] = _judge(allocation, sector, configuration, np.bool_(False))
+        cost = per_watt * allocation.network_change_w[configuration] + fixed[configuration]
+        if allocation.verdict[configuration] == FEASIBLE and cost < least:
             best, least = configuration, cost
     return best
 
 
 @kernel
-def admit(bench: Bench, sector: int, configuration: int) -> float:
+def admit(allocation: Allocation, sector: int, configuration: int) -> float:
     """Serve the newcomer under a configuration that was found feasible. Return the change in radiated power."""
-    _judge(bench, sector, configuration, np.bool_(True))
-    for index in range(bench.prbs_of.shape[1]):
-        bench.prbs_of[bench.members[sector, bench.size[sector]], index] = bench.picked[configuration, index]
-    bench.size[sector] += 1
-    bench.configuration[sector] = configuration
-    return float(bench.grid.total_change_w[0])
+    _judge(allocation, sector, configuration, np.bool_(True))
+    for index in range(allocation.prbs_of.shape[1]):
+        allocation.prbs_of[allocation.members[sector, allocation.size[sector]], index] = allocation.picked[
+            configuration, index
+        ]
+    allocation.size[sector] += 1
+    allocation.configuration[sector] = configuration
+    return float(allocation.grid.total_change_w[0])

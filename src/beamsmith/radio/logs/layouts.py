@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from beamsmith.codebook.codebook import MAX_BEAMS
-from beamsmith.core.arrays import Floats, Ints, to_db
+from beamsmith.core.arrays import Bools, Floats, Ints, to_db
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.io.columns import NO_VALUE, Table, first_appearance, name_key
 from beamsmith.radio.log_options import LogOptions
@@ -175,7 +175,7 @@ def _levels_dbm(table: Table, columns: list[int], missing: list[str], unit: str 
     except InputError as error:
         raise InputError(f"{error}; if that marks no measurement, give it with --missing") from error
 
-    def refuse(wrong: Floats, cause: str) -> None:
+    def refuse(wrong: Bools, cause: str) -> None:
         at = int(wrong.any(axis=0).argmax())
         table.refuse(wrong[:, at], columns[at], cause)
 

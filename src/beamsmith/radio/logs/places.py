@@ -52,7 +52,7 @@ def common_places(first: Reports, second: Reports, match: str | None = None, siz
         ids = [np.arange(len(best)) * count // len(best) for best in levels]
     if ids is None:
         raise InputError("--match user needs one user id for each place, in both logs")
-    where = np.arange(max(map(np.max, ids)) + 1.0)[:, None]
+    where: Floats = np.arange(max(map(np.max, ids)) + 1, dtype=float)[:, None]
     if ground is not None:
         where = np.stack([_means(np.concatenate(ids), axis, len(where)) for axis in np.concatenate(ground).T], axis=1)
     return Places(np.stack([_means(*pair, len(where)) for pair in zip(ids, levels, strict=True)]), where, match)

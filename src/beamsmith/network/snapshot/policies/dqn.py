@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import diric
 
 from beamsmith.antenna.catalogue import Catalogue
-from beamsmith.core.arrays import Bools, Floats
+from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.snapshot.policies.learned import Learned
 from beamsmith.network.snapshot.policies.perceptron import Perceptron
@@ -40,7 +40,7 @@ def _log_gains(catalogue: Catalogue) -> Floats:
     return np.ascontiguousarray(np.log(np.swapaxes(blurred, 1, 2) + _FLOOR))
 
 
-def cost_change(state: SectorState, radiated_w: Floats | float, elements: Floats | float) -> Floats:
+def cost_change(state: SectorState, radiated_w: Floats | float, elements: Ints | float) -> Floats:
     """Return how much the sector's objective rises if it comes to use these, in rejected users."""
     prices = state.objective
     more_elements = elements - state.catalogue.elements[state.configuration]

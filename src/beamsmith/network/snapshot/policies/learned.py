@@ -44,7 +44,7 @@ def ee_input(state: SectorState) -> Floats:
 
     The logarithm is ours: the vector spans five decades, so scaled linearly nearly all of it would look like zero.
     """
-    return np.log1p(state.ee_vector() * (1e6 * state.scenario.radio.max_user_power_w / state.rate_bps))
+    return np.asarray(np.log1p(state.ee_vector() * (1e6 * state.scenario.radio.max_user_power_w / state.rate_bps)))
 
 
 @dataclass(frozen=True, eq=False)

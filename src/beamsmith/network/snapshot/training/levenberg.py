@@ -22,7 +22,8 @@ def _factors(network: Perceptron, inputs: Floats) -> list[tuple[Floats, Floats]]
 
     A sample's row of the Jacobian is the outer product of the two, layer after layer.
     """
-    ones, factors = np.ones((len(inputs), 1)), []
+    factors: list[tuple[Floats, Floats]] = []
+    ones = np.ones((len(inputs), 1))
     slopes = ones
     for incoming, weights in zip(network.activations(inputs)[::-1], network.weights[::-1], strict=True):
         factors.append((np.hstack([incoming, ones]), slopes))

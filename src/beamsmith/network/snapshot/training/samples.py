@@ -42,9 +42,8 @@ class Samples:
         return len(self.configuration)
 
     def subset(self, rows: Ints | Bools) -> Self:
-        arrays = self.se, self.ee, self.configuration, self.cell, self.drop
-        se, ee, configuration, cell, drop = (values[rows] for values in arrays)
-        return type(self)(se, ee, configuration, cell, drop, self.catalogue_length)
+        labels = self.configuration[rows], self.cell[rows], self.drop[rows]
+        return type(self)(self.se[rows], self.ee[rows], *labels, self.catalogue_length)
 
     def split(self, rng: np.random.Generator) -> tuple[Self, Self]:
         """Return a random 70 % for training and the rest for validation, as the paper does."""
