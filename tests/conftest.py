@@ -16,6 +16,8 @@ from beamsmith.cli import app
 ROOT = Path(__file__).resolve().parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
 
+collect_ignore = ["released/5da00b2"]
+
 os.environ["BEAMSMITH_OVERPASS_URL"] = "disabled"  # no test may reach a real map server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)

@@ -90,8 +90,8 @@ def test_a_stored_dqn_needs_no_jax(tmp_path, rng):
     write_policy(Trained(Dqn(Perceptron.random(FEATURES, (4,), rng)), {}), SMALL, 0, tmp_path / "dqn.json")
     script = (
         "import sys; sys.modules['jax'] = None\n"
-        "from beamsmith.network.snapshot import drop, simulation, training\n"
-        "small = scenario.load_scenario('dense-urban', {'layout.tiers': 0, 'traffic.offered_users': 5})\n"
+        "from beamsmith import load_scenario; from beamsmith.network.snapshot import drop, simulation, training\n"
+        "small = load_scenario('dense-urban', {'layout.tiers': 0, 'traffic.offered_users': 5})\n"
         "print(simulation.simulate(drop.Drop(small, 0, 0), training.read_policy('dqn.json', small)).final('served'))"
     )
     assert float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)) == 5
