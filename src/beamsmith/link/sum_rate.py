@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from beamsmith.antenna.phases import nearest_indices, phase_levels, weights_of
+from beamsmith.antenna.phases import weights_of
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
-from beamsmith.codebook.optimise.relaxation import unit_weights
+from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling, polish, unit_weights
 from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude
 from beamsmith.core.compiled import map_threads
 from beamsmith.core.errors import InputError, check_range
@@ -23,8 +23,6 @@ _BATCH_USERS = 256
 _JUDGING_MEMBERS = 32_000
 _FIRST_STEPS_RAD = (0.1, 0.4, 0.8, 1.3)  # one search each, from a small correction to a new arrangement
 _FREE_STEPS = 1200
-_ROUNDING_STAGES, _STAGE_STEPS = 12, 20
-_POLISH_TRIALS = 60
 _FORCED_SHARE = 0.75  # the weight of the rate with zero-forcing; the rest is on the rate without
 _TIE_WIDTH = 0.2  # about 1 dB, which is how well reports tell two beams apart
 _FLOOR_MARGIN = 1.25
@@ -41,7 +39,7 @@ def refine_for_sum_rate(
 ) -> Codebook:
     """Return beams like `start`, with a higher sum rate when `together` of these users want data at once.
 
-    `snr_db` is the median user's from one element. Adam climbs `group_rate.mean_sum_rate` on continuous phases. The
+    `snr_db` is the median user's from one element. It climbs `group_rate.mean_sum_rate` on continuous phases. The
     phases are then rounded a few at a time, nearest first, while the others make up for it, and single steps polish the
     result. It never scores below `start` on these users, and keeps the `floor`, or as much of it as `start` had.
     """
@@ -143,56 +141,28 @@ def _climb(
     everyone, members = problem.users, problem.groups.shape[1]
     order = rng.permutation(everyone.users)
     batches = [everyone.subset(part) for part in np.array_split(order, -(-everyone.users // _BATCH_USERS))]
-    phases, step_rad = phases.astype(np.float32), np.float32(2 * np.pi / (1 << bits))
-    free = np.ones(phases.shape, bool)
-    momentum, energy, price = np.zeros_like(phases), np.zeros((len(phases), 1), np.float32), 1.0
-    for step in range(_FREE_STEPS + _ROUNDING_STAGES * _STAGE_STEPS):
-        stage, within = divmod(step - _FREE_STEPS, _STAGE_STEPS)
-        if stage >= 0 and within == 0:
-            nearest = np.rint(phases / step_rad) * step_rad
-            ranks = np.where(free, np.abs(phases - nearest), -1).argsort(axis=1).argsort(axis=1)
-            free = ranks >= phases.shape[1] * (1 - (1 - (stage + 1) / (_ROUNDING_STAGES + 1)) ** 1.5)
-            phases = np.where(free, phases, nearest)
-        batch = batches[step % len(batches)]
-        groups = problem.groups
+    price = 1.0
+
+    def scorer(weights: Complexes, step: int | None) -> Score:
+        nonlocal price
+        batch, groups = batches[(step or 0) % len(batches)], problem.groups
         if len(groups) > 1:
             groups = np.ascontiguousarray(draw_groups(batch.users, members, _BATCH_USERS // members, rng))
-        weights = unit_weights(phases)
-        _, slope, _, share = replace(problem, users=batch, fading=_fading(batch, rng), groups=groups).evaluate(
-            weights, price, _TIE_WIDTH
-        )
+        drawn = replace(problem, users=batch, fading=_fading(batch, rng), groups=groups)
+        value, gradient, _, share = drawn.evaluate(weights, price, _TIE_WIDTH)
         price = min(max(price * (1.03 if share < wanted_share + _SPARE_SHARE else 0.98), 0.01), 1e3)
-        gradient = -(weights * slope).imag
-        momentum += 0.15 * (gradient - momentum)
-        energy += max(0.05, 1 / (step + 1)) * ((gradient**2).mean(axis=1, keepdims=True) - energy)
-        rate = 0.02 + first_step_rad * (1 - step / _FREE_STEPS) if stage < 0 else 0.06 * (1 - within / _STAGE_STEPS)
-        phases += rate * free * momentum / np.sqrt(energy + 1e-30)
-    return nearest_indices(unit_weights(phases), bits), price
+        return Score(value, gradient)
+
+    optimiser = Optimiser(phases.astype(np.float32))
+    optimiser.climb(scorer, (0.02 + rate for rate in falling(first_step_rad, _FREE_STEPS)))
+    return optimiser.round_gradually(scorer, bits), price
 
 
 def _polish(problem: _Problem, indices: Ints, bits: int, price: float) -> Ints:
-    """Turn single elements by one step. The slopes propose moves, at most one per beam, and the score decides."""
-    levels = phase_levels(bits)
-    turns = np.array([1, -1])
-    changes = levels[turns, None, None] - 1
     element_power = squared_magnitude(problem.users.vectors)
-    score, gradient, slopes, _ = problem.evaluate(weights_of(indices, bits), price, 0.0)
-    refused, moves = np.zeros((2, *indices.shape), bool), len(indices)
-    for _ in range(_POLISH_TRIALS):
-        deltas = changes * weights_of(indices, bits)
-        gains = 2 * (deltas * gradient).real + squared_magnitude(deltas) * (slopes.T @ element_power)
-        gains = np.where(refused, 0, gains).swapaxes(0, 1).reshape(len(indices), -1)
-        beams = np.argsort(-gains.max(axis=1))[: min(moves, np.count_nonzero(gains.max(axis=1) > 0))]
-        if not len(beams):
-            break
-        turn, element = np.divmod(gains[beams].argmax(axis=1), indices.shape[1])
-        trial = indices.copy()
-        trial[beams, element] = (trial[beams, element] + turns[turn]) % len(levels)
-        outcome = problem.evaluate(weights_of(trial, bits), price, 0.0)
-        if outcome[0] > score:
-            indices, (score, gradient, slopes, _) = trial, outcome
-        elif len(beams) > 1:
-            moves = len(beams) // 2
-        else:
-            refused[turn, beams, element] = True
-    return indices
+
+    def scorer(weights: Complexes, _: int | None) -> Score:
+        value, gradient, slopes, _share = problem.evaluate(weights, price, 0.0)
+        return Score(value, gradient, slopes.T @ element_power)
+
+    return polish(scorer, indices, bits)

@@ -1,4 +1,4 @@
 """The search that fits beams to users whose channels are known or estimated.
 
-`fitting` takes an objective and a coverage floor, picks a start, and runs `relaxation` and `ascent` in turn.
+`optimiser` climbs any objective. `fitting` picks a start for the users' utilities, and runs `relaxation` and `ascent`.
 """

@@ -9,7 +9,8 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.optimise.ascent import ascend
 from beamsmith.codebook.optimise.objectives import SHORTFALL, TARGET, Demand, Objective, utilities
-from beamsmith.codebook.optimise.relaxation import relax, unit_weights
+from beamsmith.codebook.optimise.optimiser import unit_weights
+from beamsmith.codebook.optimise.relaxation import relax
 from beamsmith.codebook.selection import best_rows, improve_by_swaps
 from beamsmith.codebook.steering import steering_grid
 from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude

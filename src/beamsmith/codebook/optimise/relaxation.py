@@ -1,46 +1,41 @@
-"""Gradient ascent on continuous phases, for several codebooks at once."""
+"""The gradient of users' utilities, for several codebooks at once."""
 
 import numpy as np
 
 from beamsmith.codebook.optimise.objectives import Demand, marginal_utility
-from beamsmith.core.arrays import Complexes, Floats, Ints, take_runs
+from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling
+from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
 
 _BATCH_USERS = 256
 
 
-def unit_weights(phases: Floats) -> Complexes:
-    """Return exp(jφ) / √N for phases (..., N), in single precision."""
-    weights = np.empty(phases.shape, np.complex64)
-    weights.real, weights.imag = np.cos(phases), np.sin(phases)
-    return weights * np.float32(phases.shape[-1] ** -0.5)
-
-
 def relax(demand: Demand, phases: Floats, steps: int, rate: float, rng: np.random.Generator) -> Floats:
-    """Improve phases (codebooks, beams, elements) by Adam (Kingma and Ba, 2015) on random batches of users.
+    """Improve phases (codebooks, beams, elements) on random batches of users.
 
     The step falls from `rate` radians to zero. A user's best gain is softened to the p-norm over the beams,
     with p rising from 4 to 32, so that at first a beam also feels the users that it nearly wins.
     """
-    phases = phases.astype(np.float32)
-    momentum, energy = np.zeros_like(phases), np.zeros((*phases.shape[:2], 1), np.float32)
-    users = demand.users
-    order = rng.permutation(users.users)
-    batches = []
-    for batch in np.array_split(order, -(-users.users // _BATCH_USERS)):
-        starts, rows = take_runs(users.starts, batch)
-        batches.append((users.vectors[rows], starts, demand.terms[batch]))
-    for step in range(steps):
-        vectors, starts, terms = batches[step % len(batches)]
-        weights = unit_weights(phases)
-        received = vectors @ weights.reshape(-1, users.elements).T
-        pulls = _pulls(received, vectors.view(np.float32), starts, terms, phases.shape[1], 2 + 4 * step // steps)
-        by_real, by_imaginary = pulls.view(np.complex64).reshape(2, *phases.shape)
-        gradient = -(weights * (by_real + 1j * by_imaginary)).imag
-        momentum += 0.15 * (gradient - momentum)
-        energy += max(0.05, 1 / (step + 1)) * ((gradient**2).mean(axis=2, keepdims=True) - energy)
-        phases += rate * (1 - step / steps) * momentum / np.sqrt(energy + 1e-30)
-    return phases
+    order = rng.permutation(demand.users.users)
+    batches = [demand.subset(batch) for batch in np.array_split(order, -(-len(order) // _BATCH_USERS))]
+
+    def scorer(weights: Complexes, step: int | None) -> Score:
+        if step is None:
+            return Score(sum(map(demand.score, weights)), soft_gradient(demand, weights, 5))
+        return Score(np.nan, soft_gradient(batches[step % len(batches)], weights, 2 + 4 * step // steps))
+
+    optimiser = Optimiser(phases.astype(np.float32))
+    optimiser.climb(scorer, falling(rate, steps))
+    return optimiser.phases
+
+
+def soft_gradient(demand: Demand, weights: Complexes, squarings: int) -> Complexes:
+    """Return the score's gradient for weights (..., beams, elements), with a 2^squarings-norm for the best gain."""
+    vectors = demand.users.vectors
+    received = vectors @ weights.reshape(-1, vectors.shape[1]).T.astype(np.complex64, copy=False)
+    pulls = _pulls(received, vectors.view(np.float32), demand.users.starts, demand.terms, weights.shape[-2], squarings)
+    by_real, by_imaginary = pulls.view(np.complex64).reshape(2, *weights.shape)
+    return np.asarray(by_real + 1j * by_imaginary)
 
 
 @kernel

@@ -1,16 +1,17 @@
 """Wide SSB beams, each with narrow CSI-RS children. A user sweeps the wide beams, then its best one's children."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from beamsmith.antenna.phases import nearest_indices, weights_of
+from beamsmith.antenna.phases import nearest_indices
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.optimise.fitting import fit_beams, keep_floor
 from beamsmith.codebook.optimise.objectives import Demand
-from beamsmith.codebook.optimise.relaxation import unit_weights
+from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling
 from beamsmith.codebook.selection import improve_by_swaps
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, to_db
 from beamsmith.core.errors import check_range
@@ -89,8 +90,8 @@ class _Audience:
             chosen.append(improve_by_swaps(values, held))
         return np.sort(chosen, axis=1)
 
-    def ascent(self, weights: Complexes, reached_db: Floats, floor_price: float) -> Floats:
-        """Return the gradient over the phases, where `reached_db` (users, wide) is the level of the best child."""
+    def score(self, weights: Complexes, _: int | None, reached_db: Floats, floor_price: float) -> Score:
+        """Return the mean worth and its gradient, where `reached_db` (users, wide) is the level of the best child."""
         samples, gains, chances = self.listen(weights)
         level_db = to_db(gains)
         worth = reached_db + _WIDE_GAIN_WORTH * level_db
@@ -100,7 +101,7 @@ class _Audience:
         slopes[sector] += floor_price * (level_db[sector].max(axis=1) < self.floors_db)[:, None]
         slopes = (slopes * chances * self.shares[:, None] / gains).astype(np.float32)
         pulls = samples.conj() * slopes.repeat(np.diff(self.users.starts), axis=0)
-        return np.asarray(-(weights * (pulls.T @ self.users.vectors)).imag)
+        return Score(float(self.shares @ (chances * worth).sum(axis=1)), pulls.T @ self.users.vectors)
 
 
 def _audience(users: Covariances, narrow: Codebook, floor: CoverageFloor | None) -> _Audience:
@@ -137,24 +138,17 @@ def fit_two_level(
     phases = np.angle(fit_beams(users, narrow.array, wide, bits, rng).weights)
     audience = _audience(users, narrow, floor)
     family = np.full((wide, children), -1)
-    momentum, energy, floor_price = np.zeros_like(phases), 0.0, 0.5
+    optimiser, rates_rad, floor_price = Optimiser(phases), falling(_RATE_RAD, _ROUNDS * _STEPS_PER_ROUND), 0.5
     for turn in range(_ROUNDS):
-        rounded = turn >= _ROUNDS // 2
-        weights = _weights(phases, bits, rounded)
+        rounding = bits if turn >= _ROUNDS // 2 else None
+        weights = optimiser.weights(rounding)
         family = audience.best_children(weights, family)
         reached_db = audience.narrow_db[:, family].max(axis=2)
         if floor is not None and turn and floor.share(narrow.array, weights) < floor.least_share + 0.02:
             floor_price *= 2
-        for step in range(turn * _STEPS_PER_ROUND, (turn + 1) * _STEPS_PER_ROUND):
-            gradient = audience.ascent(_weights(phases, bits, rounded), reached_db, floor_price)
-            momentum += 0.15 * (gradient - momentum)
-            energy += max(0.05, 1 / (step + 1)) * ((gradient**2).mean(axis=1, keepdims=True) - energy)
-            phases += _RATE_RAD * (1 - step / (_ROUNDS * _STEPS_PER_ROUND)) * momentum / np.sqrt(energy + 1e-30)
-    beams = Codebook.from_indices(nearest_indices(unit_weights(phases), bits), bits, narrow.array)
+        scorer = partial(audience.score, reached_db=reached_db, floor_price=floor_price)
+        optimiser.climb(scorer, rates_rad[optimiser.step :][:_STEPS_PER_ROUND], rounding)
+    beams = Codebook.from_indices(nearest_indices(optimiser.weights(), bits), bits, narrow.array)
     if floor is not None:
         beams = keep_floor(beams, users, floor, rng)
     return TwoLevelCodebook(beams, narrow, audience.best_children(beams.weights, family))
-
-
-def _weights(phases: Floats, bits: int, rounded: bool) -> Complexes:
-    return weights_of(nearest_indices(unit_weights(phases), bits), bits) if rounded else unit_weights(phases)
