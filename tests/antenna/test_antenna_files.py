@@ -56,7 +56,7 @@ def test_hfss_files_are_turned_to_face_forward(thetas, phis, tmp_path):
     ]
     header = "{} {} {}\n{} {} {}\nFrequencies 2\n".format(*thetas, *phis)
     (tmp_path / "a.ffd").write_text(header + "".join(blocks))
-    with pytest.raises(InputError, match=r"2 frequencies .* --frequency"):
+    with pytest.raises(InputError, match=r"2 frequencies .* `frequency_hz=`"):
         read_pattern(tmp_path / "a.ffd")
     front_left_up = [90, 90, 0], [0, 90, 0]
     found = gain_dbi(read_pattern(tmp_path / "a.ffd", 27.5e9), *front_left_up)
@@ -77,13 +77,13 @@ def test_real_pattern_files(shared_data):
 def test_positions_need_their_unit(tmp_path):
     path = tmp_path / "array.csv"
     path.write_text("Element;Y (mm);Z (mm)\n2;5;0\n1;0;0\n3;0;7,5\n")
-    with pytest.raises(InputError, match=r"array\.csv: .*--frequency"):
+    with pytest.raises(InputError, match=r"array\.csv: .*`frequency_hz=`"):
         require_array(ArrayOptions(str(path)))
     array = require_array(ArrayOptions(str(path), frequency_hz=29.9792458e9, dual_polarised=True))
     assert np.allclose(array.positions_wavelengths, [[0, 0, 0], [0, 0.5, 0], [0, 0, 0.75]])
     assert array.polarisations == 2
     path.write_text("0 0 0\n0 0.005 0\n")
-    with pytest.raises(InputError, match="--position-unit"):
+    with pytest.raises(InputError, match="`position_unit=`"):
         require_array(ArrayOptions(str(path)))
     with pytest.raises(InputError, match="elements 0 and 1 are in one place; check the unit"):
         require_array(ArrayOptions(str(path), position_unit="wavelengths"))

@@ -77,7 +77,7 @@ def test_bare_matrices_in_any_container(name, rng, tmp_path):
     SAVERS[name](path, wanted[:, 0, 0, 0].T)
     assert np.allclose(read_channels(path, "2x2").source, wanted[:, :1, :1])
     SAVERS[name](path, wanted[:, :, :, 0].transpose(2, 3, 0, 1))
-    with pytest.raises(InputError, match=r"ambiguous; name them in order with --axes"):
+    with pytest.raises(InputError, match=r"ambiguous; name them in order with `axes=`"):
         read_channels(path, "2x2")
     channels = read_channels(path, "2x2", ChannelOptions(axes="antenna,element,user,subcarrier", bandwidth_hz=3e6))
     assert np.allclose(channels.source, wanted)
@@ -106,7 +106,7 @@ def with_value(value):
         (np.ones((5, 4)), "1x4", "must be complex"),
         (np.ones((4, 4), complex), "1x4", "ambiguous"),
         (with_value(1), "1x8", "matches the array's 8 elements"),
-        (with_value(1), None, "--array"),
+        (with_value(1), None, "`array='1x32'`"),
         (np.array([{}, {}]), "1x4", "pickled"),
     ],
 )

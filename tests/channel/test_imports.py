@@ -98,7 +98,7 @@ def test_version_4_gives_the_sum_of_its_rays(suffix, rays, tmp_path):
 def test_version_4_faults_are_named(rays, tmp_path):
     rays["aod_el"][3, 1] = np.nan
     folder = write_version_4(tmp_path / "site", rays)
-    with pytest.raises(InputError, match=r"site: has 2 base stations; choose one with --base-station: 1, 2"):
+    with pytest.raises(InputError, match=r"site: has 2 base stations; choose one with `base_station=`: 1, 2"):
         imported(folder, "2x4")
     with pytest.raises(InputError, match="user 3, ray 1: the departure zenith cannot be nan"):
         imported(folder, "2x4", base_station="1")
@@ -187,9 +187,9 @@ def test_sionna_paths_get_their_carrier_phase(rays, tmp_path):
     arrays = sionna_paths(rays)
     np.savez(tmp_path / "complex.npz", **arrays)
     np.savez(tmp_path / "pair.npz", **arrays | {"a": (arrays["a"].real, arrays["a"].imag)})
-    with pytest.raises(InputError, match="give --carrier-phase"):
+    with pytest.raises(InputError, match="give `carrier_phase="):
         imported(tmp_path / "complex.npz", "2x4", 1e9)
-    with pytest.raises(InputError, match="give --frequency"):
+    with pytest.raises(InputError, match="give `frequency_hz=`"):
         imported(tmp_path / "pair.npz", "2x4")
     for name, stated in (("complex.npz", "missing"), ("pair.npz", None)):
         channels = imported(tmp_path / name, "2x4", 1e9, carrier_phase=stated, subcarriers=3)
@@ -270,5 +270,5 @@ def test_matrices_take_the_device_convention_and_calibration(tmp_path):
     device = DeviceOptions("column-major", -1, str(tmp_path / "offsets.csv"))
     import_channels(tmp_path / "h.npy", tmp_path / "site.npz", array="2x2", device=device)
     assert np.allclose(read_channels(tmp_path / "site.npz").response()[0].ravel(), [-1j, -3j, 2j, -4j])
-    with pytest.raises(InputError, match="--bearing needs rays"):
+    with pytest.raises(InputError, match="`bearing_deg=` needs rays"):
         imported(tmp_path / "h.npy", "2x2", bearing_deg=0)

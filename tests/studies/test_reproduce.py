@@ -89,10 +89,10 @@ def test_site_draws_find_a_line_of_sight_path(site, rng):
     ("study", "options", "message"),
     [
         ("figure-6", {}, "unknown study 'figure-6'; choose from beam-patterns"),
-        ("sum-rate", {"drops": 5}, "--drops does not apply"),
+        ("sum-rate", {"drops": 5}, "`drops=` does not apply"),
         ("sum-rate", {"beams": 2}, "number of beams"),
         ("measurements", {"map_file": "a.osm", "channels": "b.npz"}, "not both"),
-        ("measurements", {"bearing_deg": 10}, "need --map"),
+        ("measurements", {"bearing_deg": 10}, "need `map_file=`"),
         ("measurements", {"channels": "absent.npz"}, "absent.npz: cannot be read"),
         ("measurements", {"learners": ["dqn"]}, "unknown learner 'dqn'"),
         ("measurements", {"learners": ["aco", "aco"]}, "none twice"),

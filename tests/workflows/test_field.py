@@ -98,7 +98,7 @@ def test_a_coverage_hole_is_not_a_win(rng):
     hole = (ROUTE > 200) & (ROUTE < 360)
     old, new = drive(ROUTE), drive(ROUTE[~hole], 1)
     assert compare(old, new).outcome == "inconclusive"
-    assert "--absent" in compare(old, new).text()
+    assert "`absent=" in compare(old, new).text()
     assert compare(old, new, absent="skip").outcome == "better"
     assert compare(old, new, absent="no-signal").verdict.gain_db.mean < -1
     assert compare(old, drive(ROUTE, np.where(hole, np.nan, 1))).verdict.worse_share == pytest.approx(hole.mean())

@@ -31,7 +31,7 @@ def build_array(options: ArrayOptions, base: AntennaArray | None = None) -> Ante
         check_frequency(options.frequency_hz)
     is_grid = options.array is not None and not _names_a_file(options.array)
     if options.spacing_wavelengths is not None and not is_grid:
-        raise InputError("--spacing goes with an array given as ROWSxCOLS")
+        raise InputError("`spacing_wavelengths=` goes with an array given as ROWSxCOLS")
     array = base
     if options.array is not None:
         if is_grid:
@@ -55,7 +55,7 @@ def require_array(options: ArrayOptions, base: AntennaArray | None = None) -> An
     """Like `build_array`, where there must be one."""
     array = build_array(options, base)
     if array is None:
-        raise InputError("the array is not known; give it, such as --array 1x32")
+        raise InputError("the array is not known; give it, such as `array='1x32'`")
     return array
 
 
@@ -102,10 +102,10 @@ def read_positions(path: PathLike, unit: str | None = None, frequency_hz: float 
 
 def _array_at(positions: Floats, unit: str | None, frequency_hz: float | None) -> AntennaArray:
     if unit not in _METRES_PER_UNIT:
-        raise InputError(f"does not say its unit; give --position-unit {', '.join(_METRES_PER_UNIT)}")
+        raise InputError(f"does not say its unit; give `position_unit=` as {', '.join(_METRES_PER_UNIT)}")
     if metres := _METRES_PER_UNIT[unit]:
         if frequency_hz is None:
-            raise InputError(f"gives positions in {unit}, so it needs the carrier: give --frequency, such as 28e9")
+            raise InputError(f"gives positions in {unit}, so it needs the carrier: give `frequency_hz=`, such as 28e9")
         positions = positions * (metres * frequency_hz / SPEED_OF_LIGHT_M_S)
     check_range("the largest coordinate in wavelengths", float(np.abs(positions).max()), 0, 10**9)
     array = AntennaArray(positions)
@@ -114,7 +114,7 @@ def _array_at(positions: Floats, unit: str | None, frequency_hz: float | None) -
     if len(twins):
         raise InputError(
             f"elements {first[inverse.ravel()[twins[0]]]} and {twins[0]} are in one place; check the unit, "
-            "and list a dual-polarised pair once, with --dual-polarised"
+            "and list a dual-polarised pair once, with `dual_polarised=True`"
         )
     depth, width, height = np.ptp(positions, axis=0)
     if depth > 0 and (depth >= max(width, height) or min(width, height) == 0):

@@ -92,7 +92,9 @@ def _hfss(lines: list[tuple[int, list[str]]], frequency_hz: float | None, axes: 
     marks = [at for at, (_, words) in enumerate(lines) if words[0].lower() == "frequency"]
     frequencies = _numbers([(lines[at][0], lines[at][1][1:]) for at in marks], 1, "a frequency")[:, 0]
     if len(marks) > 1 and frequency_hz is None:
-        raise InputError(f"holds {len(marks)} frequencies from {frequencies.min():g} Hz; choose one with --frequency")
+        raise InputError(
+            f"holds {len(marks)} frequencies from {frequencies.min():g} Hz; choose one with `frequency_hz=`"
+        )
     chosen = int(np.abs(frequencies - frequency_hz).argmin()) if marks and frequency_hz else 0
     if marks and frequency_hz and abs(frequencies[chosen] / frequency_hz - 1) > 0.2:
         _log.warning("the element pattern is for %g Hz, far from %g Hz", frequencies[chosen], frequency_hz)
@@ -117,7 +119,7 @@ def _hfss(lines: list[tuple[int, list[str]]], frequency_hz: float | None, axes: 
         beam = np.einsum("za,zak->k", gain_toward(directions) * np.sin(np.radians(_ZENITH_DEG)), directions)
         front = int(np.abs(beam).argmax())
         axes = f"{'-' if beam[front] < 0 else ''}{'xyz'[front]},{'y' if front == 2 else 'z'}"
-        _log.info("the element pattern was read with --element-axes %s (the model's front and up)", axes)
+        _log.info("the element pattern was read with `element_axes='%s'` (the model's front and up)", axes)
     return to_db(gain_toward(directions @ _model_axes(axes)))
 
 
@@ -125,6 +127,6 @@ def _model_axes(axes: str) -> Floats:
     """Return the element's front, left and up, as rows, in the model's frame."""
     match = re.fullmatch(r"([-+]?)([xyz]),([-+]?)([xyz])", axes.lower().replace(" ", ""))
     if not match or match[2] == match[4]:
-        raise InputError(f"--element-axes needs two different axes, front and up, such as z,y; not {axes!r}")
+        raise InputError(f"`element_axes=` needs two different axes, front and up, such as z,y; not {axes!r}")
     front, up = (np.eye(3)["xyz".index(match[at + 1])] * int(match[at] + "1") for at in (1, 3))
     return np.stack([front, np.cross(up, front), up])

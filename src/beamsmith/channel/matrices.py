@@ -36,12 +36,12 @@ def matrix_channels(
             axes = "user,element"
     array = build_array(replace(options, frequency_hz=frequency_hz), array)
     if array is None:
-        raise InputError(f"a matrix {values.shape} does not say what the array is; give it, such as --array 1x32")
+        raise InputError(f"a matrix {values.shape} does not say what the array is; give it, such as `array='1x32'`")
     sizes = {"element": array.elements, "polarisation": array.polarisations, "part": 2}
     parts = arrange_axes(values, axes or _only_reading(values, array), [*AXES, "part"], sizes)
     if parts.shape[-1] != (1 if np.iscomplexobj(parts) else 2):
         raise InputError(
-            f"`{name}` must be complex, with phases; if one real axis holds (real, imaginary), call it `part` in --axes"
+            f"`{name}` must be complex, with phases; if one axis holds (real, imaginary), call it `part` in `axes=`"
         )
     check_finite(parts, f"`{name}`", [*AXES, "part"])
     matrices = single_precision(parts[..., 0] if parts.shape[-1] == 1 else parts[..., 0] + 1j * parts[..., 1])
@@ -99,6 +99,6 @@ def _only_reading(values: NDArray[Any], array: AntennaArray) -> str:
     if array.polarisations == 1 and len(shape) <= 2 and shape.count(array.elements) == 1:
         return ",".join("element" if length == array.elements else "user" for length in shape)
     raise InputError(
-        f"the axes of the matrix {values.shape} are ambiguous; name them in order with --axes, "
+        f"the axes of the matrix {values.shape} are ambiguous; name them in order with `axes=`, "
         f"such as user,subcarrier,element (choose from {', '.join(AXES)}, part)"
     )

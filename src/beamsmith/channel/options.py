@@ -1,6 +1,5 @@
 """What a source of channels cannot say about itself. This module loads no NumPy."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
@@ -45,22 +44,13 @@ class SourceOptions:
 
     def __post_init__(self) -> None:
         if self.bearing_deg is not None:
-            self.refuse(["azimuth_deg"], "and --bearing both say where the array faces; give one")
+            self.refuse(["azimuth_deg"], "and `bearing_deg=` both say where the array faces; give one")
         for name, limit in (("bearing_deg", 360), ("azimuth_deg", 360), ("downtilt_deg", 90)):
-            check_range(option_flag(name), getattr(self, name) or 0, -limit, limit)
-        check_range("--subcarriers", 1 if self.subcarriers is None else self.subcarriers, 1, 8192)
+            check_range(f"`{name}=`", getattr(self, name) or 0, -limit, limit)
+        check_range("`subcarriers=`", 1 if self.subcarriers is None else self.subcarriers, 1, 8192)
 
     def refuse(self, names: Iterable[str], cause: str) -> None:
         """Refuse these options if they are given, so that none is ignored in silence."""
         for name in names:
             if getattr(self, name) is not None and getattr(self, name) is not False:
-                raise InputError(f"{option_flag(name)} {cause}")
-
-
-def option_flag(field: str) -> str:
-    """Return the command's option for a field, which leaves out the unit.
-
-    >>> option_flag("bearing_deg"), option_flag("first_beam")
-    ('--bearing', '--first-beam')
-    """
-    return "--" + re.sub("_(hz|m|deg|wavelengths)$", "", field).replace("_", "-")
+                raise InputError(f"`{name}=` {cause}")

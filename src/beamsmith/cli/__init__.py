@@ -10,6 +10,7 @@ import sys
 import typer
 
 from beamsmith.cli import codebooks, evaluate, exchange, field, network, reproduce, sites, train, upkeep
+from beamsmith.cli.flags import with_flags
 from beamsmith.core.errors import BeamsmithError
 
 app = typer.Typer(
@@ -23,14 +24,21 @@ for group in (codebooks, evaluate, sites, exchange, field, upkeep, network, trai
     app.add_typer(group.app)
 
 
+class _FlagFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return with_flags(record.getMessage())
+
+
 def main() -> None:
     """Run the command, and turn errors that the user can act on into one line."""
     log = logging.getLogger("beamsmith")
-    log.addHandler(logging.StreamHandler())
+    handler = logging.StreamHandler()
+    handler.setFormatter(_FlagFormatter())
+    log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         app(prog_name="beamsmith")
     except BeamsmithError as error:
-        sys.exit("error: " + " ".join(str(error).splitlines()))
+        sys.exit("error: " + " ".join(with_flags(str(error)).splitlines()))
     except MemoryError:
         sys.exit("error: out of memory; try fewer users, beams or elements")

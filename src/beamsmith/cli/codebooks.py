@@ -1,21 +1,20 @@
 """Commands that learn codebooks."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 import beamsmith
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.channel.options import ChannelOptions
+from beamsmith.cli.blocks import GoalBlock
 from beamsmith.cli.common import AsJson, Scheduler, Seed, Workers, show
 from beamsmith.cli.file_options import with_option_groups
+from beamsmith.cli.flags import with_flags
 from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.core.errors import InputError
 from beamsmith.radio.log_options import LogOptions
-
-if TYPE_CHECKING:
-    from beamsmith.codebook.coverage import CoverageFloor
 
 app = typer.Typer()
 
@@ -26,23 +25,6 @@ Output = Annotated[
 Beams = Annotated[int, typer.Option(help="Beams in the codebook.")]
 Bits = Annotated[int, typer.Option(help="Bits of the phase shifters, 1 to 8.")]
 Reported = Annotated[int | None, typer.Option(help="Users report only this many strongest beams.")]
-Objective = Annotated[
-    Literal["mean-loss", "coverage", "linear-gain", "sum-rate"],
-    typer.Option(help="Mean loss in dB, the worst 5 % of losses, mean received power, or multi-user sum rate."),
-]
-Floor = Annotated[
-    str | None,
-    typer.Option(metavar="DB|off", help="Least gain over one element in 95 % of the sector's directions. [default: 0]"),
-]
-Azimuths = Annotated[str, typer.Option(metavar="LOW,HIGH", help="The sector's azimuths in degrees, from boresight.")]
-Elevations = Annotated[str, typer.Option(metavar="LOW,HIGH", help="The sector's elevations, for a planar array.")]
-Smoothing = Annotated[
-    float | None,
-    typer.Option(
-        metavar="BEAMWIDTHS", help="Allow for unlogged places nearby; 0 for fixed users. [default: 0.1 to 0.2]"
-    ),
-]
-Together = Annotated[int, typer.Option(help="Users on air together, for the sum-rate objective.")]
 
 
 @app.command()
@@ -64,6 +46,7 @@ def demo(
 @with_option_groups
 def learn(
     channels: Annotated[list[Path], typer.Argument(help="A file of channels for each sector.")],
+    goal: GoalBlock,
     layout: ChannelOptions,
     output: Output = None,
     beams: Beams = 8,
@@ -73,13 +56,6 @@ def learn(
         str,
         typer.Option(help="probe, marl, drl, aco, direction-matching, full-channel, steering or best-steering."),
     ] = "probe",
-    objective: Objective = "mean-loss",
-    coverage_floor: Floor = None,
-    sector: Azimuths = "-60,60",
-    sector_elevation: Elevations = "-15,0",
-    smoothing: Smoothing = None,
-    together: Together = 4,
-    snr: Annotated[float, typer.Option(help="The median user's SNR per sample in dB, before array gain.")] = 20.0,
     reported: Reported = None,
     uncalibrated: Annotated[bool, typer.Option("--uncalibrated", help="Simulate a random phase per element.")] = False,
     phase_error: Annotated[float, typer.Option(help="Simulate phase offsets within ± this many degrees.")] = 0.0,
@@ -97,18 +73,16 @@ def learn(
 ) -> None:
     """Learn a codebook on a simulated radio, from the users who are not held out."""
     from beamsmith.antenna.impairments import Impairments
-    from beamsmith.learn.probing.shaping import Goal
     from beamsmith.radio.receiver import Receiver
     from beamsmith.workflows.learn import SHAPING_METHODS, Training
 
-    floor, served = parse_floor(coverage_floor, sector, sector_elevation), _sector(sector, sector_elevation)
-    if method not in SHAPING_METHODS and coverage_floor is not None and floor is not None:
+    if method not in SHAPING_METHODS and goal.coverage_floor is not None and goal.floor() is not None:
         raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} keep a coverage floor, not {method}")
     options: dict[str, Any] = {
-        "goal": Goal(beams, bits, objective, floor, smoothing, together, snr, served),
+        "goal": goal.goal(beams, bits),
         "method": method,
         "probes": probes,
-        "receiver": Receiver(snr_db=snr, reported=reported),
+        "receiver": Receiver(snr_db=goal.snr, reported=reported),
         "impairments": Impairments(180 if uncalibrated else phase_error, gain_error, position_error, dead_share),
         "training": Training(budget, preset, checkpoint, curve),
         "layout": layout,
@@ -145,6 +119,7 @@ def probes(
 def fit(
     reports: Annotated[list[Path], typer.Argument(help="A log of received power (CSV or Excel) for each sector.")],
     probes: Annotated[Path, typer.Option(help="The beams that were logged: probes, or any installed codebook.")],
+    goal: GoalBlock,
     log: LogOptions,
     array: ArrayOptions,
     device: DeviceOptions,
@@ -152,13 +127,6 @@ def fit(
     output: Output = None,
     beams: Beams = 8,
     bits: Annotated[int | None, typer.Option(help="Bits of the phase shifters. [default: the probes']")] = None,
-    objective: Objective = "mean-loss",
-    coverage_floor: Floor = None,
-    sector: Azimuths = "-60,60",
-    sector_elevation: Elevations = "-15,0",
-    smoothing: Smoothing = None,
-    together: Together = 4,
-    snr: Annotated[float, typer.Option(help="The median user's SNR in dB, for the sum-rate objective.")] = 20.0,
     against: Annotated[Path | None, typer.Option(help="The installed codebook, to estimate the gain over.")] = None,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
     workers: Workers = None,
@@ -167,12 +135,10 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Fit a codebook to a log of received power."""
-    from beamsmith.learn.probing.shaping import Goal
 
-    floor, served = parse_floor(coverage_floor, sector, sector_elevation), _sector(sector, sector_elevation)
     options: dict[str, Any] = {
         "probes": probes,
-        "goal": Goal(beams, bits, objective, floor, smoothing, together, snr, served),
+        "goal": goal.goal(beams, bits),
         "against": against,
         "log": log,
         "array": array,
@@ -208,32 +174,6 @@ def _make_codebooks(
     summary = f"Wrote {len(network.sectors)} of {len(files)} codebooks to {output}."
     show(network.to_json(), f"{network.text()}\n{summary}".lstrip(), as_json)
     for name, cause in network.failures.items():
-        typer.echo(f"error: nothing was written for {name}: {cause}", err=True)
+        typer.echo(f"error: nothing was written for {name}: {with_flags(cause)}", err=True)
     if network.failures:
         raise typer.Exit(1)
-
-
-def parse_floor(gain: str | None, azimuths: str, elevations: str) -> "CoverageFloor | None":
-    """Return the floor that the three options describe."""
-    from beamsmith.codebook.coverage import CoverageFloor
-
-    sector = _sector(azimuths, elevations)
-    if gain is not None and gain.lower() == "off":
-        return None
-    try:
-        gain_db = float(gain or 0)
-    except ValueError:
-        raise InputError(f"--coverage-floor is a gain in dB, or off, not {gain!r}") from None
-    return CoverageFloor(gain_db, sector)
-
-
-def _sector(azimuths: str, elevations: str) -> "beamsmith.Sector":
-    return beamsmith.Sector(_pair("--sector", azimuths), _pair("--sector-elevation", elevations))
-
-
-def _pair(option: str, text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split(","))
-    except ValueError:
-        raise InputError(f"{option} is two angles in degrees, such as -60,60, not {text!r}") from None
-    return low, high

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from beamsmith.cli.flags import with_flags
+
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seed of every random choice.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 Workers = Annotated[int | None, typer.Option(help="Processes that share the sectors or drops. [default: one a core]")]
@@ -14,4 +16,4 @@ def show(content: object, text: str, as_json: bool) -> None:
     """Print a result on standard output."""
     from beamsmith.core.files import to_json
 
-    typer.echo(to_json(content) if as_json else text)
+    typer.echo(to_json(content) if as_json else with_flags(text))

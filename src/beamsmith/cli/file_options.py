@@ -2,18 +2,14 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import Field, fields, is_dataclass
 from functools import wraps
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from beamsmith.antenna.options import ArrayOptions
-from beamsmith.channel.options import ChannelOptions, SourceOptions, option_flag
-from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
-from beamsmith.radio.log_options import LogOptions
+from beamsmith.cli.flags import flag_of
 
-_GROUPS = (ArrayOptions, ChannelOptions, SourceOptions, DeviceOptions, BeamFileOptions, LogOptions)
 # field: (what the help shows for its value, help)
 _HELP = {
     "array": ("ARRAY", "ROWSxCOLS, ROWSxCOLSx2 (dual-polarised), or a file of element positions."),
@@ -64,21 +60,20 @@ _HELP = {
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Offer each field of a parameter such as `log: LogOptions` as an option, and pass the command the filled group.
+    """Offer each field of a dataclass parameter, such as `log: LogOptions`, as an option, and pass it on filled.
 
     Put it under `@app.command()`. Groups have no default, so they come before the optional parameters.
     A field that the command also declares as a parameter is shared with it.
     """
     parameters = inspect.signature(command).parameters
-    groups = {name: parameter.annotation for name, parameter in parameters.items() if parameter.annotation in _GROUPS}
+    groups = {
+        name: parameter.annotation for name, parameter in parameters.items() if is_dataclass(parameter.annotation)
+    }
     own = {name: parameter for name, parameter in parameters.items() if name not in groups}
     offered = {name: parameter.replace(kind=parameter.KEYWORD_ONLY) for name, parameter in own.items()}
     for field in (field for group in groups.values() for field in fields(group) if field.name not in offered):
-        metavar, text = _HELP[field.name]
-        option = typer.Option(option_flag(field.name), metavar=metavar, help=text, show_default=False)
-        kind = (get_args(field.type) or [field.type])[0]
         offered[field.name] = inspect.Parameter(
-            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=Annotated[kind, option]
+            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=_as_option(field)
         )
 
     @wraps(command)
@@ -89,3 +84,12 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     vars(run)["__signature__"] = inspect.Signature(list(offered.values()))
     run.__annotations__ = {name: parameter.annotation for name, parameter in offered.items()}
     return run
+
+
+def _as_option(field: Field[Any]) -> Any:
+    """The library's groups know nothing of the command, so their help is in `_HELP`. Blocks bring their own."""
+    if get_origin(field.type) is Annotated:
+        return field.type
+    metavar, text = _HELP[field.name]
+    option = typer.Option(flag_of(field.name), metavar=metavar, help=text, show_default=False)
+    return Annotated[(get_args(field.type) or [field.type])[0], option]

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from beamsmith.cli.common import AsJson, Scheduler, Seed, Workers, show
+from beamsmith.cli.blocks import RunBlock, ScenarioBlock
+from beamsmith.cli.common import AsJson, show
+from beamsmith.cli.file_options import with_option_groups
 
 app = typer.Typer()
 
@@ -19,54 +21,31 @@ _POLICIES = (
 
 ScenarioName = Annotated[str, typer.Argument(help="A TOML file, or paper-5prb, paper-15prb or dense-urban.")]
 Drops = Annotated[int, typer.Option(help="Independent drops of users, shared by all the policies.")]
-AllLos = Annotated[bool, typer.Option("--all-los", help="Give every link a line of sight.")]
-Changes = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the scenario, such as layout.tiers=1."),
-]
-Folder = Annotated[
-    Path | None, typer.Option("--output", "-o", help="A folder for the results. Run again to resume or to add drops.")
-]
-Report = Annotated[Path | None, typer.Option(help="Write an HTML report to this file.")]
 
 
 @app.command()
+@with_option_groups
 def network(
     scenario: ScenarioName,
+    setting: ScenarioBlock,
+    running: RunBlock,
     policy: Annotated[list[str] | None, typer.Option(help=f"{_POLICIES}  [default: adaptive]")] = None,
     drops: Drops = 100,
-    seed: Seed = 0,
-    all_los: AllLos = False,
-    changes: Changes = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    output: Folder = None,
-    report: Report = None,
     as_json: AsJson = False,
 ) -> None:
     """Simulate a multicell network under sub-array policies."""
-    from beamsmith.network.scenario.loading import parse_change
     from beamsmith.workflows.network import simulate_network
 
-    run = simulate_network(
-        scenario,
-        policy or ["adaptive"],
-        drops,
-        seed,
-        all_los=all_los,
-        changes=dict(map(parse_change, changes or ())),
-        workers=workers,
-        scheduler=scheduler,
-        output=output,
-        report=report,
-        autosave=True,
-    )
+    run = simulate_network(scenario, policy or ["adaptive"], drops, **setting.arguments(), **running.arguments())
     show(run.to_json(), run.text(), as_json)
 
 
 @app.command()
+@with_option_groups
 def energy(
     scenario: ScenarioName,
+    setting: ScenarioBlock,
+    running: RunBlock,
     policy: Annotated[
         list[str] | None,
         typer.Option(
@@ -77,31 +56,12 @@ def energy(
         Path | None, typer.Option(help="A CSV or Excel file of time and load.  [default: a built-in day]")
     ] = None,
     drops: Drops = 100,
-    seed: Seed = 0,
-    all_los: AllLos = False,
-    changes: Changes = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    output: Folder = None,
-    report: Report = None,
     as_json: AsJson = False,
 ) -> None:
     """Give each policy's kWh a day and blocking, on the same traffic."""
-    from beamsmith.network.scenario.loading import parse_change
     from beamsmith.workflows.energy import DEFAULT_POLICIES, daily_energy
 
     run = daily_energy(
-        scenario,
-        policy or DEFAULT_POLICIES,
-        traffic,
-        drops,
-        seed,
-        all_los=all_los,
-        changes=dict(map(parse_change, changes or ())),
-        workers=workers,
-        scheduler=scheduler,
-        output=output,
-        report=report,
-        autosave=True,
+        scenario, policy or DEFAULT_POLICIES, traffic, drops, **setting.arguments(), **running.arguments()
     )
     show(run.to_json(), run.text(), as_json)

@@ -5,19 +5,21 @@ from typing import Annotated
 
 import typer
 
-from beamsmith.cli.common import AsJson, Seed, show
-from beamsmith.cli.network import LEARNED, AllLos, Changes, ScenarioName
+from beamsmith.cli.blocks import ScenarioBlock
+from beamsmith.cli.common import AsJson, show
+from beamsmith.cli.file_options import with_option_groups
+from beamsmith.cli.network import LEARNED, ScenarioName
 
 app = typer.Typer()
 
 
 @app.command()
+@with_option_groups
 def train(
     scenario: ScenarioName,
+    setting: ScenarioBlock,
     policy: Annotated[str, typer.Option(help=f"One of {LEARNED}.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The policy file to write (JSON).")],
-    all_los: AllLos = False,
-    changes: Changes = None,
     samples: Annotated[
         int | None, typer.Option(help="Admissions to learn from.  [default: 3000; adaptive 5000]")
     ] = None,
@@ -26,20 +28,16 @@ def train(
     search: Annotated[bool, typer.Option("--search", help="Keep the best of nine shapes of network.")] = False,
     neighbours: Annotated[int | None, typer.Option(help="Samples that vote in knn.  [default: 5]")] = None,
     rounds: Annotated[int | None, typer.Option(help="Rounds of training.  [default: federated 100, dqn 30]")] = None,
-    seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Train a network policy, and store it with its catalogue and scenario."""
-    from beamsmith.network.scenario.loading import parse_change
     from beamsmith.workflows import train as workflow
 
     result = workflow.train(
         scenario,
         policy,
         output,
-        seed=seed,
-        all_los=all_los,
-        changes=dict(map(parse_change, changes or ())),
+        **setting.arguments(),
         samples=samples,
         layers=layers,
         neurons=neurons,

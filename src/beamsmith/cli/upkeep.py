@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from beamsmith.channel.options import ChannelOptions
-from beamsmith.cli.codebooks import Azimuths, Elevations, Floor, parse_floor
+from beamsmith.cli.blocks import FloorBlock
 from beamsmith.cli.common import AsJson, Seed, show
 from beamsmith.cli.file_options import with_option_groups
 from beamsmith.codebook.formats.options import BeamFileOptions
@@ -20,6 +20,7 @@ app = typer.Typer()
 def two_level(
     narrow: Annotated[Path, typer.Argument(help="The codebook of narrow (CSI-RS) beams.")],
     source: Annotated[Path, typer.Argument(help="The site's channels, or with --probes a log.")],
+    floor: FloorBlock,
     layout: ChannelOptions,
     log: LogOptions,
     beam_file: BeamFileOptions,
@@ -28,9 +29,6 @@ def two_level(
     wide: Annotated[int | None, typer.Option(help="Wide beams. [default: the root of the narrow count]")] = None,
     children: Annotated[int | None, typer.Option(help="Per wide beam. [default: up to a third of the sweep]")] = None,
     bits: Annotated[int | None, typer.Option(help="Phase bits. [default: the narrow beams']")] = None,
-    coverage_floor: Floor = None,
-    sector: Azimuths = "-60,60",
-    sector_elevation: Elevations = "-15,0",
     snr: Annotated[float, typer.Option(help="The median user's SNR from one element, in dB.")] = 20.0,
     seed: Seed = 0,
     as_json: AsJson = False,
@@ -45,7 +43,7 @@ def two_level(
         wide=wide,
         children=children,
         bits=bits,
-        floor=parse_floor(coverage_floor, sector, sector_elevation),
+        floor=floor.floor(),
         snr_db=snr,
         layout=layout,
         log=log,

@@ -1,4 +1,8 @@
-"""The errors that users see."""
+"""The errors that users see.
+
+A message or a warning names an option as a keyword argument in backticks: `axes=`, `first_beam=1`, `repeats='split'`.
+The command prints the flag in its place.
+"""
 
 
 class BeamsmithError(Exception):

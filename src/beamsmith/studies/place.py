@@ -53,9 +53,11 @@ class Place:
 
     def __post_init__(self) -> None:
         if self.map_file is not None and self.channels is not None:
-            raise InputError("give --map or --channels, not both")
+            raise InputError("give `map_file=` or `channels=`, not both")
         if self.map_file is None and (self.site_deg, self.bearing_deg, self.height_m) != (None, None, None):
-            raise InputError("--site, --bearing and --height place the mast on a map, so they need --map")
+            raise InputError(
+                "`site_deg=`, `bearing_deg=` and `height_m=` place the mast on a map, so they need `map_file=`"
+            )
         if self.users is not None:
             check_range("the number of users", self.users, 5 * _FEWEST_USERS, 100_000)
 

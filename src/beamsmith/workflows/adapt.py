@@ -112,10 +112,10 @@ def adapt_on_radio(
 def _opened(folder: Path, codebook: Codebook | PathLike | None, settings: Upkeep | None) -> Monitor:
     if (folder / STATE).exists():
         if codebook is not None or settings is not None:
-            raise InputError(f"{folder}: already watches a codebook; leave out --codebook and the settings")
+            raise InputError(f"{folder}: already watches a codebook; leave out `codebook=` and the settings")
         return read_monitor(folder)
     if codebook is None:
-        raise InputError(f"{folder}: holds no {STATE}; start by giving the deployed codebook with --codebook")
+        raise InputError(f"{folder}: holds no {STATE}; start by giving the deployed codebook with `codebook=`")
     for name in (CODEBOOK, SWEEP):
         if (folder / name).exists():
             raise InputError(f"{folder / name}: would be overwritten; choose a folder of its own for the state")

@@ -60,7 +60,7 @@ class Comparison:
         if self.in_doubt:
             lines.append(
                 "Those are not scattered at random, and if they are holes in coverage the verdict changes. "
-                "Give --absent skip if they were not driven, or --absent no-signal if they were."
+                "Give `absent='skip'` if they were not driven, or `absent='no-signal'` if they were."
             )
         return "\n".join(lines)
 
@@ -80,9 +80,9 @@ def compare(
 
     `match` is position, user or order. `absent` says what a place in only one log means: `skip` or `no-signal`.
     """
-    check_range("--blocks", blocks, MIN_BLOCKS, 1000)
+    check_range("`blocks=`", blocks, MIN_BLOCKS, 1000)
     if absent not in (None, *_ABSENT):
-        raise InputError(f"--absent must be {' or '.join(_ABSENT)}, not {absent!r}")
+        raise InputError(f"`absent=` must be {' or '.join(_ABSENT)}, not {absent!r}")
     logs = [given if isinstance(given, Reports) else read_reports(given, None, log) for given in (installed, new)]
     names = " and ".join("reports" if isinstance(given, Reports) else str(given) for given in (installed, new))
     try:

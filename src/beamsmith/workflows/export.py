@@ -74,7 +74,7 @@ class Exported:
             limit = f"the EIRP limit of {self.eirp_limit_dbm:g} dBm"
             lines.append(f"{'For' if self.power_dbm is None else finding} {limit}: {allowed}.")
             if element == "isotropic":
-                lines.append("A real element's gain adds to the EIRP: give its pattern with --element.")
+                lines.append("A real element's gain adds to the EIRP: give its pattern with `element=`.")
         if self.form is not None:
             convention = "ns-3's element order and phase sign" if self.form[0] == "ns3" else codebook.device
             lines.append(f"Written as {self.form[0]} ({self.form[1]}), with {convention}.")
@@ -99,10 +99,10 @@ def export(
     `format` is csv, npy, mat, ns3 or json (by default from the name), and `values` is indices, degrees or complex.
     `bits` rounds the phases to another resolution first.
     """
-    for name, level in (("--power", power_dbm), ("--eirp-limit", eirp_limit_dbm)):
+    for name, level in (("`power_dbm=`", power_dbm), ("`eirp_limit_dbm=`", eirp_limit_dbm)):
         check_range(f"{name} in dBm", level or 0, -100, 150)
     if output is None and (format or values):
-        raise InputError("--format and --values need a file to write: give -o FILE")
+        raise InputError("`format=` and `values=` need a file to write: give `output=`")
     array, device = array or ArrayOptions(), device or DeviceOptions()
     check_writable(output, array.array, array.element, device.element_order, device.calibration)
     if isinstance(codebook, Codebook):
@@ -112,7 +112,7 @@ def export(
         beams = read_beams(codebook, None, array, device, beam_file)
     if bits is not None and bits != beams.bits:
         if beams.is_tapered:
-            raise InputError("these beams have tapers or switched-off elements, which --bits would lose")
+            raise InputError("these beams have tapers or switched-off elements, which `bits=` would lose")
         beams = replace(beams, weights=weights_of(nearest_indices(beams.weights, bits), bits), bits=bits)
     form = None if output is None else export_form(beams, output, format, values)
     shapes = beam_shapes(beams)

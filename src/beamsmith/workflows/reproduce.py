@@ -19,7 +19,6 @@ from beamsmith.studies.registry import STUDIES
 from beamsmith.workflows.printing import aligned
 
 PAGE = "index.html"
-_FLAGS = {"map_file": "map", "site_deg": "site", "bearing_deg": "bearing", "height_m": "height", "learners": "learner"}
 _SPELLINGS = {word.lower(): word for word in ("dB", "CPU", "CSI", "MARL", "MO", "RF")}
 
 
@@ -60,7 +59,7 @@ def reproduce(study: str, folder: PathLike, *, quick: bool = False, **options: A
         given["place"] = Place(**{field.name: given.pop(field.name, None) for field in fields(Place)})
     for key in given:
         if key not in accepted:
-            raise InputError(f"--{_FLAGS.get(key, key).replace('_', '-')} does not apply to the study {study}")
+            raise InputError(f"`{key}=` does not apply to the study {study}")
     if "folder" in accepted:
         given["folder"] = Path(folder)
     return write_findings(function(quick=quick, **given), folder)

@@ -61,7 +61,7 @@ def trace(
     if output is not None and Path(output).suffix.lower() != ".npz":
         raise InputError(f"{output}: a channel file's name ends in .npz")
     if sheet is not None and positions is None:
-        raise InputError("a sheet belongs to a workbook of users; name that with --positions")
+        raise InputError("a sheet belongs to a workbook of users; name that with `positions=`")
     reach_m = placement.radius_m + _SURROUNDINGS_M
     if isinstance(map_file, Overpass):
         from beamsmith.channel.maps.overpass import download_map

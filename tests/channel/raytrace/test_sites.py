@@ -167,7 +167,7 @@ def test_bad_tables_of_users_name_the_place(tmp_path, text, message):
 
 @pytest.mark.parametrize("users", [Placement(5, radius_m=250), Users.standing([(0, -50, 1.5), (0, -250, 1.5)])])
 def test_users_beyond_the_buildings_that_were_read_are_refused(users):
-    with pytest.raises(InputError, match=r"up to 250 m from the site, .* read to 200 m; raise --radius"):
+    with pytest.raises(InputError, match=r"up to 250 m from the site, .* read to 200 m; raise `radius_m=`"):
         traced(replace(WALL_TO_THE_NORTH, reach_m=200), Mast(10, 180), users)
 
 

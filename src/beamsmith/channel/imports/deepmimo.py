@@ -34,7 +34,7 @@ def read_deepmimo(folder: Path, base_station: str | None = None, user_set: str |
         return _version_4(folder, found, base_station, user_set)
     if found := [match for match in map(_V3_FILE.fullmatch, names) if match]:
         if user_set is not None:
-            raise InputError("is a DeepMIMO v3 scenario, which has no sets for --user-set")
+            raise InputError("is a DeepMIMO v3 scenario, which has no sets for `user_set=`")
         return _version_3(folder, found, base_station)
     raise InputError(
         "holds no DeepMIMO files (v4's power_t..._tx..._r..., or v3's BS..._UE_....mat); "
@@ -60,11 +60,11 @@ def _version_4(folder: Path, files: list[re.Match[str]], base_station: str | Non
     stations = sorted({(int(match[1]), int(match[2])) for match in files})
     is_one_each = len({tx_set for tx_set, _ in stations}) == len(stations)
     labelled = {f"{tx_set}" if is_one_each else f"{tx_set}:{index}": (tx_set, index) for tx_set, index in stations}
-    station = choose(labelled, base_station, "base station", "--base-station")
+    station = choose(labelled, base_station, "base station", "`base_station=`")
     endings = {int(match[3]): match[0][5:-4] for match in files if (int(match[1]), int(match[2])) == station}
     chosen = [ending for rx_set, ending in endings.items() if rx_set not in transmitting]
     if user_set is not None or not chosen:
-        chosen = [choose({str(key): value for key, value in endings.items()}, user_set, "receiver set", "--user-set")]
+        chosen = [choose({str(key): value for key, value in endings.items()}, user_set, "receiver set", "`user_set=`")]
 
     def load(key: str, ending: str, columns: int | None = None, rows: int | None = None) -> NDArray[Any]:
         path = next((p for suffix in MATRIX_SUFFIXES if (p := folder / f"{key}{ending}{suffix}").exists()), None)
@@ -105,7 +105,7 @@ def _version_3(folder: Path, files: list[re.Match[str]], base_station: str | Non
         params = read_arrays(file)
         frequency_hz, sent_dbm = (single_value(params, key) for key in ("carrier_freq", "transmit_power"))
     stations = {str(number): number for number in sorted({int(match[1]) for match in files})}
-    station = choose(stations, base_station, "base station", "--base-station")
+    station = choose(stations, base_station, "base station", "`base_station=`")
     tables, positions, mast_m = [], [], None
     for match in sorted((match for match in files if int(match[1]) == station), key=lambda match: int(match[2])):
         with reading(folder / match[0], "DeepMIMO rays") as file:

@@ -42,9 +42,9 @@ def read_ray_table(
         if (column := table.find(_STATION)) is not None:
             numbers, labels = table.labels(column)
             stations = {label: number for number, label in enumerate(labels)}
-            table = table.subset(numbers == choose(stations, base_station, "base station", "--base-station"))
+            table = table.subset(numbers == choose(stations, base_station, "base station", "`base_station=`"))
         elif base_station is not None:
-            raise InputError("has no `base_station` column for --base-station")
+            raise InputError("has no `base_station` column for `base_station=`")
         user = table.require("user", _USER)
         table.refuse(table.is_empty(user), user, "does not say whose ray this is")
         owner, names = table.labels(user)

@@ -65,13 +65,15 @@ def carrier_factor(delay_s: Floats, carrier_phase: str | None, frequency_hz: flo
     """Return exp(−j2π f_c τ) if the source's gains are `missing` it, and 1 if it is `included`."""
     if carrier_phase not in CARRIER_PHASES:
         raise InputError(
-            "does not say whether its gains hold the carrier phase exp(−j2πfτ); give --carrier-phase included "
-            "(as in Sionna's `cir()`) or --carrier-phase missing (as in Sionna's `paths.a`)"
+            "does not say whether its gains hold the carrier phase exp(−j2πfτ); give `carrier_phase='included'` "
+            "(as in Sionna's `cir()`) or `carrier_phase='missing'` (as in Sionna's `paths.a`)"
         )
     if carrier_phase == "included":
         return np.ones(delay_s.shape, np.complex64)
     if frequency_hz is None:
-        raise InputError("has gains without the carrier phase, so it needs the carrier: give --frequency, such as 28e9")
+        raise InputError(
+            "has gains without the carrier phase, so it needs the carrier: give `frequency_hz=`, such as 28e9"
+        )
     return np.asarray(np.exp(-2j * np.pi * frequency_hz * delay_s.astype(float)))
 
 

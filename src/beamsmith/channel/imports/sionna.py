@@ -52,7 +52,7 @@ class SionnaLinks:
         self._leading = gains.shape[:-4]
         self._shape = (int(np.prod(self._leading)), *gains.shape[-4:])
         stations = {str(index): index for index in range(self._shape[2])}
-        self._station = choose(stations, base_station, "transmitter", "--base-station")
+        self._station = choose(stations, base_station, "transmitter", "`base_station=`")
         self.gains = gains.reshape(self._shape)[:, :, self._station]
         delay_s = self._per_path("tau")
         for name, values in (("`a`", self.gains), ("`tau`", delay_s)):

@@ -149,7 +149,7 @@ def _check_reach(city: CityMap, mast: Mast, users: Placement | Users) -> None:
     if farthest_m > city.reach_m:
         raise InputError(
             f"users are up to {farthest_m:,.0f} m from the site, but buildings were read to {city.reach_m:,.0f} m; "
-            f"raise --radius (at most {MAX_RADIUS_M:,}) or `read_map`'s reach, or leave those users out"
+            f"raise `radius_m=` (at most {MAX_RADIUS_M:,}) or `read_map`'s reach, or leave those users out"
         )
 
 

@@ -1,0 +1,103 @@
+"""Blocks of options that several commands share. `with_option_groups` offers each field as an option."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+import beamsmith
+from beamsmith.cli.common import Scheduler, Seed, Workers
+from beamsmith.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class FloorBlock:
+    """The sector, and the least gain in it."""
+
+    coverage_floor: Annotated[
+        str | None,
+        Option(metavar="DB|off", help="Least gain over one element in 95 % of the sector's directions. [default: 0]"),
+    ] = None
+    sector: Annotated[str, Option(metavar="LOW,HIGH", help="The sector's azimuths in degrees, from boresight.")] = (
+        "-60,60"
+    )
+    sector_elevation: Annotated[
+        str, Option(metavar="LOW,HIGH", help="The sector's elevations, for a planar array.")
+    ] = "-15,0"
+
+    def served(self) -> "beamsmith.Sector":
+        return beamsmith.Sector(_angles("--sector", self.sector), _angles("--sector-elevation", self.sector_elevation))
+
+    def floor(self) -> "beamsmith.CoverageFloor | None":
+        sector, gain = self.served(), self.coverage_floor or "0"
+        if gain.lower() == "off":
+            return None
+        try:
+            gain_db = float(gain)
+        except ValueError:
+            raise InputError(f"--coverage-floor is a gain in dB, or off, not {gain!r}") from None
+        return beamsmith.CoverageFloor(gain_db, sector)
+
+
+@dataclass(frozen=True)
+class GoalBlock(FloorBlock):
+    """What a codebook is shaped for."""
+
+    objective: Annotated[
+        Literal["mean-loss", "coverage", "linear-gain", "sum-rate"],
+        Option(help="Mean loss in dB, the worst 5 % of losses, mean received power, or multi-user sum rate."),
+    ] = "mean-loss"
+    smoothing: Annotated[
+        float | None,
+        Option(metavar="BEAMWIDTHS", help="Allow for unlogged places nearby; 0 for fixed users. [default: 0.1 to 0.2]"),
+    ] = None
+    together: Annotated[int, Option(help="Users on air together, for the sum-rate objective.")] = 4
+    snr: Annotated[float, Option(help="The median user's SNR from one element, in dB.")] = 20.0
+
+    def goal(self, beams: int, bits: int | None) -> "beamsmith.Goal":
+        return beamsmith.Goal(
+            beams, bits, self.objective, self.floor(), self.smoothing, self.together, self.snr, self.served()
+        )
+
+
+@dataclass(frozen=True)
+class ScenarioBlock:
+    """Changes to a scenario, and the seed."""
+
+    all_los: Annotated[bool, Option("--all-los", help="Give every link a line of sight.")] = False
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a setting of the scenario, such as layout.tiers=1."),
+    ] = None
+    seed: Seed = 0
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the keyword arguments `all_los`, `changes` and `seed`."""
+        from beamsmith.network.scenario.loading import parse_change
+
+        return vars(self) | {"changes": dict(map(parse_change, self.changes or ()))}
+
+
+@dataclass(frozen=True)
+class RunBlock:
+    """Where long work runs, and where its results go."""
+
+    workers: Workers = None
+    scheduler: Scheduler = None
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A folder for the results. Run again to resume or to extend.")
+    ] = None
+    report: Annotated[Path | None, Option(help="Write an HTML report to this file.")] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the keyword arguments `workers`, `scheduler`, `output`, `report` and `autosave`."""
+        return vars(self) | {"autosave": True}
+
+
+def _angles(flag: str, text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"{flag} is two angles in degrees, such as -60,60, not {text!r}") from None
+    return low, high
