@@ -8,7 +8,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import binomtest
 
-from beamsmith.antenna.impairments import ElementErrors, Impairments
+from beamsmith.antenna.hardware import Hardware
+from beamsmith.antenna.impairments import Impairments
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.maps.city import Building
 from beamsmith.channel.raytrace.site import district_channels
@@ -49,7 +50,7 @@ def changed_sites(pool, built, rng):
     """Each holds other users than the site before the change."""
     west = pool.positions_m[:, 0] < np.percentile(pool.positions_m[:, 0], 25)
     crowd = np.concatenate([sample(pool, rng, west, 2160), sample(pool, rng, ~west, USERS - 2160)])
-    dead = ElementErrors((np.arange(32) // 4 != rng.permutation(8)[:4, None]).all(axis=0) + 0j, np.zeros((32, 3)))
+    dead = Hardware((np.arange(32) // 4 != rng.permutation(8)[:4, None]).all(axis=0) + 0j, np.zeros((32, 3)))
     drift = Impairments(phase_deg=90).draw(32, rng)
     return {
         "A 30 m building on the square": built.subset(sample(built, rng)),

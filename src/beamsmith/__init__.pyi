@@ -2,6 +2,7 @@ from .antenna.array import SINGLE_ANTENNA as SINGLE_ANTENNA
 from .antenna.array import AntennaArray as AntennaArray
 from .antenna.directions import Sector as Sector
 from .antenna.geometry import Orientation as Orientation
+from .antenna.hardware import Hardware as Hardware
 from .antenna.impairments import Impairments as Impairments
 from .antenna.options import ArrayOptions as ArrayOptions
 from .channel.channel_set import ChannelSet as ChannelSet

@@ -5,10 +5,10 @@ import pytest
 from scipy.spatial import KDTree
 
 from beamsmith.antenna.array import AntennaArray
-from beamsmith.antenna.impairments import UNCALIBRATED, Impairments
+from beamsmith.antenna.impairments import UNCALIBRATED, Impairments, SimulatedFaults
 from beamsmith.channel.channel_set import ChannelSet, subcarrier_offsets_hz
 from beamsmith.channel.covariance import Covariances, covariances_of
-from beamsmith.channel.faults import fault_record, with_recorded_faults
+from beamsmith.channel.faults import with_faults
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.split import held_out_users, neighbour_blocks, split
@@ -95,17 +95,13 @@ def test_a_stored_split_wins_and_must_leave_both_sides(rng):
 def test_recorded_faults_are_the_same_every_time(rng):
     channels = matrices(rng)
     first, again, other = (
-        with_recorded_faults(channels, fault_record(UNCALIBRATED, seed)).response() / channels.source
-        for seed in (1, 1, 2)
+        with_faults(channels, SimulatedFaults(UNCALIBRATED, seed)).response() / channels.source for seed in (1, 1, 2)
     )
     assert np.array_equal(first, again)
     assert not np.allclose(first, other)
     assert np.allclose(first, first[0, 0])
     assert np.allclose(abs(first), 1)
-    assert with_recorded_faults(channels, fault_record(Impairments(), 1)) is channels
-    for record in ("yes", {"phase_deg": 3}, {"seed": 1, "colour": 2}):
-        with pytest.raises(InputError, match="simulated_impairments"):
-            with_recorded_faults(channels, {"simulated_impairments": record})
+    assert with_faults(channels, SimulatedFaults(Impairments(), 1)) is channels
 
 
 @pytest.mark.parametrize(("looks", "elements", "rank"), [(127, 32, 5), (6, 256, 6), (40, 4, 4), (3, 1, 1)])

@@ -61,7 +61,7 @@ def test_a_bad_file_is_named_with_its_cause(change, cause, tmp_path):
         read_codebook(tmp_path / "bad.json")
 
 
-@pytest.mark.parametrize("key", [*GOOD, "weights", "provenance"])
+@pytest.mark.parametrize("key", [*GOOD, "weights", "provenance", "hardware", "design", "gain_indices"])
 @given(value=JSON_VALUES)
 def test_any_value_gives_a_codebook_or_one_line(key, value, tmp_path_factory):
     path = tmp_path_factory.getbasetemp() / "any.json"

@@ -86,8 +86,8 @@ def test_small_offsets_are_recovered_and_none_are_invented(rng):
         estimate_users(SimulatedRadio(channels, rng).measure(probes.weights), probes, rng)
         for channels in (site, replace(site, errors=errors))
     )
-    assert (perfect.calibrated, perfect.calibration) == ("as drawn", None)
-    assert (faulty.calibrated, faulty.directions_known) == ("estimated", True)
+    assert (perfect.hardware.source, perfect.calibration) == ("as drawn", None)
+    assert (faulty.hardware.source, faulty.directions_known) == ("estimated", True)
     found, true = (factors / np.linalg.norm(factors) for factors in (faulty.calibration, errors.factors))
     assert abs(np.vdot(found, true)) > 0.98
 

@@ -8,15 +8,16 @@ import pytest
 from typer.testing import CliRunner
 
 from beamsmith.antenna.array import AntennaArray
-from beamsmith.antenna.impairments import UNCALIBRATED
+from beamsmith.antenna.hardware import Hardware
+from beamsmith.antenna.impairments import UNCALIBRATED, SimulatedFaults
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import covariances_of
-from beamsmith.channel.faults import fault_record, with_recorded_faults
+from beamsmith.channel.faults import with_faults
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.channel.split import split
 from beamsmith.channel.storage import write_channels
 from beamsmith.cli import app
-from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.codebook import Codebook, Purpose
 from beamsmith.codebook.evaluate.quality import Quality
 from beamsmith.codebook.evaluate.verdict import compare_levels
 from beamsmith.codebook.formats.storage import write_codebook
@@ -77,9 +78,9 @@ def test_a_file_of_test_users_alone_can_be_judged(rng):
 
 
 def test_simulated_faults_are_applied_again(site, rng):
-    record = fault_record(UNCALIBRATED, 5)
-    codebook = fitted(with_recorded_faults(site, record), rng)
-    on_same_array = evaluate(codebook.noting(**record), site)
+    record = SimulatedFaults(UNCALIBRATED, 5)
+    codebook = fitted(with_faults(site, record), rng)
+    on_same_array = evaluate(replace(codebook, simulated_faults=record), site)
     assert on_same_array.mean_loss_db == pytest.approx(evaluate(fitted(site, rng), site).mean_loss_db, abs=0.7)
     assert evaluate(codebook, site).mean_loss_db > on_same_array.mean_loss_db + 3
 
@@ -92,14 +93,14 @@ def test_louder_weights_are_not_a_better_codebook(site):
 
 def test_measured_offsets_are_applied_to_rays(site, rng):
     offsets = np.exp(2j * np.pi * rng.random(16))
-    compensated = Codebook(STEERING.weights / offsets, ARRAY, calibration=offsets)
+    compensated = Codebook(STEERING.weights / offsets, ARRAY, hardware=Hardware(offsets))
     assert evaluate(compensated, site).mean_loss_db == pytest.approx(evaluate(STEERING, site).mean_loss_db, abs=1e-3)
-    assert "estimated" in evaluate(compensated.noting(calibration="estimated"), site).notes[0]
+    assert "estimated" in evaluate(replace(compensated, hardware=Hardware(offsets, source="estimated")), site).notes[0]
 
 
 def test_a_missed_floor_is_pointed_out(site):
     assert not evaluate(STEERING, site).notes
-    assert "coverage floor" in evaluate(STEERING.noting(coverage_floor={"gain_db": 3}), site).notes[0]
+    assert "coverage floor" in evaluate(replace(STEERING, purpose=Purpose(floor_db=3)), site).notes[0]
 
 
 def test_foreign_provenance_is_ignored(site, caplog):
@@ -159,7 +160,8 @@ def test_the_command_prints_json_and_writes_a_report(site, tmp_path, monkeypatch
 
 
 def test_plain_evaluation_loads_no_figures_and_no_fitting():
-    script = "import sys, beamsmith.workflows.evaluate; print({'matplotlib', 'beamsmith.codebook.optimise.fitting'} & {*sys.modules})"
+    heavy = {"matplotlib", "beamsmith.codebook.optimise.fitting"}
+    script = f"import sys, beamsmith.workflows.evaluate; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

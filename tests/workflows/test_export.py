@@ -8,6 +8,7 @@ from scipy.signal.windows import chebwin
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.geometry import unit_vectors
+from beamsmith.antenna.hardware import Hardware
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.device import parse_element_order
@@ -162,7 +163,7 @@ def test_tapers_grating_lobes_elements_and_offsets(rng):
     panel = AntennaArray.parse("4x4x2", element="tr38901")
     assert beam_shapes(steered(panel, 90, 0))[0].peak_gain_dbi == pytest.approx(8 + to_db(16), abs=0.01)
     offsets = np.exp(2j * np.pi * rng.random(16))
-    corrected = replace(steered(row, 90, 10, offsets.conj()), calibration=offsets)
+    corrected = replace(steered(row, 90, 10, offsets.conj()), hardware=Hardware(offsets))
     assert beam_shapes(corrected)[0].peak_gain_dbi == pytest.approx(to_db(16), abs=0.01)
 
 

@@ -4,16 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beamsmith.core.arrays import Complexes, Floats
+from beamsmith.antenna.hardware import Hardware
 from beamsmith.core.errors import check_range
 
-
-@dataclass(frozen=True, eq=False)
-class ElementErrors:
-    """One array's faults: a complex factor per element (zero if dead), and position errors (elements, 3)."""
-
-    factors: Complexes
-    displacements_wavelengths: Floats
+_STREAM = 38104  # keeps the faults independent of a learner that is given the same seed
 
 
 @dataclass(frozen=True)
@@ -31,12 +25,26 @@ class Impairments:
         check_range("the position error in wavelengths", self.position_std_wavelengths, 0, 1)
         check_range("the share of dead elements", self.dead_share, 0, 0.9)
 
-    def draw(self, elements: int, rng: np.random.Generator) -> ElementErrors:
+    def draw(self, elements: int, rng: np.random.Generator) -> Hardware:
         """Draw one array's faults."""
         phases = np.radians(self.phase_deg) * rng.uniform(-1, 1, elements)
         factors = 10 ** (self.gain_std_db * rng.standard_normal(elements) / 20) * np.exp(1j * phases)
         factors[rng.permutation(elements)[: min(round(self.dead_share * elements), elements - 1)]] = 0
-        return ElementErrors(factors, self.position_std_wavelengths * rng.standard_normal((elements, 3)))
+        return Hardware(factors, self.position_std_wavelengths * rng.standard_normal((elements, 3)))
+
+
+@dataclass(frozen=True)
+class SimulatedFaults:
+    """The faults that a codebook was learned with, so that it can be judged on the same faulty array."""
+
+    sizes: Impairments
+    seed: int
+
+    def __post_init__(self) -> None:
+        check_range("the seed of the simulated faults", self.seed, 0, np.inf)
+
+    def draw(self, elements: int) -> Hardware:
+        return self.sizes.draw(elements, np.random.default_rng([_STREAM, self.seed]))
 
 
 UNCALIBRATED = Impairments(phase_deg=180)

@@ -7,7 +7,7 @@ import numpy as np
 
 from beamsmith.antenna.array import SINGLE_ANTENNA, AntennaArray
 from beamsmith.antenna.geometry import Orientation
-from beamsmith.antenna.impairments import ElementErrors
+from beamsmith.antenna.hardware import Hardware
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.response import frequency_response
 from beamsmith.core.arrays import Bools, Complexes, Floats, Ints
@@ -53,7 +53,7 @@ class ChannelSet:
     held_out: Bools | None = None
     los: Bools | None = None
     site_map: SiteMap | None = None
-    errors: ElementErrors | None = None
+    errors: Hardware | None = None
     time_s: float = 0.0
 
     def __post_init__(self) -> None:
@@ -102,4 +102,7 @@ class ChannelSet:
             )
         else:
             channels = self.source[:, np.abs(offsets_hz[:, None] - self.offsets_hz).argmin(axis=1)]
-        return channels if self.errors is None else channels * self.errors.factors.astype(channels.dtype)
+        if self.errors is None:
+            return channels
+        by_polarisation = enumerate(np.moveaxis(channels, 3, 0))
+        return np.stack([self.errors.at_ports(part, polarisation) for polarisation, part in by_polarisation], axis=3)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.array_files import check_frequency, require_array
 from beamsmith.antenna.geometry import Orientation
-from beamsmith.antenna.impairments import ElementErrors
+from beamsmith.antenna.hardware import Hardware
 from beamsmith.channel.channel_set import ChannelSet, SiteMap
 from beamsmith.channel.matrices import AXES, matrix_channels, per_user_values, single_precision, stored_offsets_hz
 from beamsmith.channel.options import ChannelOptions
@@ -124,7 +124,7 @@ def _stored_channels(arrays: Mapping[str, NDArray[Any]]) -> ChannelSet:
             raise InputError("`outline_corners_m` needs two coordinates for each corner, and `mast_m` three")
         site_map = SiteMap(mast, tuple(np.split(corners, arrays["outline_starts"])[1:-1]), str(settings["map_credit"]))
     if "error_factors" in arrays:
-        errors = ElementErrors(arrays["error_factors"], real_values(arrays, "error_displacements"))
+        errors = Hardware(arrays["error_factors"], real_values(arrays, "error_displacements"))
     return ChannelSet(
         source,
         AntennaArray.from_json(settings["array"]),

@@ -1,12 +1,15 @@
 """A set of beams."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
-from beamsmith.antenna.phases import nearest_indices, phase_levels, weights_of
+from beamsmith.antenna.directions import Sector
+from beamsmith.antenna.hardware import AS_DRAWN, Hardware
+from beamsmith.antenna.impairments import SimulatedFaults
+from beamsmith.antenna.settings import Settings
 from beamsmith.codebook.device import Device
 from beamsmith.core.arrays import Complexes, Ints
 from beamsmith.core.errors import InputError, check_range
@@ -14,14 +17,36 @@ from beamsmith.core.errors import InputError, check_range
 MAX_BEAMS = 8192
 
 
+@dataclass(frozen=True)
+class Probing:
+    """Probes go out in `groups` equal runs, and users report the `reported` strongest of each, or else all."""
+
+    reported: int | None = None
+    groups: int = 1
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What beams were fitted for, which a later refit keeps to. `floor_db` is None without a coverage floor."""
+
+    objective: str = "mean-loss"
+    floor_db: float | None = None
+    sector: Sector = field(default_factory=Sector)
+    two_level: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Codebook:
     """Beams `weights` (beams, elements) for `array`. A user receives `channel @ weights[beam]`.
 
-    `bits` is the phase shifters' resolution, or None for beams with tapers or continuous phases.
-    `provenance` says how the beams were made, in values that JSON can hold.
-    `device` says how the hardware wants the beams written; in memory they always follow the project's conventions.
-    `calibration` (elements,) is the factor by which each element is known to differ from `array`, if it does.
+    `bits` is the phase shifters' resolution, or None for beams with tapers or continuous phases. With `bits`, the
+    codebook holds the integer `settings` that are loaded, and `weights` are what they ask for. Weights that are given
+    without their settings are rounded to the nearest ones here, once.
+
+    `provenance` says how the beams were made, in values that JSON can hold; it is for readers, and steers nothing.
+    `device` says how the radio wants the beams written; in memory they always follow the project's conventions.
+    It is `device_fixed` once beams were made for it. `hardware` is how the array is known to differ from its drawing.
+    `probing` marks designed probes, and `simulated_faults` a codebook that was learned on a simulated faulty array.
     """
 
     weights: Complexes
@@ -29,7 +54,13 @@ class Codebook:
     bits: int | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
     device: Device = field(default_factory=Device)
-    calibration: Complexes | None = None
+    _: KW_ONLY
+    settings: Settings | None = None
+    hardware: Hardware = AS_DRAWN
+    device_fixed: bool = False
+    purpose: Purpose = field(default_factory=Purpose)
+    probing: Probing | None = None
+    simulated_faults: SimulatedFaults | None = None
 
     def __post_init__(self) -> None:
         if self.weights.ndim != 2 or self.weights.shape[1] != self.array.elements:
@@ -39,23 +70,24 @@ class Codebook:
         if not usable.all():
             raise InputError(f"beam {usable.argmin()} is all zero, or has a weight that is not finite")
         self.device.check(self.array.elements)
-        factors = self.calibration
-        if factors is not None and not (factors.shape == self.weights.shape[1:] and np.isfinite(factors).all()):
-            raise InputError(f"the calibration must be {self.array.elements} finite factors, one per element")
+        self.hardware.check(self.array.elements)
+        settings = self.settings
+        if self.bits is None:
+            settings = None
+        elif settings is None or settings.bits != self.bits or not np.array_equal(settings.weights, self.weights):
+            settings = Settings.nearest(self.weights, self.bits, settings.gain_step_db if settings else 0.0)
+            object.__setattr__(self, "weights", settings.weights)
+        object.__setattr__(self, "settings", settings)
+
+    @classmethod
+    def from_settings(cls, settings: Settings, array: AntennaArray, **provenance: Any) -> Self:
+        """Make beams from the integers that are loaded."""
+        return cls(settings.weights, array, settings.bits, provenance, settings=settings)
 
     @classmethod
     def from_indices(cls, phase_indices: Ints, bits: int, array: AntennaArray, **provenance: Any) -> Self:
         """Make beams from integer phase settings (beams, elements)."""
-        if phase_indices.ndim != 2 or phase_indices.dtype.kind not in "iu":
-            raise InputError("`phase_indices` must be a table of whole numbers, one row per beam")
-        outside = np.argwhere((phase_indices < 0) | (phase_indices >= len(phase_levels(bits))))
-        if len(outside):
-            beam, element = outside[0]
-            raise InputError(
-                f"beam {beam}, element {element}: phase index {phase_indices[beam, element]} "
-                f"is outside 0 to {2**bits - 1} for {bits} bits"
-            )
-        return cls(weights_of(phase_indices, bits), array, bits, provenance)
+        return cls.from_settings(Settings(phase_indices, bits), array, **provenance)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -63,9 +95,18 @@ class Codebook:
     @property
     def phase_indices(self) -> Ints:
         """The integer phase settings (beams, elements)."""
-        if self.bits is None:
+        return self._settings.phase_indices
+
+    @property
+    def written_settings(self) -> Settings:
+        """The settings in the device's element order and phase sign."""
+        return self._settings.rewired(self.device.order(self.array.elements), self.device.phase_sign)
+
+    @property
+    def _settings(self) -> Settings:
+        if self.settings is None:
             raise InputError("this codebook has complex weights, not phase indices")
-        return nearest_indices(self.weights, self.bits)
+        return self.settings
 
     @property
     def is_tapered(self) -> bool:
@@ -74,16 +115,21 @@ class Codebook:
         return bool(np.ptp(sizes) > 1e-3 * sizes.max())
 
     @property
+    def calibration(self) -> Complexes | None:
+        """Each port's known offset (elements,), or None if none is known."""
+        return None if self.hardware.is_drawn else np.broadcast_to(self.hardware.factors, self.array.elements)
+
+    @property
     def radiated_weights(self) -> Complexes:
-        """The weights that give the same patterns on an array with no offsets."""
-        return self.weights if self.calibration is None else self.weights * self.calibration
+        """The weights that give the same patterns on the drawn array."""
+        return self.hardware.radiated(self.weights)
 
     def for_hardware_of(self, other: "Codebook") -> Self:
-        """Return the same beams, with the element order, phase sign and calibration of `other`.
+        """Return the same beams, with the element order, phase sign and known hardware of `other`.
 
         Beams that were fitted to reports on `other` are right only when loaded as it was, so that is then fixed.
         """
-        return replace(self, device=other.device, calibration=other.calibration).noting(device_fixed=True)
+        return replace(self, device=other.device, hardware=other.hardware, device_fixed=True)
 
     def noting(self, **provenance: Any) -> Self:
         """Return the same beams with more said about how they were made."""

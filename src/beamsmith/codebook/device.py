@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
-from beamsmith.core.arrays import Complexes
+from beamsmith.core.arrays import Complexes, Ints
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import reading
 from beamsmith.io.tables import read_text
@@ -38,14 +38,18 @@ class Device:
         if self.element_order is not None and len(self.element_order) != elements:
             raise InputError(f"the element order lists {len(self.element_order)} elements, not the array's {elements}")
 
+    def order(self, elements: int) -> Ints:
+        """Return the element that each of the device's settings drives."""
+        return np.arange(elements) if self.element_order is None else np.array(self.element_order)
+
     def written(self, weights: Complexes) -> Complexes:
         """Return what to give the device, so that it applies `weights` (..., elements)."""
-        ordered = weights if self.element_order is None else weights[..., list(self.element_order)]
+        ordered = weights.take(self.order(weights.shape[-1]), axis=-1)
         return ordered if self.phase_sign == 1 else ordered.conj()
 
     def meant(self, written: Complexes) -> Complexes:
         """Return the weights that the device applies when it is given `written`."""
-        ordered = written if self.element_order is None else written[..., np.argsort(self.element_order)]
+        ordered = written.take(np.argsort(self.order(written.shape[-1])), axis=-1)
         return ordered if self.phase_sign == 1 else ordered.conj()
 
     def __str__(self) -> str:

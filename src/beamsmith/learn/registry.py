@@ -117,7 +117,7 @@ def channels_digest(channels: ChannelSet) -> str:
     """Return a name that changes with the users' channels, or with the array and its faults."""
     source, errors = channels.source, channels.errors
     arrays = [*vars(source).values()] if isinstance(source, Paths) else [source]
-    arrays += [channels.offsets_hz, *([] if errors is None else vars(errors).values())]
+    arrays += [channels.offsets_hz, *([] if errors is None else [errors.factors, errors.displacements_wavelengths])]
     layout = [channels.array.to_json(), channels.user_array.to_json(), asdict(channels.orientation)]
     digest = hashlib.sha256(to_json(layout).encode())
     for values in arrays:

@@ -11,6 +11,16 @@ from beamsmith.core.errors import InputError
 
 RSRP_RANGE_DBM = (-140.0, -44.0)  # L1-RSRP, TS 38.133 Table 10.1.6.1-1
 MAX_REPORT_CELLS = 200_000_000  # users × beams
+UNREPORTED_DB = 3.0
+
+
+def with_unreported(level_db: Floats) -> Floats:
+    """Count each beam that a sweep (sweeps, beams) did not report as 3 dB below its weakest report.
+
+    >>> with_unreported(np.array([[-80, np.nan, -85]]))
+    array([[-80., -88., -85.]])
+    """
+    return np.where(np.isnan(level_db), np.fmin.reduce(level_db, axis=1, keepdims=True) - UNREPORTED_DB, level_db)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from beamsmith.antenna.impairments import UNCALIBRATED
+from beamsmith.antenna.impairments import UNCALIBRATED, SimulatedFaults
 from beamsmith.channel.covariance import covariances_of
-from beamsmith.channel.faults import fault_record, with_recorded_faults
+from beamsmith.channel.faults import with_faults
 from beamsmith.codebook.optimise.fitting import fit_beams
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
@@ -68,9 +68,9 @@ def measurements(
     with trials_in(folder, effort.budget) as trials:
         for calibrated, population, each_seed in product(_HARDWARE[hardware], populations, effort.seeds):
             condition = results.setdefault(f"{population.name}, {'calibrated' if calibrated else 'uncalibrated'}", {})
-            faults = {} if calibrated else fault_record(UNCALIBRATED, each_seed)
+            faults = None if calibrated else SimulatedFaults(UNCALIBRATED, each_seed)
             seen = Population(
-                population.name, *(with_recorded_faults(c, faults) for c in (population.training, population.held_out))
+                population.name, *(with_faults(c, faults) for c in (population.training, population.held_out))
             )
             for label, outcome in _compete(trials, entrants, seen, beams, bits, each_seed).items():
                 condition.setdefault(label, []).append(outcome)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.array_files import check_frequency, read_calibration, require_array
 from beamsmith.antenna.geometry import Orientation, unit_vectors
-from beamsmith.antenna.impairments import ElementErrors
+from beamsmith.antenna.hardware import Hardware
 from beamsmith.channel.channel_set import RSRP_SUBCARRIERS, ChannelSet, SiteMap
 from beamsmith.channel.imports.deepmimo import is_scenario_file, read_deepmimo
 from beamsmith.channel.imports.ray_tables import read_ray_table
@@ -212,7 +212,7 @@ def _on_device(channels: ChannelSet, options: DeviceOptions) -> ChannelSet:
     if options.calibration is None:
         return channels
     factors = Device(order).meant(read_calibration(options.calibration, array.elements))
-    return replace(channels, errors=ElementErrors(factors, np.zeros((array.elements, 3))))
+    return replace(channels, errors=Hardware(factors, np.zeros((array.elements, 3))))
 
 
 def _warn_if_facing_away(channels: ChannelSet) -> None:

@@ -75,7 +75,7 @@ def evaluate(
         installed = suited_to(drawn, site_name, installed, _name(against, "the installed codebook"), notes)
     try:
         origin = Origin.of(judged)
-        site = through_hardware(drawn, judged, origin, notes)
+        site = through_hardware(drawn, judged, notes)
         jury = HeldOutUsers.of(site)
         result = _judge(judged, origin, installed, site, jury, notes, seed)
     except InputError as error:
@@ -122,7 +122,10 @@ def _judge(
     seed: int,
 ) -> Evaluation:
     floor = origin.floor(site.errors.factors if site.errors else codebook.calibration)
-    if origin.coverage_floor and (share := floor.share(site.array, codebook.weights)) < floor.least_share:
+    if (
+        codebook.purpose.floor_db is not None
+        and (share := floor.share(site.array, codebook.weights)) < floor.least_share
+    ):
         notes.append(f"It was meant to keep a coverage floor, but reaches it in only {percent(share)} of the sector.")
     others = {} if installed is None else {"installed": installed}
     others["steering"] = steering_codebook(site.array, len(codebook), codebook.bits, floor.sector)

@@ -107,7 +107,7 @@ def fit_codebook(
 def _rival(
     against: Codebook | PathLike | None, probes: Codebook, goal: Goal, beam_file: BeamFileOptions | None
 ) -> tuple[str, Codebook]:
-    if against is not None or probes.provenance.get("method") != "probes":
+    if against is not None or probes.probing is None:
         installed = probes if against is None else _installed(against, probes, beam_file)
         return f"the {counted(len(installed), 'installed beam')}", installed
     steering = steering_codebook(probes.array, goal.beams, goal.phase_bits, goal.served)

@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from beamsmith.antenna.impairments import Impairments
+from beamsmith.antenna.impairments import Impairments, SimulatedFaults
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import covariances_of
-from beamsmith.channel.faults import fault_record, with_recorded_faults
+from beamsmith.channel.faults import with_faults
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.split import split
@@ -74,9 +74,9 @@ def learn_codebook(
     check_writable(training.checkpoint, source, output)
     check_curve_file(training.curve, source, output, training.checkpoint)
     site = channels if isinstance(channels, ChannelSet) else read_channels(channels, options=layout)
-    faults = fault_record(impairments or Impairments(), seed)
+    faults = SimulatedFaults(impairments, seed) if impairments and impairments != Impairments() else None
     try:
-        seen, unseen = split(with_recorded_faults(site, faults))
+        seen, unseen = split(with_faults(site, faults))
         codebook = _learn(seen, goal, method, probes, receiver, training, np.random.default_rng(seed), unseen)
     except InputError as error:
         raise InputError(f"{source}: {error}" if source else str(error)) from error
@@ -92,15 +92,14 @@ def learn_codebook(
             "{p95_loss_db:.2f} dB at the 95th percentile."
         ).format(len(losses_db), **quality)
     settings = {name: None if value == np.inf else value for name, value in asdict(receiver).items()}
-    codebook = codebook.noting(
+    codebook = replace(codebook, simulated_faults=faults).noting(
         seed=seed,
         receiver=settings,
         users_without_signal=_count_silent(seen) + unseen.users - len(losses_db),
         held_out={"users": len(losses_db), **quality},
-        **faults,
     )
     findings = [finding]
-    if codebook.provenance["method"] == "best probes":
+    if codebook.hardware.source == "unknown" and "probes_chosen" in codebook.provenance:
         findings.append(
             "The reports fit no model of the array, so these are the best of the probes; try more --probes."
         )

@@ -16,12 +16,11 @@ from beamsmith.core.progress import progress
 from beamsmith.io.tables import write_csv
 from beamsmith.radio.logs import LogOptions, read_reports
 from beamsmith.radio.logs.places import route_blocks
-from beamsmith.radio.reports import Reports
+from beamsmith.radio.reports import Reports, with_unreported
 
 _FOLDS = 5
 _BLOCKS = 40
 _MAX_USERS_TO_CHOOSE_FROM = 20_000
-_UNREPORTED_DB = 6.0  # when choosing, an unreported beam counts as this far below the sweep's weakest report
 
 
 @dataclass(frozen=True)
@@ -154,9 +153,8 @@ def _choices(deficits: Floats, count: int) -> dict[str, Ints]:
     """Return each method's columns of `deficits` (sweeps, beams): the dB below each sweep's best, or NaN."""
     deficits = deficits[:: -(-len(deficits) // _MAX_USERS_TO_CHOOSE_FROM)]
     popular = np.argsort(-(deficits == 0).sum(axis=0), kind="stable")[:count]
-    filled = np.where(np.isnan(deficits), np.nanmax(deficits, axis=1, keepdims=True) + _UNREPORTED_DB, deficits)
     return {
-        "selected": best_rows(np.ascontiguousarray(-filled.T), count),
+        "selected": best_rows(np.ascontiguousarray(with_unreported(-deficits).T), count),
         "most_often_best": popular,
         "evenly_spaced": (2 * np.arange(count) + 1) * deficits.shape[1] // (2 * count),
     }

@@ -12,12 +12,11 @@ from beamsmith.channel.covariance import Covariances
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.channel.split import hold_out_blocks, neighbour_blocks, split
 from beamsmith.channel.storage import read_channels
-from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.codebook import Codebook, Purpose
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.evaluate.held_out import HeldOutUsers
 from beamsmith.codebook.evaluate.matching import suited_to, through_hardware
 from beamsmith.codebook.evaluate.metrics import MAX_LOSS_DB, loss_db
-from beamsmith.codebook.evaluate.origin import Origin
 from beamsmith.codebook.evaluate.verdict import block_interval, percent
 from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.codebook.formats.options import BeamFileOptions
@@ -133,7 +132,7 @@ def two_level(
     wide, children = sweep_split(len(fine), wide, children)
     if (bits := fine.bits if bits is None else bits) is None:
         raise InputError(f"{name}: has complex weights, so give the wide beams' phase bits with --bits")
-    rng, receiver, origin = np.random.default_rng(seed), Receiver(snr_db), Origin.of(fine)
+    rng, receiver = np.random.default_rng(seed), Receiver(snr_db)
     if swept is None:
         estimate, jurors, blocks = _from_channels(source, replace(fine, bits=bits), name, layout, receiver, rng)
     else:
@@ -141,17 +140,20 @@ def two_level(
     if not estimate.trusted:
         raise InputError("the reports on the probes fit no model of the array; check it and the beam numbers")
 
-    known = estimate.directions_known and (probes is not None or origin.directions_known)
+    known = estimate.directions_known and (probes is not None or not any(fine.hardware.ramp_doubt))
     kept = floor_on_hardware(floor or _DEFAULT_FLOOR, estimate.calibration, known)
     fitted = fit_two_level(estimate.users, fine, bits, rng, wide, children, floor and kept)
     share = kept.share(fine.array, fitted.wide.weights)
     if floor and share < kept.least_share:
         _log.warning("%d wide beams reach the coverage floor in only %s of the sector", wide, percent(share))
-    notes = {key: fine.provenance[key] for key in ("simulated_impairments", "calibration") if key in fine.provenance}
     record = floor and {"gain_db": floor.gain_db, **vars(floor.sector), "share": share}
-    beams = replace(fitted.wide.for_hardware_of(fine), calibration=estimate.calibration).noting(
-        method="two-level", narrow_beams=len(fine), children=fitted.children.tolist(), coverage_floor=record, **notes
-    )
+    purpose = Purpose("mean-loss", floor.gain_db if floor else None, (floor or _DEFAULT_FLOOR).sector, two_level=True)
+    beams = replace(
+        fitted.wide.for_hardware_of(fine),
+        hardware=estimate.hardware,
+        purpose=purpose,
+        simulated_faults=fine.simulated_faults,
+    ).noting(method="two-level", narrow_beams=len(fine), children=fitted.children.tolist(), coverage_floor=record)
     result = _judge(replace(fitted, wide=beams), jurors, blocks, receiver, share, probes is not None, rng)
     if output is not None:
         write_codebook(beams, output)
@@ -195,7 +197,7 @@ def _from_channels(
     site = source if isinstance(source, ChannelSet) else read_channels(source, options=layout)
     notes: list[str] = []
     suited_to(site, "the site" if site is source else str(source), narrow, name, notes)
-    site = through_hardware(site, narrow, Origin.of(narrow), notes)
+    site = through_hardware(site, narrow, notes)
     for note in notes:
         _log.warning("%s", note)
     training, jury = split(site)[0], HeldOutUsers.of(site)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from beamsmith.antenna.array import AntennaArray
-from beamsmith.antenna.impairments import UNCALIBRATED
+from beamsmith.antenna.impairments import UNCALIBRATED, SimulatedFaults
 from beamsmith.antenna.phases import nearest_indices, weights_of
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import covariances_of
-from beamsmith.channel.faults import fault_record, with_recorded_faults
+from beamsmith.channel.faults import with_faults
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.channel.split import split
 from beamsmith.channel.storage import write_channels
@@ -99,7 +99,7 @@ def test_aco_recovers_channels_exactly_from_noiseless_power(rng):
 
 
 def test_aco_needs_no_calibration():
-    training, held_out = split(with_recorded_faults(SITE, fault_record(UNCALIBRATED, 0)))
+    training, held_out = split(with_faults(SITE, SimulatedFaults(UNCALIBRATED, 0)))
     faulty = mean_loss_db(covariances_of(held_out), trained("aco", Run(400), training=training).weights)
     assert faulty < mean_loss_db(JUDGES, trained("aco", Run(400)).weights) + 1
 

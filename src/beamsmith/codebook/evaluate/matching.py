@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from beamsmith.antenna.impairments import ElementErrors
 from beamsmith.channel.channel_set import ChannelSet
-from beamsmith.channel.faults import with_recorded_faults
+from beamsmith.channel.faults import with_faults
 from beamsmith.channel.paths import Paths
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.evaluate.origin import Origin
 from beamsmith.core.errors import InputError
 
 _SAME_PLACE_WAVELENGTHS = 0.01
@@ -32,21 +30,21 @@ def suited_to(site: ChannelSet, site_name: str, codebook: Codebook, name: str, n
     return replace(codebook, weights=codebook.weights / excess, array=theirs)
 
 
-def through_hardware(site: ChannelSet, codebook: Codebook, origin: Origin, notes: list[str]) -> ChannelSet:
+def through_hardware(site: ChannelSet, codebook: Codebook, notes: list[str]) -> ChannelSet:
     """Return the channels as the codebook's own array sees them.
 
     Ready-made matrices are taken to include the hardware's offsets. Rays include none.
     """
-    faulty = with_recorded_faults(site, codebook.provenance)
+    faulty = with_faults(site, codebook.simulated_faults)
     if faulty is not site:
         notes.append("All codebooks are judged through the simulated array faults that this one was learned with.")
-    if codebook.calibration is None or faulty.errors is not None or not isinstance(site.source, Paths):
+    if codebook.hardware.is_drawn or faulty.errors is not None or not isinstance(site.source, Paths):
         return faulty
-    if origin.calibration == "estimated":
+    if codebook.hardware.source == "estimated":
         notes.append(
             "This codebook makes up for offsets between the elements that were estimated from reports, but these "
             "channels are those of a perfect array. If its hardware has such offsets, the figures here do not apply."
         )
         return site
     notes.append("All codebooks are judged through the measured calibration offsets that this one carries.")
-    return replace(site, errors=ElementErrors(codebook.calibration, np.zeros((site.array.elements, 3))))
+    return replace(site, errors=codebook.hardware)

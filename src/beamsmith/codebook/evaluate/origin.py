@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from beamsmith.antenna.directions import Sector
-from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.codebook import Codebook, Purpose
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.evaluate.verdict import counted
 from beamsmith.core.arrays import Complexes
@@ -57,11 +57,16 @@ class Origin(_Record):
     coverage_floor: FloorRecord | None = None
     unvisited_azimuths_deg: list[tuple[float, float]] | None = None
     calibration: str | None = None
+    purpose: Purpose = Purpose()
+    directions_known: bool = True
 
     @classmethod
     def of(cls, codebook: Codebook) -> Self:
         """Read the provenance. Another tool may use the same names for other things; those entries are left out."""
         entries = {key: value for key, value in codebook.provenance.items() if value is not None}
+        hardware = codebook.hardware
+        entries |= {"purpose": codebook.purpose, "directions_known": not any(hardware.ramp_doubt)}
+        entries["calibration"] = hardware.source
         try:
             return cls.model_validate(entries)
         except ValidationError as error:
@@ -69,15 +74,9 @@ class Origin(_Record):
             _log.warning("Ignoring the codebook's notes on %s: they are not in beamsmith's form", ", ".join(unusable))
             return cls.model_validate({key: value for key, value in entries.items() if key not in unusable})
 
-    @property
-    def directions_known(self) -> bool:
-        """False if the calibration leaves every direction uncertain by a common shift."""
-        return self.calibration != "estimated" or self.unvisited_azimuths_deg is not None
-
     def floor(self, calibration: Complexes | None) -> CoverageFloor:
         """Return the floor that the codebook was asked to keep, or else the default one."""
-        record = self.coverage_floor or FloorRecord()
-        return CoverageFloor(record.gain_db, Sector(record.azimuth_deg, record.elevation_deg), calibration)
+        return CoverageFloor(self.purpose.floor_db or 0.0, self.purpose.sector, calibration)
 
     def spending_sentence(self) -> str:
         names = {"probes": "probe beam", "transmissions": "beam transmission", "reports": "report"}

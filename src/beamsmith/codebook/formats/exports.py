@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from beamsmith.antenna.phases import nearest_indices
 from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.formats.description import description_of
 from beamsmith.codebook.formats.ns3 import ns3_text
-from beamsmith.codebook.formats.storage import FORMAT, VERSION, description_of, write_codebook
+from beamsmith.codebook.formats.storage import FORMAT, VERSION, write_codebook
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, to_json, write_text, writing
 from beamsmith.io.tables import write_csv
@@ -72,5 +72,5 @@ def _table(codebook: Codebook, values: str) -> NDArray[Any]:
         return np.ascontiguousarray(weights, dtype=complex)
     if codebook.bits is None:
         return np.asarray(np.angle(weights, deg=True) % 360)
-    indices = np.ascontiguousarray(nearest_indices(weights, codebook.bits))
+    indices = np.ascontiguousarray(codebook.written_settings.phase_indices)
     return indices if values == "indices" else np.asarray(indices * 360 / 2**codebook.bits)

@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.array_files import build_array, read_calibration, require_array
+from beamsmith.antenna.hardware import Hardware
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.antenna.phases import MAX_BITS, nearest_indices, weights_of
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
 from beamsmith.codebook.device import Device, parse_element_order
 from beamsmith.codebook.formats.beam_tables import COLUMNS, Stated, table_beams
+from beamsmith.codebook.formats.description import described
 from beamsmith.codebook.formats.exports import VARIABLES
 from beamsmith.codebook.formats.ns3 import parse_ns3
 from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
-from beamsmith.codebook.formats.storage import FORMAT, VERSION, described, read_codebook
+from beamsmith.codebook.formats.storage import FORMAT, VERSION, read_codebook
 from beamsmith.core.arrays import Complexes
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_format, reading
@@ -68,7 +70,7 @@ def read_beams(
 
 def with_device(codebook: Codebook, options: DeviceOptions) -> Codebook:
     """Return the same beams for a device with this element order, phase sign and calibration, fixed from now on."""
-    return _on_device(codebook, options).noting(device_fixed=True)
+    return replace(_on_device(codebook, options), device_fixed=True)
 
 
 def _on_device(codebook: Codebook, options: DeviceOptions) -> Codebook:
@@ -76,11 +78,11 @@ def _on_device(codebook: Codebook, options: DeviceOptions) -> Codebook:
     if options.element_order is not None:
         order = parse_element_order(options.element_order, codebook.array)
     sign = codebook.device.phase_sign if options.phase_sign is None else options.phase_sign
-    calibration = codebook.calibration
+    hardware = codebook.hardware
     if options.calibration is not None:
         # Offsets are measured port by port, and are physical phases whichever way the settings turn.
-        calibration = Device(order).meant(read_calibration(options.calibration, codebook.array.elements))
-    return replace(codebook, device=Device(order, sign), calibration=calibration)
+        hardware = Hardware(Device(order).meant(read_calibration(options.calibration, codebook.array.elements)))
+    return replace(codebook, device=Device(order, sign), hardware=hardware)
 
 
 def adjusted(own: Codebook, like: Codebook | None, array: ArrayOptions, device: DeviceOptions) -> Codebook:
@@ -92,7 +94,7 @@ def adjusted(own: Codebook, like: Codebook | None, array: ArrayOptions, device: 
     if like and None not in (shapes := {drawn.grid_shape, like.array.grid_shape}) and len(shapes) > 1:
         raise InputError(f"has beams for the array {drawn}, not for {like.array}")
     result = _on_device(replace(own, array=drawn), device)
-    if result.device != own.device and (own.device != Device() or "device_fixed" in own.provenance):
+    if result.device != own.device and (own.device != Device() or own.device_fixed):
         raise InputError(
             f"was made for a device with {own.device}, and probes and beams must be loaded alike; "
             "--element-order and --phase-sign are given once, to `beamsmith probes`"
@@ -101,9 +103,7 @@ def adjusted(own: Codebook, like: Codebook | None, array: ArrayOptions, device: 
 
 
 def _loaded(written: Codebook, like: Codebook | None, device: DeviceOptions, name: str) -> Codebook:
-    codebook = _on_device(
-        replace(written, device=like.device, calibration=like.calibration) if like else written, device
-    )
+    codebook = _on_device(replace(written, device=like.device, hardware=like.hardware) if like else written, device)
     return replace(codebook, weights=codebook.device.meant(written.weights)).noting(method="imported", file=name)
 
 

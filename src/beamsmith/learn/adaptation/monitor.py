@@ -19,7 +19,7 @@ from beamsmith.learn.adaptation.change import FALSE_ALARM_RATE, MAX_USERS, MIN_U
 from beamsmith.learn.adaptation.relearning import probes_for, relearn
 from beamsmith.learn.probing.estimation import estimate_users
 from beamsmith.radio.protocol import Radio
-from beamsmith.radio.reports import Reports
+from beamsmith.radio.reports import Reports, with_unreported
 
 Stage: TypeAlias = Literal["routine", "probing", "trial"]
 Outcome: TypeAlias = Literal["started", "reference", "unchanged", "changed", "refitted", "kept", "deployed"]
@@ -79,8 +79,7 @@ class Monitor:
     def __post_init__(self) -> None:
         if self.deployed.bits is None:
             raise InputError("only a codebook of phase indices can be adapted, and this one has complex weights")
-        made = self.deployed.provenance
-        if made.get("objective") == "sum-rate" or "children" in made:
+        if self.deployed.purpose.objective == "sum-rate" or self.deployed.purpose.two_level:
             raise InputError("adaptation raises received power, which would undo a sum-rate or two-level design")
         check_range("the number of beams to adapt", len(self.deployed), 1, _MAX_BEAMS)
 
@@ -174,13 +173,10 @@ class Monitor:
 
 
 def _trial_verdict(reports: Reports, beams: int, changed: Ints, rng: np.random.Generator) -> Verdict:
-    """Compare each user's best level under the two codebooks.
-
-    A user who reports no beam of one codebook got at most its weakest reported level from it, and is given that.
-    """
+    """Compare each user's best level under the two codebooks."""
     columns = np.arange(beams)
     columns[changed] = beams + np.arange(len(changed))
-    levels = np.where(reports.reported, reports.rsrp_dbm, np.nanmin(reports.rsrp_dbm, axis=1, keepdims=True))
+    levels = with_unreported(reports.rsrp_dbm)
     blocks = neighbour_blocks(reports.users, reports.positions_m)
     return compare_levels(levels[:, columns].max(axis=1), levels[:, :beams].max(axis=1), blocks, rng)
 

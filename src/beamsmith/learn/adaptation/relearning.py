@@ -6,7 +6,7 @@ from typing import cast, get_args
 import numpy as np
 
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.evaluate.origin import Origin
+from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.optimise.objectives import Objective
 from beamsmith.codebook.optimise.repair import repair
 from beamsmith.learn.probing.estimation import Estimate
@@ -21,15 +21,16 @@ def probes_for(deployed: Codebook, count: int, reported: int | None, rng: np.ran
     """
     phases = None if deployed.calibration is None else np.exp(1j * np.angle(deployed.calibration))
     probes = design_probes(deployed.array, cast(int, deployed.bits), count, rng, reported, phases)
-    return replace(probes.for_hardware_of(deployed), calibration=phases)
+    known = deployed.hardware if phases is None else replace(deployed.hardware, factors=phases)
+    return replace(probes.for_hardware_of(deployed), hardware=known)
 
 
 def relearn(deployed: Codebook, estimate: Estimate, rng: np.random.Generator) -> Codebook:
     """Return the deployed codebook with the beams that no longer suit `estimate` refitted, for the same aims."""
-    origin, array = Origin.of(deployed), deployed.array
-    objective = cast(Objective, origin.objective if origin.objective in get_args(Objective) else "mean-loss")
-    wanted = origin.floor(None) if origin.coverage_floor else None
-    known = estimate.directions_known and origin.directions_known
+    purpose, array = deployed.purpose, deployed.array
+    objective = cast(Objective, purpose.objective if purpose.objective in get_args(Objective) else "mean-loss")
+    wanted = None if purpose.floor_db is None else CoverageFloor(purpose.floor_db, purpose.sector)
+    known = estimate.directions_known
     goal = Goal(len(deployed), cast(int, deployed.bits), objective, wanted)
     fresh = shape(estimate.users, array, goal, rng, estimate.calibration, known, candidates=deployed.weights)
     floor = wanted and floor_on_hardware(wanted, estimate.calibration, known)
@@ -38,8 +39,11 @@ def relearn(deployed: Codebook, estimate: Estimate, rng: np.random.Generator) ->
     notes = deployed.provenance | repaired.provenance
     if floor is not None:
         share = floor.share(array, repaired.weights)
-        notes["coverage_floor"] |= {"share": share, "met": share >= floor.least_share}
-    if estimate.calibrated == "estimated":
+        notes["coverage_floor"] = (notes.get("coverage_floor") or {}) | {
+            "share": share,
+            "met": share >= floor.least_share,
+        }
+    if estimate.hardware.source == "estimated":
         notes["calibration"] = "estimated"
     notes.pop("estimate", None)  # the figures of the first fit no longer describe these beams
-    return replace(repaired, device=deployed.device, provenance=notes)
+    return replace(deployed, weights=repaired.weights, hardware=estimate.hardware, provenance=notes)

@@ -11,17 +11,16 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-from beamsmith.antenna.array import AntennaArray
-from beamsmith.antenna.phases import nearest_indices
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.formats.storage import described, description_of, write_codebook
+from beamsmith.codebook.formats.description import description_of
+from beamsmith.codebook.formats.storage import beams_of, codebook_from, write_codebook
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_format, reading, to_json, write_text
 from beamsmith.learn.adaptation.change import MAX_USERS, MIN_USERS
 from beamsmith.learn.adaptation.monitor import Monitor, Outcome, Stage, Upkeep
 
 FORMAT = "beamsmith-adaptation"
-VERSION = 1
+VERSION = 2
 STATE, CODEBOOK, SWEEP = "state.json", "codebook.json", "sweep.json"
 _MAX_BYTES = 1 << 28
 _CODEBOOKS = ("deployed", "probes", "candidate")
@@ -66,7 +65,7 @@ def read_monitor(folder: PathLike) -> Monitor:
             problem = error.errors()[0]
             raise InputError(f"`{'.'.join(map(str, problem['loc']))}`: {problem['msg']}") from error
         reference = fields.pop("reference_dbm")
-        fields.update({name: _from_json(fields[name]) for name in _CODEBOOKS})
+        fields.update({name: codebook_from(fields[name]) for name in _CODEBOOKS if fields[name] is not None})
         watch = Monitor(**fields)
         if (watch.stage == "probing" and not watch.probes) or (watch.stage == "trial" and not len(watch.changed_beams)):
             raise InputError(f"is at the {watch.stage} stage, but holds no beams for it")
@@ -80,14 +79,4 @@ def read_monitor(folder: PathLike) -> Monitor:
 
 
 def _to_json(codebook: Codebook | None) -> dict[str, Any] | None:
-    if codebook is None or codebook.bits is None:
-        return None
-    indices = nearest_indices(codebook.device.written(codebook.weights), codebook.bits)
-    return {"bits": codebook.bits, "phase_indices": indices, **description_of(codebook)}
-
-
-def _from_json(content: dict[str, Any] | None) -> Codebook | None:
-    if content is None:
-        return None
-    array = AntennaArray.from_json(content["array"])
-    return described(Codebook.from_indices(np.array(content["phase_indices"]), content["bits"], array), content)
+    return None if codebook is None else {"bits": codebook.bits, **beams_of(codebook), **description_of(codebook)}

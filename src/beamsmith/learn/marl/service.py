@@ -4,17 +4,12 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from beamsmith.core.arrays import Floats, Ints, from_db, to_db
+from beamsmith.radio.reports import with_unreported
 
 # A takeover costs an agent what it has learned, so the users' total gain must exceed the noise of their reports:
 # this many dB, times the root of the number of users who pick the old beam or the new one.
 _TAKEOVER_MARGIN_DB = 3.0
-_UNREPORTED_DB = 1.0
 _HARMLESS_LEAKAGE = 0.1  # all other beams together, against the user's own
-
-
-def _filled(rsrp_dbm: Floats) -> Floats:
-    """Count a beam that a user did not report as just below its weakest report."""
-    return np.where(np.isnan(rsrp_dbm), np.nanmin(rsrp_dbm, axis=1, keepdims=True) - _UNREPORTED_DB, rsrp_dbm)
 
 
 def pick_beams(rsrp_dbm: Floats) -> Ints:
@@ -24,7 +19,7 @@ def pick_beams(rsrp_dbm: Floats) -> Ints:
     highest total in dB: two users on one beam could never be served together.
     """
     heard, picked = ~np.isnan(rsrp_dbm).all(axis=1), np.full(len(rsrp_dbm), -1)
-    levels_dbm = _filled(rsrp_dbm[heard])
+    levels_dbm = with_unreported(rsrp_dbm[heard])
     few = len(levels_dbm) <= levels_dbm.shape[1]
     picked[heard] = linear_sum_assignment(levels_dbm, maximize=True)[1] if few else levels_dbm.argmax(axis=1)
     return picked
@@ -37,7 +32,7 @@ def choose_service(rsrp_dbm: Floats, agents: int, takeovers: bool, leakage_weigh
     sum over users of S − `leakage_weight` × (I / S + 0.1), each term in dB, where S is the user's best beam and I is
     the sum of the others. Where every user has a beam to itself, each agent takes what is strongest for its user.
     """
-    rsrp_dbm = _filled(rsrp_dbm[~np.isnan(rsrp_dbm).all(axis=1)])
+    rsrp_dbm = with_unreported(rsrp_dbm[~np.isnan(rsrp_dbm).all(axis=1)])
     chosen = np.arange(agents)
     if len(rsrp_dbm) <= agents:
         for levels_dbm, agent in zip(rsrp_dbm, pick_beams(rsrp_dbm[:, :agents]), strict=True):

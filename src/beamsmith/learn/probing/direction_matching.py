@@ -60,7 +60,7 @@ def _match(low: Floats, high: Floats, templates: Floats, misfits: Floats, amplit
 def matched_users(reports: Reports, probes: Codebook) -> Covariances:
     """Return one path for each user who has a signal. The array must be calibrated."""
     observations = Observations.of(reports.subset(has_signal(reports)))
-    if probes.provenance.get("reported"):
+    if probes.probing and probes.probing.reported:
         observations = observations.with_missing_as_weak()
     responses = probes.array.response(direction_grid(probes.array, 4)).astype(np.complex64)
     templates = templates_of(responses, probes.weights)

@@ -1,12 +1,12 @@
 """From reports to an estimate of every user's channel."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.directions import direction_grid
+from beamsmith.antenna.hardware import ANY_RAMP, Hardware
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.core.arrays import Bools, Complexes, Floats, squared_magnitude
@@ -34,17 +34,22 @@ _VALUES_PER_CHUNK = 1 << 21
 class Estimate:
     """Every user's channel in √mW, in the order of the reports. Users with no signal have a bound of zero.
 
-    `calibration` (elements,) is how the hardware differs from the drawn array, if it does, and `calibrated` says
-    where that came from. It is "unknown" when the reports could not confirm any geometry.
+    The channels are those of the ports, so a user receives `users.power(hardware.driven(weights))`.
     `explained` is the share of the variation in hidden reports that the estimate predicts, if any could be hidden.
     """
 
     users: Covariances
-    calibration: Complexes | None
-    calibrated: Literal["as drawn", "estimated", "unknown"]
-    directions_known: bool
+    hardware: Hardware
     explained: float | None
     trusted: bool
+
+    @property
+    def calibration(self) -> Complexes | None:
+        return None if self.hardware.is_drawn else self.hardware.factors
+
+    @property
+    def directions_known(self) -> bool:
+        return self.hardware.directions_known
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,14 +94,13 @@ def estimate_users(reports: Reports, probes: Codebook, rng: np.random.Generator)
 
     explained = None if np.isinf(reading.error) else 1 - reading.error
     needs_no_geometry = observations.values_per_user >= 3 * array.elements and (explained or 0) > 0.5
-    return Estimate(
-        users,
-        factors if reading.confirmed else probes.calibration,
-        "unknown" if not reading.confirmed else "as drawn" if reading.factors is None else "estimated",
-        reading.confirmed and reading.directions_known,
-        explained,
-        trusted=reading.confirmed or bool(needs_no_geometry),
-    )
+    hardware = probes.hardware
+    if not reading.confirmed:
+        hardware = replace(hardware, source="unknown")
+    elif factors is not None and reading.factors is not None:
+        doubt = hardware.ramp_doubt if reading.directions_known else (ANY_RAMP, ANY_RAMP)
+        hardware = Hardware(factors, source="estimated", ramp_doubt=doubt)
+    return Estimate(users, hardware, explained, trusted=reading.confirmed or bool(needs_no_geometry))
 
 
 def _check_variation(level_dbm: Floats, array: AntennaArray) -> None:

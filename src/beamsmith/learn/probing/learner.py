@@ -15,7 +15,7 @@ from beamsmith.learn.probing.observations import has_signal
 from beamsmith.learn.probing.probes import design_probes
 from beamsmith.learn.probing.shaping import Goal, shape
 from beamsmith.radio.protocol import Radio
-from beamsmith.radio.reports import Reports
+from beamsmith.radio.reports import Reports, with_unreported
 
 
 @one_blas_thread()
@@ -43,17 +43,17 @@ def fit_reports(
     if estimate.trusted:
         calibration, known = estimate.calibration, estimate.directions_known
         codebook = shape(estimate.users, probes.array, goal, rng, calibration, known, candidates=probes.weights)
-        if probes.bits == 1 and estimate.calibrated == "estimated":
+        if probes.bits == 1 and estimate.hardware.source == "estimated":
             # Real weights cannot tell the offsets from their conjugates, which mirror every direction.
             codebook = codebook.noting(unvisited_azimuths_deg=None)
     else:
         codebook = _best_probes(reports, probes, goal)
     spent = {"probes": len(probes), "transmissions": len(probes), "reports": int(reports.reported.sum())}
-    return replace(codebook.for_hardware_of(probes), calibration=estimate.calibration).noting(
+    return replace(codebook.for_hardware_of(probes), hardware=estimate.hardware).noting(
         method="probe" if estimate.trusted else "best probes",
         measurements=spent | {"users": reports.users},
         users_without_signal=reports.users - heard,
-        calibration=estimate.calibrated,
+        calibration=estimate.hardware.source,
     )
 
 
@@ -63,8 +63,6 @@ def _best_probes(reports: Reports, probes: Codebook, goal: Goal) -> Codebook:
             f"the reports fit no model of this array, and the probes cannot stand in for {goal.beams} beams; "
             f"check the array and the beam numbers, or log all of {2 * probes.array.elements} probes"
         )
-    level_dbm = reports.rsrp_dbm[has_signal(reports)]
-    unreported_dbm = np.nanmin(level_dbm, axis=1, keepdims=True) - 3
-    chosen = best_subset(from_db(np.where(np.isnan(level_dbm), unreported_dbm, level_dbm)), goal.beams)
+    chosen = best_subset(from_db(with_unreported(reports.rsrp_dbm[has_signal(reports)])), goal.beams)
     notes = {"probes_chosen": chosen.tolist(), "objective": "mean-loss", "coverage_floor": None}
     return Codebook(probes.weights[chosen], probes.array, goal.phase_bits, notes)

@@ -1,11 +1,13 @@
 """The beams to send while learning."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.directions import direction_grid, from_cosines, resolvable_beams
 from beamsmith.antenna.phases import matched_indices, nearest_indices
-from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
+from beamsmith.codebook.codebook import MAX_BEAMS, Codebook, Probing
 from beamsmith.core.arrays import Complexes, complex_normal
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import check_range
@@ -43,7 +45,8 @@ def design_probes(
     # In order, neighbouring probes are shifted copies, and a log that numbers them from 1 would fit as well as from 0.
     indices = rng.permutation(indices) if directional else indices
     kind = "directional" if directional else "multi-armed"
-    return Codebook.from_indices(indices, bits, array, method="probes", kind=kind, reported=reported)
+    probes = Codebook.from_indices(indices, bits, array, method="probes", kind=kind, reported=reported)
+    return replace(probes, probing=Probing(reported))
 
 
 def _multi_armed(array: AntennaArray, count: int, rng: np.random.Generator) -> Complexes:

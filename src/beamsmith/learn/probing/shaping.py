@@ -7,9 +7,10 @@ import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.directions import Sector, direction_grid, from_cosines, resolvable_beams
+from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.antenna.phases import phase_levels
 from beamsmith.channel.covariance import Covariances
-from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.codebook import Codebook, Purpose
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.optimise.fitting import MAX_FITTED_BEAMS, MAX_FITTED_USERS, check_support, fit_beams, keep_floor
@@ -108,7 +109,11 @@ def shape(
         record |= {"cost_db": cost_db, "directions_known": directions_known}
     tells_azimuth = directions_known and resolvable_beams(array)[0] > 1
     unvisited = unvisited_azimuths_deg(users, array, goal.served, calibration) if tells_azimuth else None
-    return replace(codebook, calibration=calibration).noting(coverage_floor=record, unvisited_azimuths_deg=unvisited)
+    hardware = AS_DRAWN if calibration is None else Hardware(calibration)
+    purpose = Purpose(goal.objective, floor.gain_db if floor else None, goal.served)
+    return replace(codebook, hardware=hardware, purpose=purpose).noting(
+        coverage_floor=record, unvisited_azimuths_deg=unvisited
+    )
 
 
 def floor_on_hardware(floor: CoverageFloor, calibration: Complexes | None, directions_known: bool) -> CoverageFloor:
