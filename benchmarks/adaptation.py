@@ -65,7 +65,9 @@ def recover(deployed, before, after, seed):
     training, held_out = split(after)
     jury, radio = covariances_of(held_out), SimulatedRadio(training, rng)
     factors = after.errors and after.errors.factors / np.sqrt(np.mean(abs(after.errors.factors) ** 2))
-    exact = shape(covariances_of(training), after.array, GOAL, rng, factors)
+    exact = shape(
+        covariances_of(training), after.array, GOAL, rng, Hardware() if factors is None else Hardware(factors)
+    )
 
     def gap_db(codebook):
         return np.nanmean(loss_db(jury, codebook.weights) - loss_db(jury, exact.weights))

@@ -86,7 +86,7 @@ def test_drifted_phases_are_repaired_and_the_floor_is_kept(rng):
     )
     *_, repaired = keep_up(SimulatedRadio(drifted, rng), watch, 300)
     assert mean_loss_db(repaired.deployed, drifted) < mean_loss_db(watch.deployed, drifted) - 2
-    assert CoverageFloor(-3, calibration=errors.factors).share(ARRAY, repaired.deployed.weights) > 0.9
+    assert CoverageFloor(-3, hardware=errors).share(ARRAY, repaired.deployed.weights) > 0.9
 
 
 def test_a_candidate_that_measures_worse_is_not_deployed_and_probing_is_tried_again(deployed, rng):

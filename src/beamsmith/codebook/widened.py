@@ -1,14 +1,15 @@
 """Beams that tile a sector with no measurement: the rival that a good engineer would install."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.directions import Sector, resolvable_beams
-from beamsmith.antenna.phases import nearest_indices, weights_of
-from beamsmith.channel.covariance import Covariances
+from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
+from beamsmith.codebook.coverage import users_toward
 from beamsmith.codebook.optimise.ascent import ascend
 from beamsmith.codebook.optimise.objectives import SHORTFALL, TARGET, Demand
 from beamsmith.codebook.optimise.optimiser import unit_weights
@@ -23,7 +24,9 @@ _MAX_WIDENED_BEAMS = 256
 _DIPS = 0.3  # this worst share of the directions counts twice, which buys 0.3 dB in the tail for 0.05 dB in the mean
 
 
-def widened_codebook(array: AntennaArray, beams: int, bits: int | None, sector: Sector | None = None) -> Codebook:
+def widened_codebook(
+    array: AntennaArray, beams: int, bits: int | None, sector: Sector | None = None, hardware: Hardware = AS_DRAWN
+) -> Codebook:
     """Return beams that share the sector's directions evenly, each as flat and strong over its tile as it can be.
 
     Each starts as the quadratic phase −2π (u y + Δu y² / 2L), which spreads an aperture L over the direction cosines
@@ -32,31 +35,35 @@ def widened_codebook(array: AntennaArray, beams: int, bits: int | None, sector: 
     """
     check_range("the number of beams", beams, 1, MAX_BEAMS)
     if beams > _MAX_WIDENED_BEAMS:
-        return steering_codebook(array, beams, bits, sector).noting(method="widened")
-    return _widened(array, beams, bits, sector or Sector()).noting(method="widened")
+        return steering_codebook(array, beams, bits, sector, hardware).noting(method="widened")
+    return _widened(array, beams, bits, sector or Sector(), hardware).noting(method="widened")
 
 
 @lru_cache(maxsize=16)
 @one_blas_thread()
-def _widened(array: AntennaArray, beams: int, bits: int | None, sector: Sector) -> Codebook:
+def _widened(array: AntennaArray, beams: int, bits: int | None, sector: Sector, hardware: Hardware) -> Codebook:
     rng = np.random.default_rng(0)
     directions = sector.directions(array).reshape(-1, 3)
     sample = directions[np.sort(rng.permutation(len(directions))[:_MAX_DIRECTIONS])]
-    demand = Demand.of(Covariances.from_components(array.response(sample)[:, None]), "mean-loss")
+    demand = Demand.of(users_toward(array, sample, hardware), "mean-loss", hardware)
     if bits == 1:  # real weights mirror every beam, so half of the sector is enough
         directions[:, 1] = np.abs(directions[:, 1])
     most_rows = int(min(np.ceil(np.ptp(directions[:, 2]) * resolvable_beams(array)[1] / 2) + 1, beams))
     tilings = np.array([_chirps(array, directions, beams, rows) for rows in range(1, most_rows + 1)])
+    tilings = -np.angle(hardware.at_ports(np.exp(-1j * tilings)))
     best = np.argsort([-demand.score(weights) for weights in unit_weights(tilings)])[: 3 if beams <= 16 else 1]
-    weights = max(unit_weights(relax(demand, tilings[best], 60, 0.2, rng)), key=demand.score)
+    weights = max(
+        unit_weights(relax(demand, tilings[best], 150 if array.elements <= 256 else 50, 0.2, rng)), key=demand.score
+    )
     demand.terms[:, SHORTFALL] = 1 / len(sample)
     demand.terms[:, TARGET] = np.log(np.quantile(demand.gains(weights).max(axis=0), _DIPS))
     weights = unit_weights(relax(demand, np.angle(weights)[None], 40, 0.08, rng))[0]
     if bits is None:
-        return Codebook(weights.astype(complex), array)
+        return Codebook(weights.astype(complex), array, hardware=hardware)
     finalists = [ascend(demand, weights, bits, roundings=8 // min(bits, 4))]
-    finalists.append(nearest_indices(steering_codebook(array, beams, bits, sector).weights, bits))
-    return Codebook.from_indices(max(finalists, key=lambda found: demand.score(weights_of(found, bits))), bits, array)
+    finalists.append(steering_codebook(array, beams, bits, sector, hardware).phase_indices)
+    indices = max(finalists, key=lambda found: demand.score(demand.driven(found, bits)))
+    return replace(Codebook.from_indices(indices, bits, array), hardware=hardware)
 
 
 def _chirps(array: AntennaArray, directions: Floats, beams: int, rows: int) -> Floats:

@@ -98,8 +98,10 @@ class _Problem:
         vectors = (users.vectors / np.sqrt(np.median(users.element_power))).astype(np.complex64)
         count = 1 if users.users <= together else min(_JUDGING_MEMBERS // together, 20 * users.users)
         groups = np.ascontiguousarray(draw_groups(users.users, min(together, users.users), count, rng))
-        sector = floor.responses(start.array) / np.sqrt(from_db(floor.gain_db)) if floor else np.zeros((0, 0, 0))
-        sector = sector.reshape(-1, users.elements).astype(np.complex64)
+        sector = np.zeros((0, users.elements), np.complex64)
+        if floor is not None:
+            toward = floor.users(start.array)
+            sector = toward.vectors[toward.starts[:-1]] / np.float32(np.sqrt(from_db(floor.gain_db)))
         return cls(replace(users, vectors=vectors), _fading(users, rng), groups, float(from_db(-snr_db)), sector)
 
     def evaluate(self, weights: Complexes, price: float, tie_width: float) -> tuple[float, Complexes, Floats, float]:

@@ -10,9 +10,10 @@ from matplotlib.patches import Rectangle
 
 from beamsmith.antenna.directions import resolvable_beams
 from beamsmith.antenna.geometry import unit_vectors
+from beamsmith.antenna.hardware import Hardware
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.coverage import CoverageFloor
-from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, to_db
+from beamsmith.codebook.coverage import CoverageFloor, users_toward
+from beamsmith.core.arrays import Floats, Ints, to_db
 from beamsmith.core.compiled import chunks
 from beamsmith.report.style import COLOURS, FAINT, INK, MUTED, new_figure
 
@@ -25,11 +26,11 @@ def beam_colours(beams: int) -> list[str]:
     return [COLOURS[beam % len(COLOURS)] for beam in range(beams)]
 
 
-def beam_gains(codebook: Codebook, factors: Complexes | None, directions: Floats) -> Floats:
-    """Return |Σₙ factorₙ wₙ exp(j2π rₙ·u)|², the gain over one element (..., beams), toward directions u (..., 3)."""
-    weights, flat = codebook.weights * (1 if factors is None else factors), directions.reshape(-1, 3)
-    parts = [codebook.array.response(flat[part]) @ weights.T for part in chunks(len(flat), 2048)]
-    return squared_magnitude(np.concatenate(parts)).reshape(*directions.shape[:-1], -1)
+def beam_gains(codebook: Codebook, hardware: Hardware, directions: Floats) -> Floats:
+    """Return the gain over one element (..., beams) that this hardware gives toward directions (..., 3)."""
+    weights, flat = hardware.driven(codebook.weights), directions.reshape(-1, 3)
+    parts = [users_toward(codebook.array, flat[part], hardware).power(weights) for part in chunks(len(flat), 2048)]
+    return np.concatenate(parts).reshape(*directions.shape[:-1], -1)
 
 
 def pattern_figure(codebook: Codebook, floor: CoverageFloor, unvisited_deg: Sequence[tuple[float, float]]) -> Figure:
@@ -38,7 +39,7 @@ def pattern_figure(codebook: Codebook, floor: CoverageFloor, unvisited_deg: Sequ
     if resolvable_beams(codebook.array)[1] > 1:
         return _pattern_images(codebook, floor, reach_deg)
     azimuths = np.linspace(-reach_deg, reach_deg, 1441)
-    gain_db = to_db(beam_gains(codebook, floor.calibration, unit_vectors(np.pi / 2, np.radians(azimuths))) + 1e-9)
+    gain_db = to_db(beam_gains(codebook, floor.hardware, unit_vectors(np.pi / 2, np.radians(azimuths))) + 1e-9)
     best, top_db = gain_db.argmax(axis=1), gain_db.max(axis=1)
     colours = beam_colours(len(codebook))
     with new_figure(size_in=(7.2, 3.6)) as (figure, (axes,)):
@@ -63,7 +64,7 @@ def _pattern_images(codebook: Codebook, floor: CoverageFloor, reach_deg: int) ->
     azimuths, elevations = np.linspace(-reach_deg, reach_deg, 181), np.linspace(-90, 90, 121)
     shown = len(codebook) if len(codebook) <= len(COLOURS) else 0
     rows = unit_vectors(np.radians(90 - elevations[:, None]), np.radians(azimuths))
-    gains = (beam_gains(codebook, floor.calibration, row) for row in rows)
+    gains = (beam_gains(codebook, floor.hardware, row) for row in rows)
     images_db = to_db(np.array([np.column_stack([row[:, :shown], row.max(axis=1)]) for row in gains]) + 1e-9)
     columns = int(np.ceil(np.sqrt(shown + 1)))
     lines = -(-(shown + 1) // columns)

@@ -38,7 +38,7 @@ def map_sections(codebook: Codebook, users: ServedUsers | None, floor: CoverageF
         return []
     lobes = " The triangle is the mast, and the lobes show each beam's field strength." if users.site_map else ""
     caption = f"Users coloured by their best beam. {remark}{lobes}"
-    return [Section("Who each beam serves", [Picture(site_figure(codebook, users, floor.calibration), caption)])]
+    return [Section("Who each beam serves", [Picture(site_figure(codebook, users, floor.hardware), caption)])]
 
 
 def _cell(figure: Interval, spec: str) -> str:
@@ -109,7 +109,7 @@ def beams_section(codebook: Codebook, origin: Origin, floor: CoverageFloor) -> S
     caption = "Beam patterns, without the element's own pattern. Azimuth is positive to the left of the array's normal."
     if resolvable_beams(codebook.array)[1] > 1:
         caption += " The white box is the sector."
-    if floor.calibration is not None:
+    if not floor.hardware.is_drawn:
         caption += " They include the offsets between the elements."
     elif origin.calibration == "estimated":
         caption += " They are drawn for a calibrated array. The real one is not, so its patterns and coverage differ."

@@ -34,7 +34,7 @@ def fit_page(
     `doubts` say why the log is too thin to trust. `beam_counts` names the rivals whose size is not `codebook`'s.
     """
     origin = Origin.of(codebook)
-    floor = origin.floor(codebook.calibration)
+    floor = origin.floor(codebook.hardware)
     lead: list[Block] = [Notice(" ".join(["This log is too thin to trust.", *doubts]))] if doubts else []
     if verdict is None:
         lead.append("This log cannot say whether this codebook is better.")

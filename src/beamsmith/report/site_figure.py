@@ -10,10 +10,11 @@ from matplotlib.lines import Line2D
 
 from beamsmith.antenna.directions import resolvable_beams
 from beamsmith.antenna.geometry import Orientation, unit_vectors
+from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.channel.channel_set import SiteMap
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.verdict import percent
-from beamsmith.core.arrays import Complexes, Floats, Ints
+from beamsmith.core.arrays import Floats, Ints
 from beamsmith.report.beam_figures import beam_colours, beam_gains
 from beamsmith.report.style import COLOURS, INK, MUTED, new_figure
 
@@ -33,7 +34,7 @@ class ServedUsers:
     orientation: Orientation | None = None
 
 
-def site_figure(codebook: Codebook, users: ServedUsers, factors: Complexes | None = None) -> Figure:
+def site_figure(codebook: Codebook, users: ServedUsers, hardware: Hardware = AS_DRAWN) -> Figure:
     """Draw the users, north up. With a site map, add the buildings, and the mast with its beams' lobes."""
     ground, site_map = users.positions_m[:, :2], users.site_map
     low, high = _view(ground if site_map is None else np.vstack([ground, site_map.mast_m[:2]]))
@@ -50,7 +51,7 @@ def site_figure(codebook: Codebook, users: ServedUsers, factors: Complexes | Non
         if site_map is not None:
             _draw_buildings(axes, site_map, low, high)
             if users.orientation is not None and len(codebook) <= 4 * len(COLOURS):
-                _draw_lobes(axes, codebook, factors, users.orientation, site_map.mast_m, 0.2 * max(width_m, height_m))
+                _draw_lobes(axes, codebook, hardware, users.orientation, site_map.mast_m, 0.2 * max(width_m, height_m))
             axes.plot(*site_map.mast_m[:2], "^", ms=11, color=INK, mec="white", mew=1.3, zorder=6)
             _label(axes, 0.99, 0.012, site_map.credit, ha="right", size=7.5, color=MUTED)
         _draw_scale(axes, width_m)
@@ -76,13 +77,13 @@ def _draw_buildings(axes: Axes, site_map: SiteMap, low: Floats, high: Floats) ->
 
 
 def _draw_lobes(
-    axes: Axes, codebook: Codebook, factors: Complexes | None, facing: Orientation, mast_m: Floats, reach_m: float
+    axes: Axes, codebook: Codebook, hardware: Hardware, facing: Orientation, mast_m: Floats, reach_m: float
 ) -> None:
     """Each lobe's length is the field strength at that azimuth, at the best elevation below the horizon."""
     azimuths = np.radians(facing.azimuth_deg + np.linspace(-90, 90, 721))
     below_deg = np.arange(0, 61, 3) if resolvable_beams(codebook.array)[1] > 1 else np.zeros(1)
     directions = unit_vectors(np.radians(90 + below_deg[:, None]), azimuths) @ facing.rotation
-    strength = np.sqrt(beam_gains(codebook, factors, directions).max(axis=0))
+    strength = np.sqrt(beam_gains(codebook, hardware, directions).max(axis=0))
     headings = np.column_stack([np.cos(azimuths), np.sin(azimuths)])
     for lengths, colour in zip(strength.T / strength.max(), beam_colours(len(codebook)), strict=True):
         outline = mast_m[:2] + reach_m * np.vstack([[0, 0], lengths[:, None] * headings])

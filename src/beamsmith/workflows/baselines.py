@@ -46,11 +46,12 @@ class _Fitter:
         """Return those baselines with this many beams that the training users can support."""
         array, rng = self.training.array, np.random.default_rng([self.seed, beams])
         codebooks = {"steering": steering_codebook(array, beams, self.result.codebook.bits, self.result.floor.sector)}
-        calibration = self.result.floor.calibration
         if beams <= min(self.users.users, MAX_FITTED_BEAMS):
             if beams <= len(steering_grid(array, None)):
                 codebooks["steering_best"] = best_steering_subset(self.users, array, beams, self.bits)
-            codebooks["full_channel"] = shape(self.users, array, Goal(beams, self.bits, floor=None), rng, calibration)
+            codebooks["full_channel"] = shape(
+                self.users, array, Goal(beams, self.bits, floor=None), rng, self.result.floor.hardware
+            )
         return codebooks
 
     def _probe(self, rng: np.random.Generator) -> tuple[Reports, Codebook] | None:

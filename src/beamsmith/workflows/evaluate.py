@@ -121,7 +121,7 @@ def _judge(
     notes: list[str],
     seed: int,
 ) -> Evaluation:
-    floor = origin.floor(site.errors.factors if site.errors else codebook.calibration)
+    floor = origin.floor(site.errors or codebook.hardware)
     if (
         codebook.purpose.floor_db is not None
         and (share := floor.share(site.array, codebook.weights)) < floor.least_share
@@ -183,6 +183,6 @@ def _draw(
         beam = np.where(users.bound > 0, np.concatenate(best), NO_SIGNAL)
         served = ServedUsers(site.positions_m[drawn], beam, site.site_map, site.orientation)
         if picture is not None:
-            save_figure(site_figure(result.codebook, served, result.floor.calibration), picture)
+            save_figure(site_figure(result.codebook, served, result.floor.hardware), picture)
     if report is not None:
         write_page(evaluation_page(result, served, title, links.sections() if links else ()), report)

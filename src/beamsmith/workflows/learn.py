@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
+from beamsmith.antenna.hardware import AS_DRAWN
 from beamsmith.antenna.impairments import Impairments, SimulatedFaults
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import covariances_of
@@ -143,9 +144,8 @@ def _learn(
     if method == "best-steering":
         return best_steering_subset(covariances_of(seen), seen.array, goal.beams, goal.phase_bits)
     if method == "full-channel":
-        offsets = None if seen.errors is None else seen.errors.factors
         exact = replace(goal, smoothing_beamwidths=0)
-        return shape(covariances_of(seen), seen.array, exact, rng, offsets).noting(method=method)
+        return shape(covariances_of(seen), seen.array, exact, rng, seen.errors or AS_DRAWN).noting(method=method)
 
     learner = find_learner(marl_learner(training.preset) if training.preset else method)
     usual = 3 * seen.array.elements + 1 if learner.per_element else probes if learner.budgets else DEFAULT_TRANSMISSIONS

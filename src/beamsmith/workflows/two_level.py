@@ -30,7 +30,6 @@ from beamsmith.core.intervals import Interval
 from beamsmith.io.tables import WORKBOOK_SUFFIXES
 from beamsmith.learn.adaptation.relearning import probes_for
 from beamsmith.learn.probing.estimation import Estimate, estimate_users
-from beamsmith.learn.probing.shaping import floor_on_hardware
 from beamsmith.radio.log_options import LogOptions
 from beamsmith.radio.logs import read_reports
 from beamsmith.radio.receiver import Receiver
@@ -140,8 +139,8 @@ def two_level(
     if not estimate.trusted:
         raise InputError("the reports on the probes fit no model of the array; check it and the beam numbers")
 
-    known = estimate.directions_known and (probes is not None or not any(fine.hardware.ramp_doubt))
-    kept = floor_on_hardware(floor or _DEFAULT_FLOOR, estimate.calibration, known)
+    doubt = (fine if probes is None and any(fine.hardware.ramp_doubt) else estimate).hardware.ramp_doubt
+    kept = (floor or _DEFAULT_FLOOR).on(replace(estimate.hardware, ramp_doubt=doubt))
     fitted = fit_two_level(estimate.users, fine, bits, rng, wide, children, floor and kept)
     share = kept.share(fine.array, fitted.wide.weights)
     if floor and share < kept.least_share:

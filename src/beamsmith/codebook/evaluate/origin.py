@@ -7,10 +7,10 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from beamsmith.antenna.directions import Sector
+from beamsmith.antenna.hardware import Hardware
 from beamsmith.codebook.codebook import Codebook, Purpose
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.evaluate.verdict import counted
-from beamsmith.core.arrays import Complexes
 
 _log = logging.getLogger("beamsmith")
 
@@ -74,9 +74,9 @@ class Origin(_Record):
             _log.warning("Ignoring the codebook's notes on %s: they are not in beamsmith's form", ", ".join(unusable))
             return cls.model_validate({key: value for key, value in entries.items() if key not in unusable})
 
-    def floor(self, calibration: Complexes | None) -> CoverageFloor:
+    def floor(self, hardware: Hardware) -> CoverageFloor:
         """Return the floor that the codebook was asked to keep, or else the default one."""
-        return CoverageFloor(self.purpose.floor_db or 0.0, self.purpose.sector, calibration)
+        return CoverageFloor(self.purpose.floor_db or 0.0, self.purpose.sector, hardware)
 
     def spending_sentence(self) -> str:
         names = {"probes": "probe beam", "transmissions": "beam transmission", "reports": "report"}

@@ -3,6 +3,7 @@
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.antenna.phases import matched_indices, nearest_indices, weights_of
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
@@ -12,7 +13,7 @@ from beamsmith.codebook.optimise.objectives import SHORTFALL, TARGET, Demand, Ob
 from beamsmith.codebook.optimise.optimiser import unit_weights
 from beamsmith.codebook.optimise.relaxation import relax
 from beamsmith.codebook.selection import best_rows, improve_by_swaps
-from beamsmith.codebook.steering import steering_grid
+from beamsmith.codebook.steering import steer, useful_directions
 from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.compiled import map_threads
@@ -38,6 +39,7 @@ def fit_beams(
     floor: CoverageFloor | None = None,
     start: Codebook | None = None,
     candidates: Complexes | None = None,
+    hardware: Hardware = AS_DRAWN,
 ) -> Codebook:
     """Return the beams that serve these users best.
 
@@ -49,7 +51,7 @@ def fit_beams(
     check_range("the number of beams", beams, 1, MAX_FITTED_BEAMS)
     if users.users > MAX_FITTED_USERS:
         users = users.subset(rng.choice(users.users, MAX_FITTED_USERS, replace=False))
-    demand = Demand.of(users, objective)
+    demand = Demand.of(users, objective, hardware)
     check_support(beams, demand.users.users)
     if start is not None and len(start) != beams:
         raise InputError(f"the starting codebook has {len(start)} beams, not {beams}")
@@ -80,7 +82,7 @@ def keep_floor(
     """Reshape quantised beams as little as is needed to reach the floor."""
     if codebook.bits is None:
         raise InputError("only quantised beams can be reshaped")
-    demand = Demand.of(users, objective)
+    demand = Demand.of(users, objective, floor.hardware)
     demand = demand.stressing_tail(codebook.weights) if objective == "coverage" else demand
     return _raise_to_floor(codebook, codebook.bits, demand, floor, rng)
 
@@ -90,7 +92,9 @@ def _candidate_pool(
 ) -> Complexes:
     sample = demand.subset(rng.permutation(demand.users.users)[:1000])
     strongest = sample.users.vectors[sample.users.starts[:-1]]
-    given = steering_grid(array, bits).weights
+    given = steer(
+        array, useful_directions(sample.users, array, _MAX_CANDIDATES, demand.hardware), bits, demand.hardware
+    ).weights
     if extra is not None:
         given = np.concatenate([given, weights_of(nearest_indices(extra, bits), bits)])
     if len(given) > _MAX_CANDIDATES:
@@ -122,7 +126,7 @@ def _search(
     # Rounding changes the ranking when there are few bits, so the rounded beams compete too.
     rounded = _best_mix(demand, weights_of(nearest_indices(np.concatenate([[chosen], explored]), bits), bits))
     finalists = map_threads(lambda job: ascend(demand, job[0], bits, job[1]), [(relaxed, 4), (rounded, 1)])
-    return max(finalists, key=lambda indices: demand.score(weights_of(indices, bits)))
+    return max(finalists, key=lambda indices: demand.score(demand.driven(indices, bits)))
 
 
 def _best_mix(demand: Demand, codebooks: Complexes) -> Complexes:
@@ -144,7 +148,7 @@ def _raise_to_floor(
     array, best = codebook.array, codebook
     wanted = floor.least_share + _SPARE_SHARE
     best_share = floor.share(array, codebook.weights)
-    directions = Covariances.from_components(floor.responses(array).reshape(-1, 1, array.elements))
+    directions = floor.users(array)
     sector = Demand.of(directions, "mean-loss")
     sector.terms[:] = 0
     sector.terms[:, TARGET] = np.log(1.2 * from_db(floor.gain_db) / directions.bound)
@@ -161,5 +165,5 @@ def _raise_to_floor(
         weights = weights_of(indices, bits)
         if (share := floor.share(array, weights)) > best_share:
             best, best_share = Codebook.from_indices(indices, bits, array, **codebook.provenance), share
-        sector.terms[:, SHORTFALL] *= np.where(floor.margins(array, weights).ravel() < 1, 2.0, 1.2)
+        sector.terms[:, SHORTFALL] *= np.where(floor.margins(array, weights) < 1, 2.0, 1.2)
     return best

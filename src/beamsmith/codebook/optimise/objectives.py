@@ -5,6 +5,8 @@ from typing import Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
+from beamsmith.antenna.hardware import AS_DRAWN, Hardware
+from beamsmith.antenna.phases import weights_of
 from beamsmith.channel.covariance import Covariances
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, starts_of
 from beamsmith.core.compiled import kernel
@@ -13,14 +15,15 @@ from beamsmith.core.errors import InputError
 Objective: TypeAlias = Literal["mean-loss", "coverage", "linear-gain"]
 
 TAIL_SHARE = 0.05
-LINEAR, LOGARITHMIC, SHORTFALL, TARGET = range(4)  # the columns of `Demand.terms`
+LINEAR, LOGARITHMIC, SHORTFALL, TARGET, HELD = range(5)  # the columns of `Demand.terms`
 _SMALLEST_GAIN = np.float32(1e-4)  # keeps a user in a null from dominating the search
 _FAINT_ROW_SHARE = 2e-3
 
 
 @kernel
 def utility(gain: float | np.float32, terms: Floats, user: int) -> float:
-    """Return a g + b ln g + c min(0, ln g − t), where (a, b, c, t) = terms[user]."""
+    """Return a g + b ln g + c min(0, ln g − t), where (a, b, c, t, h) = terms[user] and g = max(gain, h)."""
+    gain = max(gain, terms[user, HELD])
     level = np.log(gain + _SMALLEST_GAIN)
     shortfall = min(level - terms[user, TARGET], np.float32(0))
     return float(terms[user, LINEAR] * gain + terms[user, LOGARITHMIC] * level + terms[user, SHORTFALL] * shortfall)
@@ -46,28 +49,29 @@ def utilities(gains: Floats, terms: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Demand:
-    """Users whose power is scaled to their bound, each with the `terms` (users, 4) of its `utility`.
+    """Users whose power is scaled to their bound, each with the `terms` (users, 5) of its `utility`.
 
-    A codebook's score is the sum of the utilities of each user's best beam.
+    A codebook's score is the sum of the utilities of each user's best beam. Weights are those at the ports.
     """
 
     users: Covariances
     terms: Floats
+    hardware: Hardware = AS_DRAWN
 
     @classmethod
-    def of(cls, users: Covariances, objective: Objective) -> Self:
+    def of(cls, users: Covariances, objective: Objective, hardware: Hardware = AS_DRAWN) -> Self:
         """Express an objective. Users with no signal cannot be helped, and take no part."""
         if objective not in get_args(Objective):
             raise InputError(f"unknown objective {objective!r}; choose from {', '.join(get_args(Objective))}")
         users = users.subset(users.bound > 0)
         if not users.users:
             raise InputError("no user has any signal")
-        terms = np.zeros((users.users, 4), np.float32)
+        terms = np.zeros((users.users, 5), np.float32)
         if objective == "linear-gain":
             terms[:, LINEAR] = users.bound / users.bound.sum()
         else:
             terms[:, LOGARITHMIC] = 1 / users.users
-        return cls(_normalised(users), terms)
+        return cls(_normalised(users), terms, hardware)
 
     def gains(self, weights: Complexes) -> Floats:
         """Return power / bound, (beams, users)."""
@@ -76,6 +80,20 @@ class Demand:
     def score(self, weights: Complexes) -> float:
         return float(utilities(self.gains(weights).max(axis=0, keepdims=True), self.terms).sum(dtype=float))
 
+    def driven(self, indices: Ints, bits: int) -> Complexes:
+        """Return the weights that these phase indices put on the ports."""
+        return self.hardware.driven(weights_of(indices, bits))
+
+    def best_gains(self, weights: Complexes) -> Floats:
+        """Return each user's power / bound from its best beam, be it one of these or one that it already holds."""
+        return np.asarray(np.maximum(self.gains(weights).max(axis=0), self.terms[:, HELD]))
+
+    def beside(self, kept: Complexes) -> Self:
+        """Return the demand for beams that will be swept together with `kept`, whose weights are as they are loaded."""
+        terms = self.terms.copy()
+        terms[:, HELD] = self.best_gains(self.hardware.driven(kept)) if len(kept) else terms[:, HELD]
+        return replace(self, terms=terms)
+
     def stressing_tail(self, weights: Complexes) -> Self:
         """Put the weight on the users whom these beams serve worst.
 
@@ -83,15 +101,17 @@ class Demand:
         The threshold sits at twice that share, and a little of the mean stays, so that the fit does not
         cling to the few users who happen to be in the sample's tail.
         """
-        target = np.log(np.quantile(self.gains(weights).max(axis=0), 2 * TAIL_SHARE) + _SMALLEST_GAIN)
-        terms = np.array([0, 0.1 / self.users.users, 1 / (2 * TAIL_SHARE * self.users.users), target], np.float32)
-        return replace(self, terms=np.tile(terms, (self.users.users, 1)))
+        target = np.log(np.quantile(self.best_gains(weights), 2 * TAIL_SHARE) + _SMALLEST_GAIN)
+        terms = self.terms.copy()
+        terms[:, :HELD] = 0, 0.1 / self.users.users, 1 / (2 * TAIL_SHARE * self.users.users), target
+        return replace(self, terms=terms)
 
     def subset(self, users: Ints) -> Self:
-        return type(self)(self.users.subset(users), self.terms[users])
+        return replace(self, users=self.users.subset(users), terms=self.terms[users])
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(Covariances.concatenate([self.users, other.users]), np.concatenate([self.terms, other.terms]))
+        users = Covariances.concatenate([self.users, other.users])
+        return replace(self, users=users, terms=np.concatenate([self.terms, other.terms]))
 
 
 def _normalised(users: Covariances) -> Covariances:

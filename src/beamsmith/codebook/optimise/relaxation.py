@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beamsmith.codebook.optimise.objectives import Demand, marginal_utility
+from beamsmith.codebook.optimise.objectives import HELD, Demand, marginal_utility
 from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
@@ -56,7 +56,7 @@ def _pulls(received: Complexes, vectors: Floats, starts: Ints, terms: Floats, be
             for column in range(columns):
                 gains[column] += received[row, column].real ** 2 + received[row, column].imag ** 2
         for codebook in range(len(best)):
-            top = np.float32(0)
+            top = terms[user, HELD]
             for column in range(codebook * beams, (codebook + 1) * beams):
                 top = max(top, gains[column])
             best[codebook] = top
@@ -67,7 +67,7 @@ def _pulls(received: Complexes, vectors: Floats, starts: Ints, terms: Floats, be
                 # Tiny shares become exact zeros, because subnormal numbers are very slow.
                 shares[column] = shares[column] * shares[column] if shares[column] > 0.01 else 0
         for codebook in range(len(best)):
-            total = np.float32(0)
+            total = np.float32(terms[user, HELD] >= best[codebook])  # a beam that is held takes a share too
             for column in range(codebook * beams, (codebook + 1) * beams):
                 total += shares[column]
             scale = np.float32(marginal_utility(best[codebook], terms, user)) * best[codebook] / total

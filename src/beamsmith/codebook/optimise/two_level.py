@@ -108,7 +108,7 @@ def _audience(users: Covariances, narrow: Codebook, floor: CoverageFloor | None)
     shares = np.full(users.users, 1 / users.users)
     floors_db: Floats = np.empty(0)
     if floor is not None:
-        sector = Covariances.from_components(floor.responses(narrow.array).reshape(-1, 1, narrow.array.elements))
+        sector = floor.users(narrow.array)
         floors_db = floor.gain_db + _FLOOR_MARGIN_DB - to_db(sector.bound)
         shares = np.concatenate([shares, np.full(sector.users, _SECTOR_SHARE / sector.users)])
         users = Covariances.concatenate([users, sector])

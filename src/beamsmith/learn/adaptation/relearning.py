@@ -11,7 +11,7 @@ from beamsmith.codebook.optimise.objectives import Objective
 from beamsmith.codebook.optimise.repair import repair
 from beamsmith.learn.probing.estimation import Estimate
 from beamsmith.learn.probing.probes import design_probes
-from beamsmith.learn.probing.shaping import Goal, floor_on_hardware, shape, smoothed
+from beamsmith.learn.probing.shaping import Goal, shape, smoothed
 
 
 def probes_for(deployed: Codebook, count: int, reported: int | None, rng: np.random.Generator) -> Codebook:
@@ -30,10 +30,9 @@ def relearn(deployed: Codebook, estimate: Estimate, rng: np.random.Generator) ->
     purpose, array = deployed.purpose, deployed.array
     objective = cast(Objective, purpose.objective if purpose.objective in get_args(Objective) else "mean-loss")
     wanted = None if purpose.floor_db is None else CoverageFloor(purpose.floor_db, purpose.sector)
-    known = estimate.directions_known
     goal = Goal(len(deployed), cast(int, deployed.bits), objective, wanted)
-    fresh = shape(estimate.users, array, goal, rng, estimate.calibration, known, candidates=deployed.weights)
-    floor = wanted and floor_on_hardware(wanted, estimate.calibration, known)
+    fresh = shape(estimate.users, array, goal, rng, estimate.hardware, candidates=deployed.weights)
+    floor = wanted and wanted.on(estimate.hardware)
     users = smoothed(estimate.users, array, goal.smoothing_beamwidths, rng)
     repaired = repair(deployed, fresh, users, rng, objective, floor)
     notes = deployed.provenance | repaired.provenance

@@ -47,7 +47,7 @@ def forecast(
         return Forecast(tuple(doubts), np.empty(0), np.empty(0), np.empty(0, int))
 
     fitted, unseen = estimate.users.subset(heard[kept]), estimate.users.subset(heard[tested])
-    trial = shape(fitted, probes.array, goal, rng, estimate.calibration, estimate.directions_known, probes.weights)
+    trial = shape(fitted, probes.array, goal, rng, estimate.hardware, probes.weights)
     result = Forecast((), loss_db(unseen, trial.weights), loss_db(unseen, rival.weights), blocks[tested])
     verdict = compare_levels(-result.loss_db, -result.rival_loss_db, result.blocks, rng)
     held_db = block_interval(result.loss_db, result.blocks, rng)

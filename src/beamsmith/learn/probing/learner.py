@@ -41,8 +41,7 @@ def fit_reports(
     check_support(goal.beams, heard)
     estimate = estimate or estimate_users(reports, probes, rng)
     if estimate.trusted:
-        calibration, known = estimate.calibration, estimate.directions_known
-        codebook = shape(estimate.users, probes.array, goal, rng, calibration, known, candidates=probes.weights)
+        codebook = shape(estimate.users, probes.array, goal, rng, estimate.hardware, candidates=probes.weights)
         if probes.bits == 1 and estimate.hardware.source == "estimated":
             # Real weights cannot tell the offsets from their conjugates, which mirror every direction.
             codebook = codebook.noting(unvisited_azimuths_deg=None)

@@ -11,12 +11,11 @@ from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.antenna.phases import phase_levels
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook, Purpose
-from beamsmith.codebook.coverage import CoverageFloor
+from beamsmith.codebook.coverage import CoverageFloor, users_toward
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.optimise.fitting import MAX_FITTED_BEAMS, MAX_FITTED_USERS, check_support, fit_beams, keep_floor
 from beamsmith.codebook.optimise.objectives import Objective
-from beamsmith.codebook.steering import steering_grid
-from beamsmith.core.arrays import Complexes
+from beamsmith.core.arrays import Complexes, squared_magnitude
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.link.sum_rate import MAX_TOGETHER, refine_for_sum_rate
 
@@ -25,7 +24,6 @@ Aim: TypeAlias = Literal["mean-loss", "coverage", "linear-gain", "sum-rate"]
 DEFAULT_BITS = 3
 _SMOOTHED_USERS = 2000
 _SMALL_ARRAY_BEAMS = 8  # the beams of a smaller array are far wider than the angle to a user's neighbours
-_SHARE_OF_ALL_DIRECTIONS = 0.975  # enough to leave 95 % in any ±60° sector, wherever it turns out to lie
 
 
 @dataclass(frozen=True)
@@ -80,22 +78,19 @@ def shape(
     array: AntennaArray,
     goal: Goal,
     rng: np.random.Generator,
-    calibration: Complexes | None = None,
-    directions_known: bool = True,
+    hardware: Hardware = AS_DRAWN,
     candidates: Complexes | None = None,
 ) -> Codebook:
     """Fit the beams, raise them to the floor, and note what the floor cost and where no user has been."""
     users = users.subset(rng.permutation(np.flatnonzero(users.bound > 0))[:MAX_FITTED_USERS])
     check_support(goal.beams, users.users)
-    extra = [] if candidates is None else [candidates]
-    if calibration is not None:
-        extra.append(steering_grid(array, None).weights * calibration.conj())
-    crowd = smoothed(users, array, goal.smoothing_beamwidths, rng)
+    crowd = smoothed(users, array, goal.smoothing_beamwidths, rng, hardware)
     objective: Objective = "mean-loss" if goal.objective == "sum-rate" else goal.objective
-    pool = np.concatenate(extra) if extra else None
-    free = codebook = fit_beams(crowd, array, goal.beams, goal.phase_bits, rng, objective, candidates=pool)
+    free = codebook = fit_beams(
+        crowd, array, goal.beams, goal.phase_bits, rng, objective, None, None, candidates, hardware
+    )
 
-    floor = None if goal.floor is None else floor_on_hardware(goal.floor, calibration, directions_known)
+    floor, directions_known = goal.floor and goal.floor.on(hardware), hardware.directions_known
     if floor is not None:
         codebook = keep_floor(free, crowd, floor, rng, objective)
     cost_db = float(np.mean(loss_db(users, codebook.weights) - loss_db(users, free.weights)))
@@ -108,24 +103,19 @@ def shape(
         record = {"gain_db": floor.gain_db, **vars(goal.served), "share": share, "met": share >= floor.least_share}
         record |= {"cost_db": cost_db, "directions_known": directions_known}
     tells_azimuth = directions_known and resolvable_beams(array)[0] > 1
-    unvisited = unvisited_azimuths_deg(users, array, goal.served, calibration) if tells_azimuth else None
-    hardware = AS_DRAWN if calibration is None else Hardware(calibration)
+    unvisited = unvisited_azimuths_deg(users, array, goal.served, hardware) if tells_azimuth else None
     purpose = Purpose(goal.objective, floor.gain_db if floor else None, goal.served)
     return replace(codebook, hardware=hardware, purpose=purpose).noting(
         coverage_floor=record, unvisited_azimuths_deg=unvisited
     )
 
 
-def floor_on_hardware(floor: CoverageFloor, calibration: Complexes | None, directions_known: bool) -> CoverageFloor:
-    """Return the floor for an array with these offsets. If true directions are unknown, it must hold in all of them."""
-    if directions_known:
-        return replace(floor, calibration=calibration)
-    everywhere = Sector((-90, 90), floor.sector.elevation_deg)
-    return CoverageFloor(floor.gain_db, everywhere, calibration, _SHARE_OF_ALL_DIRECTIONS)
-
-
 def smoothed(
-    users: Covariances, array: AntennaArray, beamwidths: float | None, rng: np.random.Generator
+    users: Covariances,
+    array: AntennaArray,
+    beamwidths: float | None,
+    rng: np.random.Generator,
+    hardware: Hardware = AS_DRAWN,
 ) -> Covariances:
     """Turn copies of each user by small random angles: a smoothed bootstrap (Silverman and Young, 1987).
 
@@ -140,20 +130,21 @@ def smoothed(
     copies = users.subset(np.tile(np.arange(users.users), min(max(_SMOOTHED_USERS // users.users, 1), 32)))
     turns = rng.standard_normal((2, copies.users)) * (2 * beamwidths / resolvable_beams(array))[:, None]
     ramps = array.response(from_cosines(*turns) * (0, 1, 1)).astype(np.complex64)
+    ramps = ramps if hardware.wiring is None else ramps[:, hardware.wiring]
     return replace(copies, vectors=copies.vectors * ramps.repeat(np.diff(copies.starts), axis=0))
 
 
 def unvisited_azimuths_deg(
-    users: Covariances, array: AntennaArray, sector: Sector, calibration: Complexes | None
+    users: Covariances, array: AntennaArray, sector: Sector, hardware: Hardware
 ) -> list[tuple[float, float]]:
     """Return the spans of the sector that lie over half a beamwidth from the strongest direction of every user.
 
     Up to one user in 500 may lie in a span, because that many are misplaced by noise.
     """
-    directions = direction_grid(array, 4)
-    responses = array.response(directions) * (1 if calibration is None else calibration)
+    directions = direction_grid(array, 4 if array.elements <= 256 else 2)
+    toward = users_toward(array, directions, hardware)
     strongest = users.vectors[users.starts[:-1]][:4000]
-    seen = directions[np.abs(strongest @ responses.conj().T.astype(np.complex64)).argmax(axis=1)]
+    seen = directions[toward.sum_rows(squared_magnitude(toward.vectors @ strongest.conj().T)).argmax(axis=0)]
     sines = np.sort(np.sin(np.arctan2(seen[:, 1], seen[:, 0])))
     azimuths = sector.cuts_deg(array)[0]
     reach = 1 / resolvable_beams(array)[0]
