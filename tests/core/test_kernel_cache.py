@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from numba.core.caching import NullCache
 
 import beamsmith
+from beamsmith.core.compiled import kernel
 
 INNER = "from beamsmith.core.compiled import kernel\n@kernel\ndef inner(x):\n    return x + {}\n"
 OUTER = (
@@ -49,3 +52,14 @@ def test_kernels_run_with_nowhere_to_cache_them(package):
     blocked.touch()
     assert result_and_hits(package, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ["4", "0"]
     assert not list(package.parent.rglob("*.nbi"))
+
+
+def test_a_caller_runs_its_own_copy_of_a_kernel_whatever_was_compiled_before():
+    """A weak copy would give way to the callee's own code, which may round differently, in the run that compiles it."""
+    inner = kernel(lambda values: (values + 0).sum())
+    outer = kernel(lambda values: inner(values) + inner(values[1:]))
+    outer._cache = inner._cache = NullCache()
+    assert outer(np.arange(3.0)) == 6
+    (code,) = outer.inspect_llvm().values()
+    assert "define internal" in code
+    assert "define linkonce_odr" not in code

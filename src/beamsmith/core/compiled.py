@@ -13,8 +13,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import loky
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 from beamsmith.core.blas import one_blas_thread
 
@@ -56,17 +59,42 @@ class _PackageCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
+class _SelfContainedCode(JITCodeLibrary):  # type: ignore[misc]
+    """Machine code that calls only its own copies of other kernels.
+
+    Numba copies a callee into each caller, optimises the copy again, which may reorder its sums, and marks it weak.
+    A call then goes to whichever copy the process met first, so a run that compiles rounds differently from one that
+    loads the cache. Private copies end that. Later callers still get weak ones, so that they hold each callee once.
+    """
+
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()
+        self._shared_module = self._final_module.clone()
+        for own, shared in zip(self._final_module.functions, self._shared_module.functions, strict=True):
+            if not own.is_declaration and own.linkage.name == "linkonce_odr":
+                own.linkage = "internal"
+            elif not own.is_declaration and own.linkage.name == "external":
+                shared.linkage = "linkonce_odr"
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _SelfContainedCode(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
 def kernel(function: Function) -> Function:
     """Compile with Numba on first call, and cache the machine code on disk."""
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", pipeline_class=_Compiler)(function)
     with suppress(RuntimeError):  # Numba found no writable folder
         compiled._cache = _PackageCache(function)
     return cast(Function, compiled)
 
 
 def thread_count() -> int:
-    """Return the cores that this process may use. The environment variable NUMBA_NUM_THREADS lowers it."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    """Return the cores that this process may use, within a container's quota. NUMBA_NUM_THREADS lowers it."""
+    return int(min(numba.config.NUMBA_NUM_THREADS, loky.cpu_count()))
 
 
 def map_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
