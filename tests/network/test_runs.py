@@ -43,6 +43,9 @@ class Interrupted(FirstFeasible):
     def __init__(self, drops):
         self.drops = drops
 
+    def identity(self):
+        return {}
+
     def scheduler(self, channels, observer):
         self.drops -= 1
         if self.drops < 0:
@@ -65,6 +68,20 @@ def test_an_interrupted_run_resumes_and_computes_only_what_is_missing(tmp_path):
         counts(Interrupted(13), workers=1, folder=tmp_path)
     assert np.array_equal(counts(Interrupted(15), workers=1, folder=tmp_path), counts(workers=1))
     assert len(counts(Interrupted(0), drops=22, workers=1, folder=tmp_path)) == 22
+
+
+def test_stored_drops_are_not_taken_for_a_policy_whose_code_or_settings_changed(tmp_path):
+    def mine(step, ending="[::self.step]"):
+        scope = {"__name__": "notebook", "FirstFeasible": FirstFeasible}
+        exec(f"class Mine(FirstFeasible):\n def propose(self, state): return super().propose(state){ending}", scope)
+        policy = scope["Mine"]()
+        policy.step = step
+        return policy
+
+    stored = counts(mine(1), 1, workers=1, folder=tmp_path)
+    assert mine(1).key == mine(1).key
+    for changed in (mine(-1), mine(1, "[::-1]")):
+        assert not np.array_equal(counts(changed, 1, workers=1, folder=tmp_path), stored)
 
 
 @pytest.mark.slow

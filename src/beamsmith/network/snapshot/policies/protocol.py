@@ -6,6 +6,7 @@ from typing import Any
 
 from beamsmith.core.arrays import Bools, Ints
 from beamsmith.core.checkpoints import fingerprint
+from beamsmith.core.code_digest import code_digest, is_ours
 from beamsmith.network.links.beams import SectorCodebooks
 from beamsmith.network.snapshot.admission import Observer, Outcome, SectorState, SubArrayScheduler, Trials
 from beamsmith.network.snapshot.drop import DropChannels
@@ -30,12 +31,20 @@ class Controller(ABC):
         """Return what admits the users of one drop."""
 
     def identity(self) -> dict[str, Any]:
-        """Return, for JSON, whatever the results depend on besides the name. It keeps stored results apart."""
+        """Return, for JSON, what the results depend on besides the name and the code. It keeps stored results apart.
+
+        If your class does not define it, all the policy's attributes count.
+        """
         return {}
 
     @property
     def key(self) -> str:
-        return fingerprint([self.name, self.identity()])
+        known = [self.name, self.identity()]
+        classes = [base for base in type(self).__mro__ if issubclass(base, Controller) and not is_ours(base)]
+        if not classes:
+            return fingerprint(known)
+        says_identity = any("identity" in vars(base) for base in classes)
+        return fingerprint([*known, code_digest(type(self), {} if says_identity else vars(self))])
 
 
 class Policy(Controller):
