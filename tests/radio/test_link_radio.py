@@ -155,7 +155,7 @@ def test_a_saved_radio_goes_on_exactly(full_chain, site):
     settings, receiver = LinkSettings(full_chain=full_chain), Receiver(snr_db=0)
     first, second = (LinkRadio(site, np.random.default_rng(seed), receiver, settings=settings) for seed in (0, 1))
     run(first)
-    np.savez(stream := io.BytesIO(), allow_pickle=False, **first.state())
+    np.savez(stream := io.BytesIO(), **first.state())
     second.restore(dict(np.load(io.BytesIO(stream.getvalue()))))
     np.testing.assert_equal(run(second), run(first))
     with pytest.raises(InputError, match="other users"):

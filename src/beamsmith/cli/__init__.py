@@ -4,6 +4,7 @@ Each module adds a few commands. They import their workflow only when they run, 
 `main` turns the errors that a user can act on into one line.
 """
 
+import io
 import logging
 import sys
 
@@ -31,6 +32,8 @@ class _FlagFormatter(logging.Formatter):
 
 def main() -> None:
     """Run the command, and turn errors that the user can act on into one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr, for encodings that lack a character
     log = logging.getLogger("beamsmith")
     handler = logging.StreamHandler()
     handler.setFormatter(_FlagFormatter())
@@ -40,5 +43,7 @@ def main() -> None:
         app(prog_name="beamsmith")
     except BeamsmithError as error:
         sys.exit("error: " + " ".join(with_flags(str(error)).splitlines()))
+    except OSError as error:
+        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except MemoryError:
         sys.exit("error: out of memory; try fewer users, beams or elements")

@@ -1,13 +1,18 @@
 """Independent tasks, spread over this machine's cores or over a Dask cluster."""
 
 import logging
+import os
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from itertools import islice
+from multiprocessing.connection import Connection, Pipe
 from typing import TypeVar
+
+from loky import ProcessPoolExecutor
 
 from beamsmith.core.compiled import thread_count
 from beamsmith.core.errors import BeamsmithError, InputError, check_range
@@ -75,9 +80,8 @@ def _drain(
 
 @contextmanager
 def _processes(workers: int) -> Iterator[tuple[Executor, Callable[[], int]]]:
-    from loky import ProcessPoolExecutor
-
-    executor = ProcessPoolExecutor(workers, env=_ONE_THREAD)
+    lifeline, held_end = Pipe(duplex=False)
+    executor = ProcessPoolExecutor(workers, env=_ONE_THREAD, initializer=_end_with_parent, initargs=(lifeline,))
     try:
         if hasattr(signal, "pthread_sigmask"):
             # Workers inherit the mask, so Ctrl-C reaches only this process, which then stops them.
@@ -89,6 +93,19 @@ def _processes(workers: int) -> Iterator[tuple[Executor, Callable[[], int]]]:
         yield executor, lambda: workers
     finally:
         executor.shutdown(kill_workers=True)
+        lifeline.close()
+        held_end.close()
+
+
+def _end_with_parent(lifeline: Connection) -> None:
+    """The system closes the other end of the pipe however the main process ends, even if it is killed."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

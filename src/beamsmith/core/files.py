@@ -37,9 +37,14 @@ def check_writable(output: PathLike | None, *inputs: PathLike | None) -> None:
     target = Path(output).resolve()
     if any(source is not None and Path(source).resolve() == target for source in inputs):
         raise InputError(f"{output}: is also an input, so it would be overwritten; choose another output name")
-    if target.is_dir():
-        raise InputError(f"{output}: is a folder; give a file name")
-    folder = next(parent for parent in target.parents if parent.exists())
+    try:
+        if target.is_dir():
+            raise InputError(f"{output}: is a folder; give a file name")
+        folder = next(parent for parent in target.parents if parent.exists())
+        for name in target.relative_to(folder).parts:
+            (folder / name).exists()  # raises if the name is too long for this file system
+    except OSError as error:
+        raise InputError(f"{output}: cannot be written: {error.strerror}") from error
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{output}: cannot be written, because {folder} is not a writable folder")
 
@@ -82,8 +87,11 @@ def to_json(content: object, indent: int | None = None) -> str:
 
 def write_npz(path: PathLike, arrays: Mapping[str, Any]) -> None:
     """Write named arrays atomically, never with pickle."""
+    # Before NumPy 2.2, `savez` takes `allow_pickle` for the name of an array.
+    if any(np.asarray(values).dtype.hasobject for values in arrays.values()):
+        raise ValueError("an array of objects would need pickle")
     with writing(path) as temporary, temporary.open("wb") as stream:
-        np.savez(stream, allow_pickle=False, **arrays)
+        np.savez(stream, **arrays)
 
 
 def check_format(content: Mapping[str, Any], name: str, version: int) -> None:

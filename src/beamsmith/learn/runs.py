@@ -5,19 +5,17 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from beamsmith.core.arrays import Ints
+from beamsmith.core.checkpoints import Arrays, CheckpointFile
 from beamsmith.core.errors import InputError, check_range
-from beamsmith.core.files import PathLike, check_format, check_writable, reading, to_json, write_npz
+from beamsmith.core.files import PathLike, check_writable, reading, to_json
 from beamsmith.core.progress import progress
 from beamsmith.radio.protocol import Radio
 
-FORMAT = "beamsmith-learner-checkpoint"
-VERSION = 1
 DEFAULT_TRANSMISSIONS = 200_000
 MAX_TRANSMISSIONS = 1_000_000_000
 _MAX_MILESTONES = 200
@@ -79,10 +77,12 @@ class Run:
         budget = radio.budget
         self.require(name, budget.transmissions + round_cost)
         identity = {"learner": name, "budget": self.transmissions, "shape": beams().shape, **settings, **self.identity}
-        identity = json.loads(to_json(identity))
         self.milestones = [Milestone(budget.transmissions, budget.reports, beams().copy())]
-        if self.checkpoint is not None and Path(self.checkpoint).exists():
-            self._load(self.checkpoint, identity, radio, rng, learner)
+        store = None if self.checkpoint is None else CheckpointFile(self.checkpoint, identity)
+        if store is not None and (stored := store.load()) is not None:
+            with reading(store.path, "a checkpoint"):
+                self._restore(stored, radio, rng, learner)
+            logging.getLogger("beamsmith").info("%s: resuming after %d transmissions", store.path, budget.transmissions)
         saved_at = time.monotonic()
         with progress(name, self.transmissions, budget.transmissions) as advance:
             while (before := budget.transmissions) + round_cost <= self.transmissions:
@@ -92,8 +92,8 @@ class Run:
                 since = budget.transmissions - self.milestones[-1].transmissions
                 if last or since >= min(self.transmissions / _MAX_MILESTONES, budget.transmissions / 10):
                     self.milestones.append(Milestone(budget.transmissions, budget.reports, beams().copy()))
-                if self.checkpoint is not None and (last or time.monotonic() - saved_at >= self.save_every_s):
-                    self._save(self.checkpoint, identity, radio, rng, learner)
+                if store is not None and (last or time.monotonic() - saved_at >= self.save_every_s):
+                    store.save(self._state(radio, rng, learner))
                     saved_at = time.monotonic()
 
     def require(self, name: str, transmissions: int) -> None:
@@ -103,42 +103,24 @@ class Run:
                 f"{name} needs a budget of at least {transmissions:,} beam transmissions, not {self.transmissions:,}"
             )
 
-    def _save(
-        self, path: PathLike, identity: dict[str, Any], radio: Radio, rng: np.random.Generator, learner: Restorable
-    ) -> None:
+    def _state(self, radio: Radio, rng: np.random.Generator, learner: Restorable) -> dict[str, Any]:
         parts = {"learner": learner.state(), "radio": radio.state() if isinstance(radio, Restorable) else {}}
-        write_npz(
-            path,
-            {
-                "format": FORMAT,
-                "version": VERSION,
-                "identity": to_json(identity),
-                "random": to_json(rng.bit_generator.state),
-                "spent": [radio.budget.transmissions, radio.budget.reports],
-                "milestone_costs": [(milestone.transmissions, milestone.reports) for milestone in self.milestones],
-                "milestone_beams": np.array([milestone.phase_indices for milestone in self.milestones], np.uint8),
-                **{f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()},
-            },
-        )
+        return {
+            "random": to_json(rng.bit_generator.state),
+            "spent": [radio.budget.transmissions, radio.budget.reports],
+            "milestone_costs": [(milestone.transmissions, milestone.reports) for milestone in self.milestones],
+            "milestone_beams": np.array([milestone.phase_indices for milestone in self.milestones], np.uint8),
+            **{f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()},
+        }
 
-    def _load(
-        self, path: PathLike, identity: dict[str, Any], radio: Radio, rng: np.random.Generator, learner: Restorable
-    ) -> None:
-        with reading(path, "a checkpoint") as file, file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as stored:
-            check_format(stored, FORMAT, VERSION)
-            earlier = json.loads(str(stored["identity"]))
-            for key in identity | earlier:
-                if earlier.get(key) != identity.get(key):
-                    raise InputError(f"is from a run that differs in `{key}`; repeat that run, or name a new file")
+    def _restore(self, stored: Arrays, radio: Radio, rng: np.random.Generator, learner: Restorable) -> None:
+        def part(prefix: str) -> Arrays:
+            return {name.removeprefix(prefix): stored[name] for name in stored if name.startswith(prefix)}
 
-            def part(prefix: str) -> dict[str, Any]:
-                return {name.removeprefix(prefix): stored[name] for name in stored if name.startswith(prefix)}
-
-            learner.restore(part("learner."))
-            if isinstance(radio, Restorable):
-                radio.restore(part("radio."))
-            rng.bit_generator.state = json.loads(str(stored["random"]))
-            radio.budget.transmissions, radio.budget.reports = stored["spent"].tolist()
-            saved = zip(stored["milestone_costs"].tolist(), stored["milestone_beams"].astype(np.int64), strict=True)
-            self.milestones = [Milestone(spent, reports, beams) for (spent, reports), beams in saved]
-        logging.getLogger("beamsmith").info("%s: resuming after %d transmissions", path, radio.budget.transmissions)
+        learner.restore(part("learner."))
+        if isinstance(radio, Restorable):
+            radio.restore(part("radio."))
+        rng.bit_generator.state = json.loads(str(stored["random"]))
+        radio.budget.transmissions, radio.budget.reports = stored["spent"].tolist()
+        saved = zip(stored["milestone_costs"].tolist(), stored["milestone_beams"].astype(np.int64), strict=True)
+        self.milestones = [Milestone(spent, reports, beams) for (spent, reports), beams in saved]

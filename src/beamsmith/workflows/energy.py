@@ -6,6 +6,7 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+from beamsmith.core.checkpoints import parts_folder
 from beamsmith.core.errors import check_range
 from beamsmith.core.executors import check_scheduler
 from beamsmith.core.files import PathLike, to_json, write_text
@@ -27,7 +28,7 @@ from beamsmith.network.snapshot.energy import (
 )
 from beamsmith.network.snapshot.policies.registry import PolicyLike, resolve_policies
 from beamsmith.network.snapshot.runs import open_checkpoint, run_drops
-from beamsmith.workflows.network import parts_folder, prepare
+from beamsmith.workflows.network import prepare
 from beamsmith.workflows.printing import aligned
 
 FORMAT = "beamsmith-energy-results"

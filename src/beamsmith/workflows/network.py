@@ -1,14 +1,12 @@
 """`beamsmith network`: run policies on the same drops of a scenario."""
 
 import logging
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from beamsmith.core.checkpoints import discard, fingerprint
+from beamsmith.core.checkpoints import parts_folder
 from beamsmith.core.errors import check_range
 from beamsmith.core.executors import MAX_WORKERS, check_scheduler
 from beamsmith.core.files import PathLike, check_writable, to_json, write_text
@@ -103,22 +101,6 @@ def prepare(
     check_range("the number of workers", 1 if workers is None else workers, 1, MAX_WORKERS)
     check_writable(report, *(item for item in inputs if isinstance(item, str | Path) and Path(item).exists()))
     return load_scenario(scenario, {**(changes or {}), **({"channel.all_los": True} if all_los else {})})
-
-
-@contextmanager
-def parts_folder(output: PathLike | None, autosave: bool, arguments: object) -> Iterator[Path | None]:
-    """Yield the folder for finished drops. An autosaved one is named after the `arguments`, and removed on success."""
-    if output is not None or not (autosave and os.access(Path(), os.W_OK)):
-        yield None if output is None else Path(output) / "parts"
-        return
-    folder = Path(f".beamsmith-unfinished-{fingerprint(arguments)}")
-    try:
-        yield folder
-    except BaseException:
-        if folder.exists():
-            _log.warning("The finished drops are kept in %s; run the same command again to resume", folder)
-        raise
-    discard(folder)
 
 
 def _write_results(run: NetworkRun, folder: Path) -> None:

@@ -144,7 +144,7 @@ def test_a_checkpoint_of_anything_else_is_refused_and_kept(tmp_path):
     trained("local-search", Run(200, file))
     saved = file.read_bytes()
     for key, options in (("seed", {"seed": 1}), ("channels", {"training": HELD_OUT}), ("shape", {"beams": 2})):
-        with pytest.raises(InputError, match=f"run.npz: is from a run that differs in `{key}`"):
+        with pytest.raises(InputError, match=f"run.npz: is from a run in which {key}"):
             trained("local-search", Run(200, file), **options)
     assert file.read_bytes() == saved
     for content in (b"", b"notes", saved[: len(saved) // 2]):
