@@ -28,6 +28,9 @@ NOISE_W = 10 ** ((-174 + 7 - 30) / 10) * 720e3
 CROWDED = {
     "layout.sites": [{"cell": str(i), "x_m": x, "y_m": y} for i, (x, y) in enumerate([(0, 0), (300, 170), (0, 345)])],
     "layout.cell_radius_m": 200,
+    "radio.shared_by_sectors": True,
+    "radio.max_element_power_w": "none",
+    "traffic.hot_spot_share": 1 / 3,
     "radio.prbs": 12,
     "radio.max_cell_power_w": 0.7,
     "radio.max_user_power_w": 0.4,
@@ -65,7 +68,7 @@ class Oracle:
             layout, prbs, weights = self.drop.layout, self.drop.scenario.radio.prbs, self.weights(sector, beam)
             array = AntennaArray.planar(*weights.shape, element=element_pattern("bowtie"), slants_deg=(45, -45))
             facing = Orientation(layout.azimuth_deg[sector], layout.downtilt_deg[sector])
-            paths = self.drop.crowd().paths(np.array([user]), np.array([sector]))
+            paths = self.drop.cohort().paths(np.array([user]), np.array([sector]))
             matrices = frequency_response(paths, array, facing, USER_ARRAY, (np.arange(prbs) - (prbs - 1) / 2) * 720e3)
             self.known[user, sector, beam] = (matrices[0] @ weights.ravel()).sum(axis=2).astype(complex) / np.sqrt(2)
         return self.known[user, sector, beam]

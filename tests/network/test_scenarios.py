@@ -5,6 +5,7 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.catalogue import default_catalogue, read_catalogue, sector_wide_weights
 from beamsmith.antenna.geometry import unit_vectors
 from beamsmith.core.errors import InputError
+from beamsmith.network.links.sources import link_source
 from beamsmith.network.power.models import full_load_power, power_model
 from beamsmith.network.scenario.layout import hexagonal_centres_m, layout_of, toward
 from beamsmith.network.scenario.loading import load_scenario, parse_change
@@ -84,8 +85,8 @@ def test_a_planners_columns_are_read_or_else_named(tmp_path, caplog):
 def test_a_mast_outside_the_channel_models_range_is_named(tmp_path):
     scenario = load_scenario("dense-urban", {"layout.sites": written(tmp_path, "s.csv", "site,x,y,height\nLamp,0,0,6")})
     with pytest.raises(InputError, match=r"site 'Lamp' is 6 m.*umi takes"):
-        layout_of(scenario)
-    assert layout_of(scenario.changed({"channel.model": "umi"})).masts_m[0, 2] == 6
+        link_source(scenario)
+    assert link_source(scenario.changed({"channel.model": "umi"})).masts_m[0, 2] == 6
 
 
 def test_latitude_and_longitude_become_metres(tmp_path):
@@ -108,7 +109,12 @@ def test_latitude_and_longitude_become_metres(tmp_path):
         ("[channel]\ninterference_radius_m = 6000", "less than or equal to 5000"),
         ("[radio]\nprbs = 200", "200 PRBs take 144 MHz"),
         ("[power]\nidle_w = 3", "given together"),
-        ("[antenna]\nrows = 8", "the catalogue needs 21 rows"),
+        ("[antenna]\nrows = 8\ncatalogue = [[9, 1, 0, 0]]", "the catalogue needs 9 rows"),
+        ("[radio]\nbits_per_symbol = 8\neb_n0_db = 9.6", "Shannon's limit is 15.0"),
+        ("[radio]\neirp_dbm = 60\nmax_cell_power_w = 2", "not both"),
+        ("[channel]\nmargin_db = 3", "channel.margin_db has no meaning without layout.map"),
+        ('base = "city"\n[traffic]\nindoor_share = 0.5', "traffic.indoor_share has no meaning with layout.map"),
+        ('base = "city"\n[layout]\nmap = "absent.osm"', "absent.osm"),
         ("[traffic]\ncell_shares = [1, 2]", "each of 19 cells"),
         ('[layout]\nsites = "absent.csv"', "absent.csv"),
         ('base = "rural"', "`base` must be one of"),

@@ -62,6 +62,11 @@ class Catalogue:
     def elements(self) -> Ints:
         return np.asarray(self.rows * self.columns)
 
+    def within(self, rows: int, columns: int) -> Self:
+        """Cut every configuration down to an array of this size, and drop those that then repeat."""
+        entries = ((min(r, rows), min(c, columns), a * (columns > 1), e) for r, c, a, e in self.to_json())
+        return self.from_entries(sorted(dict.fromkeys(entries), key=lambda entry: entry[0] * entry[1]))
+
     def label(self, configuration: int) -> str:
         """Return a name such as "9×3 at −45°"."""
         rows, columns, azimuth, elevation = self.to_json()[configuration]

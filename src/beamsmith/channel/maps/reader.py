@@ -33,15 +33,20 @@ _NEAR_M = 100.0
 
 def read_map(
     path: PathLike,
-    site_deg: tuple[float, float],
+    site_deg: tuple[float, float] | None,
     default_height_m: float = DEFAULT_HEIGHT_M,
     reach_m: float = DEFAULT_REACH_M,
 ) -> CityMap:
-    """Read what lies within `reach_m` of the site (latitude, longitude), which becomes x = y = 0."""
-    check_site(*site_deg)
+    """Read what lies within `reach_m` of the site (latitude, longitude), which becomes x = y = 0.
+
+    With no site, the middle of the map is taken.
+    """
+    check_site(*site_deg or (0, 0))
     check_range("the default building height in metres", default_height_m, 1, MAX_HEIGHT_M)
     with reading(path, "a map") as file:
-        content = _without_strays(_content_of(file), site_deg)
+        content = _content_of(file)
+        site_deg = site_deg or _middle_deg(content)
+        content = _without_strays(content, site_deg)
         extent = _extent_around(content, site_deg)
         shapes = _projected([feature.shape for feature in content.features], site_deg)
         near = shapely.dwithin(shapes, shapely.Point(0, 0), reach_m) | shapely.is_empty(shapes)
@@ -75,6 +80,13 @@ def _content_of(file: Path) -> MapContent:
         raise InputError(
             f"is truncated, damaged or not a map ({error}); download or export it again as .osm, .osm.pbf or .geojson"
         ) from error
+
+
+def _middle_deg(content: MapContent) -> tuple[float, float]:
+    """Return the median corner of the buildings, which no stray point moves."""
+    corners = shapely.get_coordinates([item.shape for item in content.features if osm_tags.is_built(item.tags)])
+    longitude, latitude = np.quantile(corners, 0.5, axis=0, method="lower").round(5) if len(corners) else (0, 0)
+    return float(latitude), float(longitude)
 
 
 def _projected(shapes: shapely.Geometry, site_deg: tuple[float, float]) -> shapely.Geometry:

@@ -12,20 +12,13 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.catalogue import sector_wide_weights
 from beamsmith.antenna.elements import element_pattern
 from beamsmith.antenna.geometry import Orientation
-from beamsmith.channel.tr38901.clusters import draw_clusters
-from beamsmith.channel.tr38901.links import GROUND_RANGE_M, Links, draw_links
-from beamsmith.channel.tr38901.model import Model
-from beamsmith.channel.tr38901.rays import draw_paths
-from beamsmith.channel.tr38901.users import Users
+from beamsmith.channel.source import AZIMUTHS, ZENITHS
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, starts_of
 from beamsmith.core.phasors import phasors
-from beamsmith.network.scenario.layout import layout_of, toward
+from beamsmith.network.links.sources import link_source
+from beamsmith.network.scenario.layout import layout_of
 from beamsmith.network.scenario.loading import Scenario
 
-_DISTANCES, _ZENITHS, _AZIMUTHS = 24, 180, 120
-_LINKS_PER_DISTANCE = 64
-_LOG_RANGE = float(np.log(GROUND_RANGE_M[1] / GROUND_RANGE_M[0]))
-_SPECTRUM_SEED = 38901  # the spectra are constants of the channel model, so no run's seed moves them
 _HEIGHT_STEP_M, _TILT_STEP_DEG = 2.5, 1.0  # sectors that agree this closely share their mean gains
 
 
@@ -72,22 +65,15 @@ class BeamTable(NamedTuple):
         return np.asarray(self.shape.prod(axis=1)[self.number])
 
 
-def channel_model(scenario: Scenario) -> Model:
-    return Model(scenario.channel.model, scenario.radio.frequency_hz, scenario.channel.all_los or None)
-
-
 def base_element(scenario: Scenario) -> AntennaArray:
-    """One element. Its two slants take the same weight and half the power each, which adds up to vertical."""
+    """One element of `Scenario.array`."""
     return AntennaArray.planar(1, 1, element=element_pattern(scenario.antenna.element))
 
 
-def mean_entries(links: Links, chosen: Ints, sector_azimuth_deg: Floats) -> Ints:
-    """Classify the `chosen` links by their state, their distance, and their azimuth from the sector's boresight."""
-    ground_m = links.distance_m * np.sin(links.departure_zenith_rad)
-    distance = (np.log(ground_m / GROUND_RANGE_M[0]) * (_DISTANCES / _LOG_RANGE)).astype(np.int32)
-    kind = (links.los + 2 * (links.users.depth_m > 0)[links.user]) * _DISTANCES + distance.clip(0, _DISTANCES - 1)
-    turns = links.departure_azimuth_rad[chosen] / (2 * np.pi) - sector_azimuth_deg / 360
-    return np.asarray(kind[chosen] * _AZIMUTHS + np.rint(turns * _AZIMUTHS).astype(np.int32) % _AZIMUTHS)
+def mean_entries(kind: Ints, azimuth_rad: Floats, sector_azimuth_deg: Floats) -> Ints:
+    """Classify links (users, sectors) by their kind, and by their azimuth from the sector's boresight."""
+    turns = azimuth_rad / (2 * np.pi) - sector_azimuth_deg / 360
+    return np.asarray(kind * AZIMUTHS + np.rint(turns * AZIMUTHS).astype(np.int32) % AZIMUTHS)
 
 
 @lru_cache(maxsize=8)
@@ -126,9 +112,7 @@ def beam_table(scenario: Scenario, codebooks: SectorCodebooks | None = None) -> 
     def mean_gains(sector: int, numbers: Ints) -> Floats:
         key = heights_m[sector], tilts_deg[sector], numbers[-1]
         if key not in gains:
-            spectra = _spectra(
-                channel_model(scenario), key[0], scenario.traffic.user_height_m, bool(scenario.traffic.indoor_share)
-            )
+            spectra = link_source(scenario).spectra(key[0])
             patterns = _patterns(base_element(scenario), layout.downtilt_deg[sector], [beams[n] for n in numbers])
             gains[key] = _smooth(spectra, patterns)
         return gains[key]
@@ -146,36 +130,10 @@ def _outer_products(weights: Complexes) -> tuple[Complexes, Complexes]:
     return (left * values).T[kept], right[kept]
 
 
-@lru_cache(maxsize=64)
-def _spectra(model: Model, height_m: float, user_height_m: float, indoors: bool) -> Complexes:
-    """Return the mean power that leaves in each direction, for each kind of link, with azimuth Fourier-transformed.
-
-    It is measured on the channel model's own rays, with azimuth counted from the straight line. The shape is
-    (harmonics, kinds, zeniths).
-    """
-    rng = np.random.default_rng(_SPECTRUM_SEED)
-    count = _DISTANCES * _LINKS_PER_DISTANCE
-    ground_m = GROUND_RANGE_M[0] * np.exp(_LOG_RANGE * (np.arange(count) + 0.5) / count)
-    positions_m = np.column_stack([ground_m[:, None] * toward(rng.uniform(0, 360, count)), [user_height_m] * count])
-    spectra = []
-    for depth_m, los in [(0.0, False), (0.0, True), (1.0, False), (1.0, True)][: 2 + 2 * indoors]:
-        variant, users = Model(model.environment, model.frequency_hz, los), Users(positions_m, np.full(count, depth_m))
-        links = draw_links(variant, users, np.array([[0, 0, height_m]]), rng)
-        paths = draw_paths(draw_clusters(links))
-        link = paths.user_of_ray
-        power = squared_magnitude(paths.gain[:, 0, 0] * 10 ** (links.loss_db / 20)[link]) / _LINKS_PER_DISTANCE
-        zenith = np.minimum(paths.departure_zenith_rad * (_ZENITHS / np.pi), _ZENITHS - 1).astype(np.int64)
-        turns = (paths.departure_azimuth_rad - links.departure_azimuth_rad[link]) / (2 * np.pi)
-        cell = (link // _LINKS_PER_DISTANCE * _ZENITHS + zenith) * _AZIMUTHS + np.rint(turns * _AZIMUTHS) % _AZIMUTHS
-        spectra.append(np.bincount(cell.astype(np.int64), power, _DISTANCES * _ZENITHS * _AZIMUTHS))
-    harmonics = np.fft.rfft(np.reshape(spectra, (-1, _ZENITHS, _AZIMUTHS)).astype(np.float32))
-    return np.ascontiguousarray(harmonics.transpose(2, 0, 1))
-
-
 def _patterns(element: AntennaArray, downtilt_deg: float, beams: Sequence[Complexes]) -> Floats:
     """Return the power gain in vertical polarisation, (azimuths, zeniths, beams), of an array that faces east."""
     azimuth, zenith = np.meshgrid(
-        2 * np.pi * np.arange(_AZIMUTHS) / _AZIMUTHS, np.pi * (np.arange(_ZENITHS) + 0.5) / _ZENITHS, indexing="ij"
+        2 * np.pi * np.arange(AZIMUTHS) / AZIMUTHS, np.pi * (np.arange(ZENITHS) + 0.5) / ZENITHS, indexing="ij"
     )
     field, (_, across, up) = element.look(zenith.ravel(), azimuth.ravel(), Orientation(0, downtilt_deg).rotation)
     rows, columns = np.max([beam.shape for beam in beams], axis=0)
@@ -184,10 +142,14 @@ def _patterns(element: AntennaArray, downtilt_deg: float, beams: Sequence[Comple
     for out, beam in zip(factors, beams, strict=True):
         partial = by_row[:, : len(beam)] @ beam.astype(np.complex64)
         out[:] = squared_magnitude(np.einsum("dc,dc->d", partial, by_column[:, : beam.shape[1]]))
-    return np.asarray((factors * field[0, 0] ** 2).T.reshape(_AZIMUTHS, _ZENITHS, -1), np.float32)
+    return np.asarray((factors * field[0, 0] ** 2).T.reshape(AZIMUTHS, ZENITHS, -1), np.float32)
 
 
-def _smooth(spectra: Complexes, patterns: Floats) -> Floats:
-    """Return Σ_directions spectrum × pattern for every azimuth of the straight line, (kinds × azimuths, beams)."""
-    gains = np.fft.irfft(spectra.conj() @ np.fft.rfft(patterns, axis=0), _AZIMUTHS, axis=0)
+def _smooth(spectra: Floats, patterns: Floats) -> Floats:
+    """Return Σ_directions spectrum × pattern for every azimuth of the link, (kinds × azimuths, beams).
+
+    That is a circular correlation in azimuth, so it is a product of harmonics.
+    """
+    harmonics = np.ascontiguousarray(np.fft.rfft(spectra).transpose(2, 0, 1))
+    gains = np.fft.irfft(harmonics.conj() @ np.fft.rfft(patterns, axis=0), AZIMUTHS, axis=0)
     return np.asarray(gains.transpose(1, 0, 2).reshape(-1, patterns.shape[2]).clip(0), np.float32)

@@ -1,15 +1,17 @@
 """Where the arrays stand, and where they face."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
+from string import ascii_uppercase
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from beamsmith.antenna.geometry import Orientation
-from beamsmith.channel.tr38901.environments import ENVIRONMENTS
+from beamsmith.channel.source import nearest_copies_m
 from beamsmith.core.arrays import Floats, Ints
-from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.errors import check_range
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.settings import MAX_SECTORS, Site
 
@@ -21,6 +23,7 @@ _AIMED_SHARE_OF_RADIUS = 2 / 3  # about the mean distance of a cell's users from
 class Layout:
     """Sector s belongs to base station cell[s] and hangs on masts_m[mast[s]], which is (x, y, height).
 
+    It is called names[s], comes from the row sites[site_row[s]], and draws on the PRBs and power of carrier[s].
     `sites` are where the traffic is, and site i belongs to site_cell[i]. `shifts_m` (copies, 2) place the copies
     of the network that wrap-around adds; the first is zero.
     """
@@ -34,6 +37,9 @@ class Layout:
     downtilt_deg: Floats
     rotations: Floats
     shifts_m: Floats
+    site_row: Ints
+    names: tuple[str, ...]
+    carrier: Ints
 
     @property
     def sectors(self) -> int:
@@ -43,14 +49,26 @@ class Layout:
     def cells(self) -> int:
         return int(self.cell.max()) + 1
 
+    @property
+    def carriers(self) -> int:
+        return int(self.carrier.max()) + 1
+
+    @property
+    def site_names(self) -> tuple[str, ...]:
+        """The name of each sector's base station."""
+        return tuple(self.sites[row].cell for row in self.site_row)
+
+    @property
+    def mast_names(self) -> tuple[str, ...]:
+        """The name of the base station of each mast's first sector."""
+        return tuple(self.sites[row].cell for row in self.site_row[np.unique(self.mast, return_index=True)[1]])
+
+    def orientation(self, sector: int) -> Orientation:
+        return Orientation(float(self.azimuth_deg[sector]), float(self.downtilt_deg[sector]))
+
     def nearest_masts_m(self, ground_m: Floats) -> Floats:
         """Return, for users at (users, 2), the nearest copy of every mast, (users, masts, 3)."""
-        masts = np.broadcast_to(self.masts_m, (len(ground_m), *self.masts_m.shape))
-        if len(self.shifts_m) == 1:
-            return masts
-        # |offset + shift|² less the |offset|² that all copies share
-        closeness = 2 * (masts[..., :2] - ground_m[:, None]) @ self.shifts_m.T + (self.shifts_m**2).sum(axis=1)
-        return np.asarray(masts + np.pad(self.shifts_m, ((0, 0), (0, 1)))[closeness.argmin(axis=-1)])
+        return nearest_copies_m(self.masts_m, self.shifts_m, ground_m)
 
 
 def toward(azimuth_deg: ArrayLike) -> Floats:
@@ -65,16 +83,19 @@ def hexagonal_centres_m(tiers: int, radius_m: float) -> Floats:
     return np.array([(0.0, 0.0), *(tier * steps[side] + step * steps[side + 2] for tier, side, step in ring)])
 
 
-def _height_m(site: Site, scenario: Scenario) -> float:
-    height_m = site.height_m or scenario.layout.height_m
-    low, high = ENVIRONMENTS[scenario.channel.model].mast_range_m
-    if not low <= height_m <= high:
-        name = f"the height of site {site.cell[:40]!r}" if site.height_m else "layout.height_m"
-        ranges = ", and ".join("{} takes {:g} to {:g} m".format(k, *e.mast_range_m) for k, e in ENVIRONMENTS.items())
-        raise InputError(
-            f"{name} is {height_m:g} m, which channel.model = {scenario.channel.model} does not cover: {ranges}"
-        )
-    return height_m
+def _sector_names(sites: list[Site]) -> tuple[str, ...]:
+    """Take each sector's own id if that is unique, and else its station's name with that id or a letter."""
+    uses, counted, names = Counter(site.sector for site in sites), Counter[str](), []
+    for site in sites:
+        index = counted[site.cell]
+        counted[site.cell] += 1
+        letter = ascii_uppercase[index] if index < len(ascii_uppercase) else str(index + 1)
+        if site.sector is None or site.bearing_deg is None:
+            names.append(f"{site.cell}-{letter}")
+        else:
+            names.append(site.sector if uses[site.sector] == 1 else f"{site.cell}-{site.sector}")
+    repeats = Counter(name.casefold() for name in names)
+    return tuple(name if repeats[name.casefold()] == 1 else f"{name}-{row + 1}" for row, name in enumerate(names))
 
 
 @lru_cache(maxsize=16)
@@ -88,8 +109,8 @@ def layout_of(scenario: Scenario) -> Layout:
     site_cell = [numbers.setdefault(site.cell, len(numbers)) for site in sites]
 
     arrays = []
-    for site, cell in zip(sites, site_cell, strict=True):
-        height_m = _height_m(site, scenario)
+    for row, (site, cell) in enumerate(zip(sites, site_cell, strict=True)):
+        height_m = site.height_m or settings.height_m
         aimed_deg = np.degrees(np.arctan2(height_m - scenario.traffic.user_height_m, _AIMED_SHARE_OF_RADIUS * radius_m))
         tilt_deg = next(tilt for tilt in (site.tilt_deg, settings.downtilt_deg, aimed_deg) if tilt is not None)
         if site.bearing_deg is not None:
@@ -100,12 +121,13 @@ def layout_of(scenario: Scenario) -> Layout:
             facings = [(np.sqrt(3) / 2 * radius_m, azimuth + 180) for azimuth in _SECTOR_AZIMUTHS_DEG]
         for setback_m, azimuth in facings:
             x, y = np.array([site.x_m, site.y_m]) - setback_m * toward(azimuth)
-            arrays.append((x, y, height_m, cell, azimuth % 360, tilt_deg))
+            arrays.append((x, y, height_m, cell, azimuth % 360, tilt_deg, row))
     check_range("the number of sectors", len(arrays), 1, MAX_SECTORS)
 
     table = np.array(arrays)
     masts_m, mast = np.unique(table[:, :3].round(3), axis=0, return_inverse=True)
-    cells, azimuths, tilts = table[:, 3:].T
+    azimuths, tilts = table[:, 4:6].T
+    cells, rows = table[:, [3, 6]].T.astype(np.int64, order="C")
     rotations = np.array([Orientation(*angles).rotation for angles in zip(azimuths, tilts, strict=True)])
     shifts_m = np.zeros((1, 2))
     if settings.wrap_around:
@@ -113,5 +135,16 @@ def layout_of(scenario: Scenario) -> Layout:
         copies = (settings.tiers + 1) * toward(turns) + settings.tiers * toward(turns + 60)
         shifts_m = np.concatenate([shifts_m, np.sqrt(3) * radius_m * copies])
     return Layout(
-        sites, np.array(site_cell), masts_m, mast.ravel(), cells.astype(np.int64), azimuths, tilts, rotations, shifts_m
+        sites=sites,
+        site_cell=np.array(site_cell),
+        masts_m=masts_m,
+        mast=mast.ravel(),
+        cell=cells,
+        azimuth_deg=azimuths,
+        downtilt_deg=tilts,
+        rotations=rotations,
+        shifts_m=shifts_m,
+        site_row=rows,
+        names=_sector_names([sites[row] for row in rows]),
+        carrier=cells if scenario.radio.shared_by_sectors else np.arange(len(cells)),
     )

@@ -1,27 +1,32 @@
 """A scenario: built in, or read from TOML."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import ValidationError, model_validator
+import numpy as np
+from pydantic import PrivateAttr, ValidationError, model_validator
 
+from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.catalogue import Catalogue, default_catalogue, read_catalogue
+from beamsmith.antenna.elements import element_pattern
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, reading
 from beamsmith.io.tables import read_text
 from beamsmith.network.scenario import settings
-from beamsmith.network.scenario.sites import read_sites
+from beamsmith.network.scenario.built_in import BUILT_IN, DERIVED_KEYS, derived_defaults
+from beamsmith.network.scenario.city import input_file, read_city
+from beamsmith.network.scenario.sites import read_site_table
 
-BUILT_IN: dict[str, dict[str, Any]] = {
-    "paper-5prb": {},
-    "paper-15prb": {"traffic.prbs_per_user": 15},
-    "dense-urban": {"layout.cell_radius_m": 150.0, "traffic.offered_users": 200},
-}
 _MAX_BYTES = 1 << 24
 _UNSET = "none"  # TOML has no null
+_ONLY_WITHOUT_A_MAP = ("channel.model", "channel.all_los", "traffic.indoor_share", "traffic.min_distance_m")
+_ONLY_ON_A_MAP = ("channel.depth", "channel.diffraction", "channel.material", "channel.margin_db")
+_LINKS_WITH_RAYS_ON_A_MAP = 36  # a traced link has some twenty rays, not four hundred, so nearly all can keep them
 
 
 class Scenario(settings.Section):
@@ -36,11 +41,40 @@ class Scenario(settings.Section):
     power: settings.PowerSettings = settings.PowerSettings()
     beams: settings.BeamSettings = settings.BeamSettings()
     sleep: settings.SleepSettings = settings.SleepSettings()
+    _derived: frozenset[str] = PrivateAttr()
+
+    def model_post_init(self, _: Any) -> None:
+        sections = ((name, value) for name, value in self if isinstance(value, settings.Section))
+        self._derived = DERIVED_KEYS - {f"{name}.{key}" for name, value in sections for key in value.model_fields_set}
+
+    @property
+    def derived_keys(self) -> frozenset[str]:
+        """The settings whose values follow from others, and so follow them again when those change."""
+        return self._derived
+
+    @property
+    def array(self) -> AntennaArray:
+        """A sector's whole array. An element's two slants take one weight and half the power each: it is vertical."""
+        return AntennaArray.planar(self.antenna.rows, self.antenna.columns, element=element_pattern(self.antenna.element))
+
+    @property
+    def eirp_w(self) -> float:
+        """What a sector radiates along its boresight with its narrowest beam, as an isotropic equivalent."""
+        boresight = float(self.array.element.gain(np.array(np.pi / 2), np.array(0.0)))
+        return self.radio.max_cell_power_w * self.array.elements * boresight
 
     @property
     def catalogue(self) -> Catalogue:
-        entries = self.antenna.catalogue
-        return default_catalogue() if entries is None else Catalogue.from_entries(entries)
+        antenna = self.antenna
+        if antenna.catalogue is None:
+            return _fitted_catalogue(antenna.rows, antenna.columns)
+        return Catalogue.from_entries(antenna.catalogue)
+
+    @property
+    def links_with_rays(self) -> int:
+        """Under TR 38.901, by default 3, or 6 if all links are LOS, where many more interferers matter."""
+        usual = _LINKS_WITH_RAYS_ON_A_MAP if self.layout.map else 6 if self.channel.all_los else 3
+        return self.channel.faded_links or usual
 
     @property
     def rate_bps(self) -> float:
@@ -50,7 +84,8 @@ class Scenario(settings.Section):
     @property
     def max_arrivals(self) -> int:
         """The users offered in a drop. One that waits for an outage gives up at five times the network's capacity."""
-        capacity = self.layout.cells * (self.radio.prbs // self.traffic.prbs_per_user + 1)
+        carriers = self.layout.cells if self.radio.shared_by_sectors else self.layout.sector_count
+        capacity = carriers * (self.radio.prbs // self.traffic.prbs_per_user + 1)
         return self.traffic.offered_users or min(5 * capacity, settings.MAX_USERS)
 
     def to_json(self) -> dict[str, Any]:
@@ -58,7 +93,7 @@ class Scenario(settings.Section):
 
     def changed(self, changes: Mapping[str, Any]) -> "Scenario":
         """Return this scenario with other values, named like "traffic.offered_users"."""
-        return _merged(_flatten(self.model_dump()), changes, Path())
+        return _merged({key: value for key, value in _values_of(self).items() if key not in self._derived}, changes)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -80,7 +115,16 @@ class Scenario(settings.Section):
             raise ValueError("traffic.hot_spot_radius_m must be at most layout.cell_radius_m")
         if traffic.user_height_m >= self.layout.height_m:
             raise ValueError("traffic.user_height_m must be below layout.height_m")
+        for key in _ONLY_WITHOUT_A_MAP if self.layout.map else _ONLY_ON_A_MAP:
+            section, name = getattr(self, key.partition(".")[0]), key.partition(".")[2]
+            if getattr(section, name) != type(section).model_fields[name].default:
+                raise ValueError(f"{key} has no meaning {'with' if self.layout.map else 'without'} layout.map")
         return self
+
+
+@cache
+def _fitted_catalogue(rows: int, columns: int) -> Catalogue:
+    return default_catalogue().within(rows, columns)
 
 
 def load_scenario(source: Scenario | PathLike, changes: Mapping[str, Any] | None = None) -> Scenario:
@@ -130,48 +174,93 @@ def _flatten(content: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _merged(values: Mapping[str, Any], changes: Mapping[str, Any], folder: Path) -> Scenario:
+def _values_of(scenario: Scenario) -> dict[str, Any]:
+    return _flatten({name: dict(value) if isinstance(value, settings.Section) else value for name, value in scenario})
+
+
+def _merged(values: Mapping[str, Any], changes: Mapping[str, Any], folder: Path = Path()) -> Scenario:
     """Apply the changes, and what they imply unless they say otherwise.
 
-    A table of sites says where the masts stand, and measured watts mean nothing to the component model.
+    A table of sites says where the masts stand, measured watts mean nothing to the component model, and a power in
+    watts replaces one that was given as an EIRP.
     """
-    resolved, implied = _with_files(changes, folder), {}
-    if (
-        resolved.get("layout.sites")
-        and not values.get("layout.sites")
-        and isinstance(changes["layout.sites"], str | Path)
-    ):
-        implied["layout.sectors"] = "mast"
+    resolved, implied = _with_files(values, changes, folder), dict[str, Any]()
+    if not values.get("layout.sites") and isinstance(changes.get("layout.sites"), str | Path):
+        implied["layout.sectors"] = "mast" if resolved["layout.sites"] else values.get("layout.sectors", "edge")
     if resolved.get("power.idle_w") and not values.get("power.idle_w"):
         implied["power.model"] = "tr38864"
+    if "radio.max_cell_power_w" in resolved:
+        if resolved.get("radio.eirp_dbm") is not None:
+            raise InputError("give radio.eirp_dbm or radio.max_cell_power_w, not both: each fixes the other")
+        implied["radio.eirp_dbm"] = None
+    elif resolved.get("radio.eirp_dbm") is not None:
+        values = {key: value for key, value in values.items() if key != "radio.max_cell_power_w"}
     return _validated({**values, **implied, **resolved})
 
 
-def _with_files(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Replace the names of files by their contents, so that workers need no files and a changed file is noticed."""
-    resolved = {key: None if value == _UNSET else value for key, value in values.items()}
-    if isinstance(sites := resolved.get("layout.sites"), str | Path):
-        resolved["layout.sites"] = read_sites(folder / sites)
-    if isinstance(catalogue := resolved.get("antenna.catalogue"), str | Path):
-        resolved["antenna.catalogue"] = read_catalogue(folder / catalogue).to_json()
+def _with_files(values: Mapping[str, Any], changes: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Replace the names of files by their contents or their digests, so that a changed file is noticed."""
+    resolved = {key: None if value == _UNSET else value for key, value in changes.items()}
+    if isinstance(name := resolved.get("layout.map"), str | Path) and name != settings.DISTRICT:
+        resolved["layout.map"] = input_file(folder / name, "a map")
+    if isinstance(name := resolved.get("traffic.table"), str | Path):
+        resolved["traffic.table"] = input_file(folder / name, "a table of traffic")
+    if isinstance(name := resolved.get("layout.sites"), str | Path):
+        resolved |= _placed_sites(folder / name, {**values, **resolved}, resolved)
+    if isinstance(name := resolved.get("antenna.catalogue"), str | Path):
+        resolved["antenna.catalogue"] = read_catalogue(folder / name).to_json()
     return resolved
 
 
+def _placed_sites(path: Path, values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Read the sites about an origin. On a map that is the map's middle, so that no site's move shifts the others."""
+    city = values.get("layout.map")
+    is_new = "layout.map" in changes or city is None
+    asked = {"origin": (changes if is_new else values).get("layout.origin")}
+    asked |= {"building_height_m": values["layout.building_height_m"]} if "layout.building_height_m" in values else {}
+    with _named_faults("layout"):
+        layout = settings.LayoutSettings.model_validate(asked)
+    origin_deg = layout.origin
+    if origin_deg is None and isinstance(city, settings.InputFile):
+        origin_deg = read_city(city, None, layout.building_height_m).origin_deg
+    table = read_site_table(path, origin_deg)
+    return {"layout.sites": table.sites, "layout.origin": table.origin_deg or layout.origin}
+
+
 def _validated(values: Mapping[str, Any]) -> Scenario:
-    known = _flatten(Scenario().model_dump())
-    nested: dict[str, Any] = {}
+    known = _values_of(Scenario())
     for key, value in values.items():
         if key not in known:
             raise InputError(f"unknown key `{key}`; did you mean `{_nearest(key, list(known))}`?")
         if isinstance(value, bool) and not isinstance(known[key], bool):
             raise InputError(f"`{key}` cannot be true or false")
+    given = _nested(values)
+    with _named_faults("antenna"):
+        antenna = settings.AntennaSettings.model_validate(given.get("antenna", {}))
+    with _named_faults("radio"):  # with values that pass every check, in the places of those still to be derived
+        radio = settings.RadioSettings.model_validate({"prbs": 1, "eb_n0_db": 40} | given.get("radio", {}))
+    derived = derived_defaults(values, antenna, radio)
+    with _named_faults():
+        scenario = Scenario.model_validate(_nested({**values, **derived}))
+    scenario._derived = DERIVED_KEYS.difference(values)
+    return scenario
+
+
+def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in values.items():
         section, _, name = key.rpartition(".")
         (nested.setdefault(section, {}) if section else nested)[name] = value
+    return nested
+
+
+@contextmanager
+def _named_faults(*section: str) -> Iterator[None]:
     try:
-        return Scenario.model_validate(nested)
+        yield
     except ValidationError as error:
         fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
+        place = ".".join(map(str, (*section, *fault["loc"])))
         if fault["type"] == "value_error":
             raise InputError(f"{place}: {fault['ctx']['error']}".lstrip(": ")) from error
         cause = fault["msg"].replace("Input should", "must")

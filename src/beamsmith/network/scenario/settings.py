@@ -1,15 +1,19 @@
 """The sections of a scenario. Every assumption of the simulator is a setting here."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from beamsmith.antenna.catalogue import MAX_SIDE, Catalogue, Entry
+from beamsmith.network.scenario.carrier import shannon_eb_n0_db
 
 MAX_CELLS = 400
 MAX_SECTORS = 3 * MAX_CELLS
 MAX_USERS = 50_000
 MAX_SSB_BEAMS = 64
+DISTRICT: Final = "district"  # the generated map
+_STEP_ON_A_MAP_M = 5.0  # three points across a narrow street
+_STEPS_PER_RADIUS = 10
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Watts = Annotated[float, Field(ge=0, le=1e6)]
@@ -24,10 +28,19 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+class InputFile(Section):
+    """A file that is too large to be held in the scenario. Results depend on its content, not on where it lies."""
+
+    name: str
+    sha256: str
+    path: str = Field(exclude=True)
+
+
 class Site(Section):
     """One array of base station `cell`. With no bearing, it stands for three arrays in the layout's `sectors` form."""
 
     cell: str
+    sector: str | None = None
     x_m: float = Field(ge=-1e8, le=1e8)
     y_m: float = Field(ge=-1e8, le=1e8)
     height_m: Height | None = None
@@ -37,7 +50,10 @@ class Site(Section):
 
 
 class LayoutSettings(Section):
-    """Hexagonal `tiers` round a central cell, unless `sites` are given. The radius reaches a hexagon's corners."""
+    """Hexagonal `tiers` round a central cell, unless `sites` are given. The radius reaches a hexagon's corners.
+
+    With a `map`, links are traced. `origin` is the latitude and longitude of x = y = 0.
+    """
 
     tiers: int = Field(default=2, ge=0, le=11)
     cell_radius_m: float = Field(default=500.0, ge=40, le=2500)
@@ -46,13 +62,35 @@ class LayoutSettings(Section):
     height_m: Height = 25.0
     downtilt_deg: Tilt | None = None
     sites: tuple[Site, ...] | None = Field(default=None, min_length=1, max_length=MAX_SECTORS)
+    map: InputFile | Literal["district"] | None = None
+    origin: tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]] | None = None
+    building_height_m: float = Field(default=15.0, ge=1, le=1000)
+    step_m: float | None = Field(default=None, ge=0.25, le=500)
+
+    @property
+    def grid_step_m(self) -> float:
+        """The distance between the places at which coverage is worked out."""
+        return self.step_m or (_STEP_ON_A_MAP_M if self.map else self.cell_radius_m / _STEPS_PER_RADIUS)
 
     @property
     def cells(self) -> int:
         return len({site.cell for site in self.sites}) if self.sites else 3 * self.tiers * (self.tiers + 1) + 1
 
+    @property
+    def sector_count(self) -> int:
+        return sum(3 if site.bearing_deg is None else 1 for site in self.sites) if self.sites else 3 * self.cells
+
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.map and not self.sites:
+            raise ValueError("a map needs a table of `sites`")
+        if isinstance(self.map, InputFile) and self.origin is None:
+            raise ValueError(
+                "a map needs `sites` with latitude and longitude, or else the `origin` = [latitude, longitude] "
+                "from which their metres count"
+            )
+        if self.map == DISTRICT and self.origin is not None:
+            raise ValueError("the generated district has no latitude and longitude; give the sites' own `map`")
         if self.sites and self.wrap_around:
             raise ValueError("wrap_around needs hexagonal tiers, so it cannot be used with sites")
         if self.sites and not any(site.traffic_share for site in self.sites):
@@ -74,20 +112,28 @@ class TrafficSettings(Section):
     indoor_share: Share = 0.0
     user_height_m: float = Field(default=1.5, ge=1.5, le=22.5)
     min_distance_m: float = Field(default=10.0, ge=10, le=1000)
+    off_street_weight: float = Field(default=0.2, gt=0, le=1)
+    table: InputFile | None = None
 
 
 class RadioSettings(Section):
-    """The carrier, what a PRB needs, and the limits on radiated power."""
+    """The carrier, what a PRB needs, and the limits on radiated power.
+
+    `max_cell_power_w` and the PRBs are one sector's, or its base station's if they are `shared_by_sectors`.
+    """
 
     frequency_hz: float = Field(default=28e9, ge=0.5e9, le=100e9)
     bandwidth_hz: float = Field(default=100e6, ge=1e5, le=2e9)
     subcarrier_spacing_hz: float = Field(default=60e3, ge=15e3, le=960e3)
-    prbs: int = Field(default=132, ge=1, le=275)
+    prbs: int = Field(default=132, ge=1, le=4400)
     bits_per_symbol: int = Field(default=2, ge=1, le=10)
     eb_n0_db: float = Field(default=9.6, ge=-10, le=40)
     noise_figure_db: float = Field(default=7.0, ge=0, le=30)
     max_user_power_w: float = Field(default=1.0, gt=0, le=1e4)
     max_cell_power_w: float = Field(default=20.0, gt=0, le=1e4)
+    max_element_power_w: float | None = Field(default=None, gt=0, le=1e4)
+    eirp_dbm: float | None = Field(default=None, ge=0, le=90)
+    shared_by_sectors: bool = True
     prb_choice: Literal["gain", "sinr"] = "gain"
 
     @property
@@ -109,26 +155,33 @@ class RadioSettings(Section):
         if self.prbs * self.prb_width_hz > self.bandwidth_hz:
             needed, given = self.prbs * self.prb_width_hz / 1e6, self.bandwidth_hz / 1e6
             raise ValueError(f"{self.prbs} PRBs take {needed:g} MHz, but bandwidth_hz gives only {given:g} MHz")
+        if self.eb_n0_db < (least_db := shannon_eb_n0_db(self.bits_per_symbol)):
+            raise ValueError(
+                f"no code carries {self.bits_per_symbol} bits a symbol at eb_n0_db = {self.eb_n0_db:g}; "
+                f"Shannon's limit is {least_db:.1f}"
+            )
         return self
 
 
 class ChannelSettings(Section):
-    """A user's `faded_links` strongest sectors get rays; the others within the radius get their mean gain."""
+    """A user's `faded_links` strongest sectors get rays; the others within the radius get their mean gain.
+
+    `model` and `all_los` are for TR 38.901. `depth`, `diffraction`, `material` and `margin_db` are for a map.
+    """
 
     model: Literal["uma", "umi"] = "uma"
     all_los: bool = False
     interference: bool = True
     interference_radius_m: float = Field(default=5000.0, ge=40, le=5000)
     faded_links: int | None = Field(default=None, ge=1, le=MAX_SECTORS)
-
-    @property
-    def links_with_rays(self) -> int:
-        """By default 3, or 6 if all links are LOS, where many more interferers matter."""
-        return self.faded_links or (6 if self.all_los else 3)
+    depth: int = Field(default=3, ge=0, le=6)
+    diffraction: bool = True
+    material: str = "concrete"
+    margin_db: float = Field(default=0.0, ge=0, le=60)
 
 
 class AntennaSettings(Section):
-    """The whole array, and its sub-arrays. With no `catalogue`, the 51 built-in ones are used."""
+    """The whole array, and its sub-arrays. With no `catalogue`, the built-in ones are cut down to fit it."""
 
     rows: Side = 21
     columns: Side = 21
@@ -146,6 +199,7 @@ class PowerSettings(Section):
     """The constants of both models of consumed power; `power.py` gives the equations."""
 
     model: Literal["component", "tr38864"] = "component"
+    category: Literal[1, 2] = 1
     ssb_time_share: Share = 0.05
     amplifier_efficiency: float = Field(default=0.15, ge=0.001, le=1)
     element_w: Watts = 0.1

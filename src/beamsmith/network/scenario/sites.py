@@ -1,7 +1,7 @@
 """A planner's table of sites."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,7 +30,20 @@ _OPTIONAL = {
 _log = logging.getLogger("beamsmith")
 
 
+@dataclass(frozen=True)
+class SiteTable:
+    """`origin_deg` is the latitude and longitude of x = y = 0, or None if the table is in metres."""
+
+    sites: tuple[Site, ...]
+    origin_deg: tuple[float, float] | None
+
+
 def read_sites(path: PathLike) -> tuple[Site, ...]:
+    """Read the sites, in metres from the first."""
+    return read_site_table(path).sites
+
+
+def read_site_table(path: PathLike, origin_deg: tuple[float, float] | None = None) -> SiteTable:
     """Read one row per array, or one per base station where there is no bearing.
 
     Positions are x_m and y_m, or latitude and longitude. Rows with the same `site`, or else the same position, share
@@ -39,7 +52,7 @@ def read_sites(path: PathLike) -> tuple[Site, ...]:
     names = (*_X, *_Y, *_LATITUDE, *_LONGITUDE, *_CELL, *(spelling for spelling, _, _ in _OPTIONAL.values()))
     with open_table(path, "a table of sites", names) as table:
         check_range("the number of rows", len(table), 1, MAX_SECTORS)
-        x_m, y_m = _positions_m(table)
+        x_m, y_m, origin_deg = _positions_m(table, origin_deg)
         columns = {"x_m": x_m, "y_m": y_m}
         for name, (spelling, low, high) in _OPTIONAL.items():
             if (column := table.find(spelling)) is not None:
@@ -65,7 +78,7 @@ def read_sites(path: PathLike) -> tuple[Site, ...]:
             first = seen.setdefault((site.x_m, site.y_m, site.height_m, site.bearing_deg), row)
             if first != row:
                 raise InputError(f"rows {first} and {row} have the same position, height and bearing")
-        return sites
+        return SiteTable(sites, origin_deg)
 
 
 def _shares(table: Table, column: int) -> Floats:
@@ -73,19 +86,22 @@ def _shares(table: Table, column: int) -> Floats:
     return replace(table, distinct=np.strings.rstrip(table.distinct, "% ")).numbers(column) / np.where(marked, 100, 1)
 
 
-def _positions_m(table: Table) -> tuple[Floats, Floats]:
+def _positions_m(
+    table: Table, origin_deg: tuple[float, float] | None
+) -> tuple[Floats, Floats, tuple[float, float] | None]:
     """Latitude and longitude are projected onto a plane through the first site, which is exact enough for a city."""
     if table.find(*_X) is not None or table.find(*_LATITUDE) is None:
         x_m, y_m = _bounded(table, _X, 1e8), _bounded(table, _Y, 1e8)
         if 0 < np.hypot(np.ptp(x_m), np.ptp(y_m)) < 1:
             raise InputError("all its sites are within 1 m; give x and y in metres, or `latitude` and `longitude`")
-        return x_m, y_m
+        return x_m, y_m, None
     latitude, longitude = _bounded(table, _LATITUDE, 90), _bounded(table, _LONGITUDE, 180)
-    x_m, y_m = to_metres(np.column_stack([longitude, latitude]), (latitude[0], longitude[0])).T
+    origin_deg = origin_deg or (float(latitude[0]), float(longitude[0]))
+    x_m, y_m = to_metres(np.column_stack([longitude, latitude]), origin_deg).T
     # One row left at 0°, 0° would otherwise stretch the whole projection.
     astray = np.hypot(x_m - np.median(x_m), y_m - np.median(y_m)) > _FURTHEST_M
     table.refuse(astray, table.require(*_LATITUDE), f"puts a site over {_FURTHEST_M / 1000:g} km from the others")
-    return x_m, y_m
+    return x_m, y_m, origin_deg
 
 
 def _bounded(table: Table, names: tuple[str, ...], limit: float) -> Floats:

@@ -1,7 +1,7 @@
 """Where users arrive."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -10,6 +10,7 @@ from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError
 from beamsmith.network.scenario.layout import layout_of, toward
 from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.scenario.places import places_of
 
 _WEDGE_DEG = 120.0
 _MAX_ROUNDS = 200
@@ -48,6 +49,23 @@ class Traffic:
         raise InputError("traffic.min_distance_m leaves no room for users in a cell or its hot spot")
 
 
+class StreetTraffic(Traffic):
+    """On a map, site i spreads its users over the outdoor places that are nearest to it, and most of all the streets."""
+
+    @cached_property
+    def _cumulative_density(self) -> Floats:
+        places, settings = places_of(self.scenario), self.scenario.traffic
+        density = (1 - settings.hot_spot_share) * places.density(self.shares)
+        discs = places.grid.tree.query_ball_point(self.hot_spots_m, settings.hot_spot_radius_m)
+        for disc, share in zip(discs, np.bincount(self.site_cell, self.shares), strict=True):
+            density[disc] += settings.hot_spot_share * share / len(disc)
+        return np.cumsum(density)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        edges = self._cumulative_density
+        return places_of(self.scenario).ground_m[np.searchsorted(edges, edges[-1] * rng.random(count), "right")]
+
+
 def _offsets(azimuth_deg: Floats, rng: np.random.Generator) -> Floats:
     """Draw points in unit hexagons (three rhombi) where the azimuth is NaN, and in unit wedges elsewhere."""
     first, second = rng.random((2, len(azimuth_deg), 1))
@@ -74,4 +92,8 @@ def traffic_of(scenario: Scenario) -> Traffic:
     offsets = _offsets(azimuth_deg[busiest], np.random.default_rng(settings.hot_spot_seed))
     masts = KDTree((layout.masts_m[:, :2] + layout.shifts_m[:, None]).reshape(-1, 2))
     hot_spots_m = centres_m[busiest] + reach_m * offsets
-    return Traffic(scenario, centres_m, azimuth_deg, shares / shares.sum(), layout.site_cell, hot_spots_m, masts)
+    kind = Traffic if scenario.layout.map is None else StreetTraffic
+    if kind is StreetTraffic:
+        grid = places_of(scenario).grid
+        hot_spots_m = grid.ground_m[grid.nearest(hot_spots_m)]
+    return kind(scenario, centres_m, azimuth_deg, shares / shares.sum(), layout.site_cell, hot_spots_m, masts)

@@ -54,7 +54,7 @@ class SectorState:
 
     @property
     def cell(self) -> int:
-        return int(self._scheduler.grid.cell_of[self.sector])
+        return int(self._scheduler.channels.drop.layout.cell[self.sector])
 
     @property
     def rate_bps(self) -> float:
@@ -157,6 +157,7 @@ class SubArrayScheduler(Scheduler):
             members=np.zeros((sectors, most), np.int64),
             size=np.zeros(sectors, np.int64),
             prbs_of=np.empty((scenario.max_arrivals, per_user), np.int64),
+            max_radiated_w=self._elements_of * (scenario.radio.max_element_power_w or np.inf),
             verdict=np.zeros(choices, np.int64),
             picked=np.zeros((choices, per_user), np.int64),
             alone_w=np.zeros((choices, most)),
@@ -196,7 +197,8 @@ class SubArrayScheduler(Scheduler):
 
     def ssb_gain(self, user: int, sector: int) -> float:
         fill_gains(self.channels.record, user, sector, self._start, self.allocation.gains)
-        return float(self.allocation.gains.mean())
+        share = min(self.allocation.max_radiated_w[self._start] / self.scenario.radio.max_cell_power_w, 1)
+        return float(self.allocation.gains.mean() * share)
 
     def _added_cost(self, sector: int, chosen: int) -> float:
         more = self._elements_of[chosen] - self.elements[sector], 1 - self.chains[sector]

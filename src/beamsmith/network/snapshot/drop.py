@@ -8,48 +8,48 @@ import numpy as np
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.response import ray_coupling, tap_starts
-from beamsmith.channel.tr38901.clusters import draw_clusters
-from beamsmith.channel.tr38901.links import GROUND_RANGE_M, Links, draw_links
-from beamsmith.channel.tr38901.rays import draw_paths
-from beamsmith.channel.tr38901.tables import LOS, MAX_CLUSTERS, RAYS_PER_CLUSTER
-from beamsmith.channel.tr38901.users import place_users
+from beamsmith.channel.source import LinkSet
 from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, complex_normal
 from beamsmith.core.errors import check_range
 from beamsmith.core.phasors import phasors
-from beamsmith.network.links.beams import SectorCodebooks, base_element, beam_table, channel_model, mean_entries
+from beamsmith.network.links.beams import SectorCodebooks, base_element, beam_table, mean_entries
 from beamsmith.network.links.fading import SCATTER_SAMPLES, Channels
-from beamsmith.network.scenario.layout import layout_of
+from beamsmith.network.links.sources import link_source
+from beamsmith.network.scenario.layout import Layout, layout_of
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.traffic import traffic_of
-from beamsmith.network.snapshot.records import by_reference
+from beamsmith.network.snapshot.records import by_reference, rebind
 
 USER_ARRAY = AntennaArray.planar(1, 2)
 MAX_FADED_LINKS = 400_000  # 10 kB each
-_MAX_RAYS, _MAX_TAPS = MAX_CLUSTERS * RAYS_PER_CLUSTER + 1, MAX_CLUSTERS + 5
-_PAIRS_PER_CROWD = 1_500_000
-_LINKS_PER_STEP = 160
-_FURTHEST_M = GROUND_RANGE_M[1] - 0.01  # single precision must not round a distance out of the model's range
-_NEPERS_PER_DB = np.float32(np.log(10) / 10)
-_RESPONSES_KEPT = 1 << 14
+_PAIRS_PER_COHORT = 1_500_000  # users × sectors; each takes about 100 bytes while it is drawn
+_LINKS_PER_STEP = 160  # few are drawn for users who never arrive, and enough to hide the cost of a call
+_RESPONSES_KEPT = 1 << 14  # 35 MB at 132 PRBs
+_SPARE_ROOM = 1.25  # over what the links so far suggest that the drop will need
 
 
 @dataclass(frozen=True, eq=False)
-class Crowd:
-    """Users whose large-scale parameters are drawn together. The arrays are (users, sectors).
+class Cohort:
+    """Users whose links are drawn together, so that their shadowing is correlated. The arrays are (users, sectors).
 
-    `link` indexes `links`, and is −1 beyond the interference radius. `coupling` is the path gain times the element's
-    gain along the straight line, whose direction in each array's frame is `local` (3, users, sectors).
+    `path_gain` is zero where there is no link. `coupling` is that times the element's gain in the link's main
+    direction, which in each array's frame is `local` (3, users, sectors).
     """
 
-    links: Links
-    link: Ints
+    links: LinkSet
+    layout: Layout
     path_gain: Floats
     coupling: Floats
     local: Floats
 
     def paths(self, users: Ints, sectors: Ints) -> Paths:
         """Return these links' rays, which are the same whenever they are asked for."""
-        return draw_paths(draw_clusters(self.links.subset(self.link[users, sectors])))
+        return self.links.paths(users, self.layout.mast[sectors])
+
+    def mean_entries(self, users: slice = slice(None)) -> Ints:
+        """Return the class of each link, for `BeamTable.mean_gain`."""
+        links, mast = self.links, self.layout.mast
+        return mean_entries(links.kind[users][:, mast], links.azimuth_rad[users][:, mast], self.layout.azimuth_deg)
 
 
 class Drop:
@@ -59,11 +59,11 @@ class Drop:
         self.scenario = scenario
         self.layout = layout_of(scenario)
         self._key = seed, int(training), index
-        self._crowds: dict[int, Crowd] = {}
+        self._cohorts: dict[int, Cohort] = {}
         self._views: dict[tuple[SectorCodebooks | None, bytes | None], DropChannels] = {}
 
     @cached_property
-    def crowd_size(self) -> int:
+    def cohort_size(self) -> int:
         """Enough users for nearly every drop, so that shadowing is correlated among all of them."""
         likely = self.scenario.traffic.offered_users or self.scenario.max_arrivals // 4
         return max(min(likely, _PAIRS_PER_CROWD // self.layout.sectors), 1)
@@ -74,16 +74,16 @@ class Drop:
         rng = np.random.default_rng(np.random.SeedSequence(self._key).spawn(1)[0])
         return complex_normal(rng, (SCATTER_SAMPLES, 2)).astype(np.complex64)
 
-    def crowd(self, number: int = 0) -> Crowd:
-        """Return the users who arrive from `number` × `crowd_size` on."""
-        if number not in self._crowds:
-            self._crowds[number] = self._draw_crowd(np.random.default_rng([*self._key, number]))
-        return self._crowds[number]
+    def cohort(self, number: int = 0) -> Cohort:
+        """Return the users who arrive from `number` × `cohort_size` on."""
+        if number not in self._cohorts:
+            self._cohorts[number] = self._draw_cohort(np.random.default_rng([*self._key, number]))
+        return self._cohorts[number]
 
     def positions_m(self, users: int) -> Floats:
         """Return where the first `users` arrivals stand, (users, 3)."""
-        crowds = map(self.crowd, range(users // self.crowd_size + 1))
-        return np.concatenate([crowd.links.users.positions_m for crowd in crowds])[:users]
+        cohorts = map(self.cohort, range(users // self.cohort_size + 1))
+        return np.concatenate([cohort.links.positions_m for cohort in cohorts])[:users]
 
     def channels(self, codebooks: SectorCodebooks | None = None, anchors: Bools | None = None) -> "DropChannels":
         """Return the channels for a policy with these codebooks, and these sectors that never sleep."""
@@ -96,29 +96,22 @@ class Drop:
         """Free the channels at once. They refer back to the drop, so they would otherwise wait to be collected."""
         self._views.clear()
 
-    def _draw_crowd(self, rng: np.random.Generator) -> Crowd:
+    def _draw_cohort(self, rng: np.random.Generator) -> Cohort:
         scenario, layout = self.scenario, self.layout
-        ground_m = traffic_of(scenario).draw(self.crowd_size, rng)
-        users = place_users(ground_m, rng, scenario.traffic.indoor_share, scenario.traffic.user_height_m)
-        masts_m = layout.nearest_masts_m(ground_m)
-        squared_m2 = (masts_m[..., 0] - ground_m[:, :1]) ** 2 + (masts_m[..., 1] - ground_m[:, 1:]) ** 2
-        near = squared_m2 <= min(scenario.channel.interference_radius_m + 0.01, _FURTHEST_M) ** 2
-        links = draw_links(
-            channel_model(scenario), users, masts_m if scenario.layout.wrap_around else masts_m[0], rng, near
-        )
-        link = np.where(near, near.cumsum().reshape(near.shape) - 1, -1)[:, layout.mast]
-        path_gain = np.exp(links.loss_db * -_NEPERS_PER_DB)[link] * (link >= 0)
+        links = link_source(scenario).links(traffic_of(scenario).draw(self.cohort_size, rng), rng)
+        path_gain = links.gain[:, layout.mast]
         rotations = np.moveaxis(layout.rotations, 0, -1)[:, :, None].astype(np.float32)
-        angles = links.departure_zenith_rad[link], links.departure_azimuth_rad[link]
+        angles = links.zenith_rad[:, layout.mast], links.azimuth_rad[:, layout.mast]
         field, local = base_element(scenario).look(*angles, rotations)
-        return Crowd(links, link, path_gain, path_gain * (field[0, 0] ** 2 + field[0, 1] ** 2), local)
+        return Cohort(links, layout, path_gain, path_gain * (field[0, 0] ** 2 + field[0, 1] ** 2), local)
 
 
 class DropChannels:
     """A drop's channels, filled in a few users at a time as they are needed.
 
-    `candidates[user]` are the sectors whose links have rays, strongest first. `azimuth_deg` and `elevation_deg`
-    (users, candidates) give the user's direction in each of their frames. `record` is `arrays`, for kernels.
+    `candidates[user]` are the sectors whose links have rays, strongest first; a user whom no sector reaches has
+    none. `azimuth_deg` and `elevation_deg` (users, sectors) give the link's direction in each array's frame.
+    `record` is `arrays`, for kernels.
     """
 
     def __init__(self, drop: Drop, codebooks: SectorCodebooks | None, anchors: Bools | None) -> None:
@@ -126,7 +119,7 @@ class DropChannels:
         self.drop, self.anchors = drop, anchors
         self.beams = beams = beam_table(scenario, codebooks)
         self.candidates: list[list[int]] = []
-        self._strongest = min(scenario.channel.links_with_rays, sectors)
+        self._strongest = min(scenario.links_with_rays, sectors)
         users, prbs = scenario.max_arrivals, scenario.radio.prbs
         links = users * min(self._strongest * (1 if anchors is None else 2), sectors)
         check_range("the number of users times channel.faded_links", links, 1, MAX_FADED_LINKS)
@@ -139,10 +132,10 @@ class DropChannels:
             direct=np.empty((users, sectors), np.complex64),
             scatter=drop.scatter,
             first_tap=np.zeros(links + 1, np.int64),
-            first_ray=np.zeros(links * _MAX_TAPS + 1, np.int64),
-            tap_turns=np.empty(links * _MAX_TAPS, np.float32),
-            ray_turns=np.empty((2, links * _MAX_RAYS), np.float32),
-            coupling=np.empty((links * _MAX_RAYS, 4), np.float32),
+            first_ray=np.zeros(1, np.int64),
+            tap_turns=np.empty(0, np.float32),
+            ray_turns=np.empty((2, 0), np.float32),
+            coupling=np.empty((0, 4), np.float32),
             number=beams.number,
             shape=beams.shape,
             first_term=beams.first_term,
@@ -153,60 +146,61 @@ class DropChannels:
             place=np.zeros((links, beams.number.shape[1]), np.int32),
             owner=np.zeros(_RESPONSES_KEPT, np.int64),
             latest=np.array([0, -1]),
-            spectrum=np.empty((2, _MAX_TAPS * prbs), np.float32),
-            scratch=np.empty((10, _MAX_RAYS), np.float32),
+            spectrum=np.empty((2, 0), np.float32),
+            scratch=np.empty((10, 0), np.float32),
         )
         self.record = by_reference(self.arrays)
 
     def reach(self, user: int) -> list[int]:
         """Fill in every user up to this one, and return its candidates."""
         while user >= len(self.candidates):
-            number, start = divmod(len(self.candidates), self.drop.crowd_size)
-            crowd = self.drop.crowd(number)
-            end = min(self.drop.crowd_size, self.drop.scenario.max_arrivals - number * self.drop.crowd_size)
-            self._add_users(crowd, slice(start, min(start + max(_LINKS_PER_STEP // self._strongest, 1), end)))
+            number, start = divmod(len(self.candidates), self.drop.cohort_size)
+            cohort = self.drop.cohort(number)
+            end = min(self.drop.cohort_size, self.drop.scenario.max_arrivals - number * self.drop.cohort_size)
+            self._add_users(cohort, slice(start, min(start + max(_LINKS_PER_STEP // self._strongest, 1), end)))
         return self.candidates[user]
 
-    def _add_users(self, crowd: Crowd, part: slice) -> None:
-        scenario, layout, arrays, links = self.drop.scenario, self.drop.layout, self.arrays, crowd.links
-        link, coupling = crowd.link[part], crowd.coupling[part]
-        users = slice(len(self.candidates), len(self.candidates) + len(link))
-        nearby = slice(int(link[link >= 0].min()), int(link.max()) + 1)
-        own_links, own = links.subset(nearby), (link - nearby.start).clip(0)
-        arrays.path_gain[users] = crowd.path_gain[part] / scenario.radio.noise_w
-        arrays.mean_entry[users] = self.beams.first_entry + mean_entries(own_links, own, layout.azimuth_deg)
-        northward = np.sin(own_links.departure_zenith_rad) * np.sin(own_links.departure_azimuth_rad)
-        steady = (own_links.state == LOS) / np.sqrt(1 + np.exp(own_links.k_factor_db * -_NEPERS_PER_DB))
-        arrays.direct[users] = (steady * phasors(-northward / 2))[own]
-        forward, left, up = crowd.local[:, part]
+    def _add_users(self, cohort: Cohort, part: slice) -> None:
+        scenario, layout, arrays, links = self.drop.scenario, self.drop.layout, self.arrays, cohort.links
+        reached, coupling = cohort.path_gain[part] > 0, cohort.coupling[part]
+        users = slice(len(self.candidates), len(self.candidates) + len(reached))
+        arrays.path_gain[users] = cohort.path_gain[part] / scenario.radio.noise_w
+        arrays.mean_entry[users] = self.beams.first_entry + cohort.mean_entries(part)
+        northward = np.sin(links.zenith_rad[part]) * np.sin(links.azimuth_rad[part])
+        arrays.direct[users] = (links.steady[part] * phasors(-northward / 2))[:, layout.mast]
+        forward, left, up = cohort.local[:, part]
         self.azimuth_deg[users] = np.degrees(np.arctan2(left, forward))
         self.elevation_deg[users] = np.degrees(np.arcsin(up.clip(-1, 1)))
 
         # Mean gains see what the straight line misses: clusters that reach a user from an array that faces away.
-        strength = np.where(link >= 0, arrays.path_gain[users] * arrays.mean_gain[arrays.mean_entry[users], 0], -1)
-        strength[np.arange(len(link)), np.where(link >= 0, coupling, -1).argmax(axis=1)] = np.inf
+        strength = np.where(reached, arrays.path_gain[users] * arrays.mean_gain[arrays.mean_entry[users], 0], -1)
+        strength[np.arange(len(reached)), np.where(reached, coupling, -1).argmax(axis=1)] = np.inf
         order = np.argsort(-strength, axis=1, kind="stable")
         faded = np.broadcast_to(np.arange(layout.sectors) < self._strongest, order.shape)
         if self.anchors is not None:
             faded = faded | self.anchors[order] & (self.anchors[order].cumsum(axis=1) <= self._strongest)
-        user, rank = np.nonzero(faded & (np.take_along_axis(link, order, axis=1) >= 0))
+        user, rank = np.nonzero(faded & (np.take_along_axis(reached, order, axis=1)))
         sector = order[user, rank]
         arrays.link[users] = -1
         arrays.link[users.start + user, sector] = self._links + np.arange(len(user))
-        self._add_rays(crowd.paths(part.start + user, sector), sector)
-        self.candidates += [[] for _ in link]
+        if len(user):
+            self._add_rays(cohort.paths(part.start + user, sector), sector)
+        self.candidates += [[] for _ in reached]
         for newcomer, candidate in zip((users.start + user).tolist(), sector.tolist(), strict=True):
             self.candidates[newcomer].append(candidate)
 
     def _add_rays(self, paths: Paths, sector: Ints) -> None:
-        scenario, arrays = self.drop.scenario, self.arrays
+        scenario = self.drop.scenario
         coupling, directions = ray_coupling(
             paths, base_element(scenario), self.drop.layout.rotations[sector], USER_ARRAY
         )
         first_rays = tap_starts(paths)
-        tap = arrays.first_tap[self._links]
-        ray = arrays.first_ray[tap]
-        arrays.first_tap[self._links : self._links + len(sector) + 1] = tap + np.searchsorted(first_rays, paths.starts)
+        first_taps = np.searchsorted(first_rays, paths.starts)
+        tap = int(self.arrays.first_tap[self._links])
+        ray = int(self.arrays.first_ray[tap])
+        self._make_room(first_taps, paths.starts, tap, ray)
+        arrays = self.arrays
+        arrays.first_tap[self._links : self._links + len(sector) + 1] = tap + first_taps
         arrays.first_ray[tap : tap + len(first_rays)] = ray + first_rays
         arrays.tap_turns[tap : tap + len(first_rays) - 1] = (
             paths.delay_s[first_rays[:-1]] * -scenario.radio.prb_width_hz
@@ -215,3 +209,25 @@ class DropChannels:
         np.multiply(directions[:, :0:-1].T, 0.5, out=arrays.ray_turns[:, rays])
         np.multiply(coupling[:, :, 0].view(np.float32), scenario.radio.noise_w**-0.5, out=arrays.coupling[rays])
         self._links += len(sector)
+
+    def _make_room(self, first_taps: Ints, first_rays: Ints, taps_held: int, rays_held: int) -> None:
+        """Grow the buffers to take new links, which own these runs of taps and rays. Unwritten room costs nothing."""
+        arrays, grown = self.arrays, {}
+        still_to_come = _SPARE_ROOM * (len(arrays.first_tap) - 1) / (self._links + len(first_taps) - 1)
+        taps, rays = taps_held + int(first_taps[-1]), rays_held + int(first_rays[-1])
+        for name, axis, held, needed, factor in (
+            ("first_ray", 0, taps_held + 1, taps + 1, still_to_come),
+            ("tap_turns", 0, taps_held, taps, still_to_come),
+            ("ray_turns", 1, rays_held, rays, still_to_come),
+            ("coupling", 0, rays_held, rays, still_to_come),
+            ("spectrum", 1, 0, int(np.diff(first_taps).max()) * arrays.responses.shape[2], 1),
+            ("scratch", 1, 0, int(np.diff(first_rays).max()), 1),
+        ):
+            old = getattr(arrays, name)
+            if needed > old.shape[axis]:
+                new = grown[name] = np.empty((*old.shape[:axis], int(needed * factor), *old.shape[axis + 1 :]), old.dtype)
+                new.swapaxes(0, axis)[:held] = old.swapaxes(0, axis)[:held]
+        if grown:
+            arrays.latest[1] = -1  # the spectrum that was held may be gone
+            self.arrays = arrays._replace(**grown)
+            rebind(self.record, self.arrays)

@@ -25,6 +25,11 @@ def by_reference(fields: Fields) -> Fields:
     return cast(Fields, _pack(fields, _names_as_type(cast(Any, fields)._fields)))
 
 
+def rebind(record: Fields, fields: Fields) -> None:
+    """Make a stand-in refer to other arrays of the same types. Every record that holds it sees the change."""
+    _refill(record, fields)
+
+
 @cache
 def _names_as_type(names: tuple[str, ...]) -> Any:
     """Numba's disk cache knows a named tuple by its class alone, and would miss a renamed field."""
@@ -34,6 +39,11 @@ def _names_as_type(names: tuple[str, ...]) -> Any:
 @kernel
 def _pack(fields: Any, _: Any) -> Any:
     return _new_record(fields)
+
+
+@kernel
+def _refill(record: Any, fields: Any) -> None:
+    _fill(record, fields)
 
 
 def _new_record(fields: Any) -> Any:

@@ -36,7 +36,7 @@ class DropResult:
 def simulate(drop: Drop, policy: Controller, observer: Observer | None = None) -> DropResult:
     """Offer the drop's users one by one, each to its strongest sector, until an outage or the last of them.
 
-    `observer` sees each of a `Policy`'s decisions just before it takes effect.
+    A user whom no sector reaches counts as blocked. `observer` sees each of a `Policy`'s decisions just before it takes effect.
     """
     scenario, sectors = drop.scenario, drop.layout.sectors
     channels = drop.channels(policy.codebooks, policy.anchors)
@@ -56,8 +56,8 @@ def simulate(drop: Drop, policy: Controller, observer: Observer | None = None) -
         user = len(sector_of)
         sector, verdict = -1, USER_POWER
         candidates = channels.reach(user)
-        order = [(candidates[0], inf)]
-        if policy.anchors is not None:
+        order = [(strongest, inf) for strongest in candidates[:1]]
+        if candidates and policy.anchors is not None:
             order = _neighbours_first(scheduler, user, candidates, awake)
         for sector, ceiling in order:
             if (verdict := scheduler.offer(user, sector, ceiling)) == FEASIBLE:
@@ -65,7 +65,7 @@ def simulate(drop: Drop, policy: Controller, observer: Observer | None = None) -
                 awake[sector] = powered[sector] = True
                 usage = hardware()
                 break
-        stranded += not order
+        stranded += bool(candidates) and not order
         if verdict > USER_POWER and scenario.traffic.offered_users is None:
             outages = 1
         else:

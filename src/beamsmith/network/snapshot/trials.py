@@ -28,6 +28,7 @@ class Allocation(NamedTuple):
     members: Ints
     size: Ints
     prbs_of: Ints  # (users, PRBs per user)
+    max_radiated_w: Floats  # (configurations,): what the elements of each can radiate
     # The present admission's results, by configuration
     verdict: Ints
     picked: Ints  # the newcomer's PRBs
@@ -35,6 +36,7 @@ class Allocation(NamedTuple):
     power_w: Floats  # the same with interference, where feasible
     network_change_w: Floats
     tried: Ints
+    # Scratch, (PRBs,): how welcome each free PRB is, and the newcomer's gain on it
     worth: Floats
     gains: Floats
 
@@ -66,7 +68,7 @@ def _measure(allocation: Allocation, sector: int, configuration: int, everyone: 
         for index in range(allocation.prbs_of.shape[1]):
             prb = allocation.picked[configuration, index] if member == newcomer else allocation.prbs_of[user, index]
             gain = 0.0
-            for part in range(4):
+            for part in range(4):  # real and imaginary, at two antennas
                 gain += responses[place, part, prb] * responses[place, part, prb]
             needed += grid.sinr / gain
         allocation.alone_w[configuration, member] = needed
@@ -90,7 +92,10 @@ def _judge(allocation: Allocation, sector: int, configuration: int, commit: Flag
             prb = allocation.picked[configuration, index] if member == newcomer else allocation.prbs_of[user, index]
             grid.wanted_resource[links], grid.wanted_user[links], grid.wanted_beam[links] = prb, user, configuration
             links += 1
+    grid.max_sector_w[sector] = allocation.max_radiated_w[configuration]
     verdict = settle(channels, grid, sector, links, commit, commit)
+    if not commit:
+        grid.max_sector_w[sector] = allocation.max_radiated_w[allocation.configuration[sector]]
     if verdict == FEASIBLE:
         allocation.network_change_w[configuration] = grid.total_change_w[0]
         for member in range(newcomer + 1):

@@ -12,9 +12,6 @@ from beamsmith.antenna.geometry import Orientation
 from beamsmith.channel.channel_set import ChannelSet, subcarrier_offsets_hz
 from beamsmith.channel.covariance import Covariances
 from beamsmith.channel.paths import Paths
-from beamsmith.channel.tr38901.clusters import draw_clusters
-from beamsmith.channel.tr38901.links import Links
-from beamsmith.channel.tr38901.rays import draw_paths
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.optimise.fitting import fit_beams
@@ -28,19 +25,19 @@ from beamsmith.network.links.beams import base_element
 from beamsmith.network.scenario.layout import layout_of
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.settings import MAX_SECTORS
-from beamsmith.network.snapshot.drop import USER_ARRAY, Crowd, Drop
+from beamsmith.network.snapshot.drop import USER_ARRAY, Cohort, Drop
 from beamsmith.network.snapshot.policies.own_beams import check_sub_array
 from beamsmith.radio.simulated import SimulatedRadio
 
-USERS_PER_CROWD = 400
+USERS_PER_COHORT = 400
 _MEASURED_SUBCARRIERS = 8  # spread over the band
 _NEAR_SHARE_OF_RADIUS, _FAR_RADII = 0.35, 3.0
 
 
-def training_crowds(scenario: Scenario, seed: int) -> Iterator[Crowd]:
+def training_cohorts(scenario: Scenario, seed: int) -> Iterator[Cohort]:
     """Yield the users of one training drop after another."""
-    crowded = scenario.changed({"traffic.offered_users": USERS_PER_CROWD})
-    return (Drop(crowded, seed, index, training=True).crowd() for index in count())
+    busy = scenario.changed({"traffic.offered_users": USERS_PER_COHORT})
+    return (Drop(busy, seed, index, training=True).cohort() for index in count())
 
 
 def served_directions(scenario: Scenario, sector: int) -> Sector:
@@ -73,7 +70,7 @@ def learned_beams(scenario: Scenario, seed: int, anchors: Bools | None = None) -
     sectors, sizes = layout_of(scenario).sectors, steered_beams(scenario)
     awake = None if anchors is None else tuple(anchors.tolist())
     for among in {None, awake}:  # before the threads, which would each draw them
-        _training_links(scenario, seed, among)
+        _training_paths(scenario, seed, among)
 
     def learn(sector: int) -> None:
         codebooks = _learn_sector(scenario, seed, sector, awake if awake and awake[sector] else None)
@@ -87,16 +84,16 @@ def learned_beams(scenario: Scenario, seed: int, anchors: Bools | None = None) -
 
 
 @lru_cache(maxsize=2)
-def _training_links(scenario: Scenario, seed: int, awake: tuple[bool, ...] | None) -> list[list[Links]]:
-    """Return, for each sector, its links to the training users for whom it is the strongest that is awake."""
+def _training_paths(scenario: Scenario, seed: int, awake: tuple[bool, ...] | None) -> list[list[Paths]]:
+    """Return, for each sector, its rays to the training users for whom it is the strongest that is awake."""
     sectors, wanted = layout_of(scenario).sectors, scenario.beams.users_per_sector
-    links: list[list[Links]] = [[] for _ in range(sectors)]
-    for crowd in islice(training_crowds(scenario, seed), -(-sectors * wanted // USERS_PER_CROWD)):
-        server = (crowd.coupling if awake is None else crowd.coupling * np.array(awake)).argmax(axis=1)
+    links: list[list[Paths]] = [[] for _ in range(sectors)]
+    for cohort in islice(training_cohorts(scenario, seed), -(-sectors * wanted // USERS_PER_COHORT)):
+        server = (cohort.coupling if awake is None else cohort.coupling * np.array(awake)).argmax(axis=1)
         for sector in np.unique(server):
-            own = crowd.link[server == sector, sector]
-            if len(own := own[own >= 0][: wanted - sum(map(len, links[sector]))]):
-                links[sector].append(crowd.links.subset(own))
+            own = np.flatnonzero((server == sector) & (cohort.path_gain[:, sector] > 0))
+            if len(own := own[: wanted - sum(part.users for part in links[sector])]):
+                links[sector].append(cohort.paths(own, np.full(len(own), sector)))
     return links
 
 
@@ -104,10 +101,10 @@ def _training_links(scenario: Scenario, seed: int, awake: tuple[bool, ...] | Non
 def _learn_sector(scenario: Scenario, seed: int, sector: int, awake: tuple[bool, ...] | None) -> list[Codebook]:
     """Sweep probes once on a block that holds every sub-array, estimate the users from RSRP, and fit each size."""
     layout, settings, rng = layout_of(scenario), scenario.beams, np.random.default_rng([seed, sector])
-    links = _training_links(scenario, seed, awake)[sector]
-    if sum(map(len, links)) < 2 * max(beams for _, _, beams in settings.sub_arrays):
+    links = _training_paths(scenario, seed, awake)[sector]
+    if sum(part.users for part in links) < 2 * max(beams for _, _, beams in settings.sub_arrays):
         return []
-    paths = Paths.concatenate([draw_paths(draw_clusters(part)) for part in links])
+    paths = Paths.concatenate(links)
     most_rows, most_columns, _ = np.max(settings.sub_arrays, axis=0)
     block = AntennaArray.planar(most_rows, most_columns, element=base_element(scenario).element)
     offsets_hz = subcarrier_offsets_hz(_MEASURED_SUBCARRIERS, scenario.radio.bandwidth_hz / _MEASURED_SUBCARRIERS)

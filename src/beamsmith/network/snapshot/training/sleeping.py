@@ -10,7 +10,7 @@ import numpy as np
 from beamsmith.codebook.selection import best_subset
 from beamsmith.core.arrays import Bools, Floats, from_db
 from beamsmith.core.progress import progress
-from beamsmith.network.links.beams import SectorCodebooks, beam_table, mean_entries
+from beamsmith.network.links.beams import SectorCodebooks, beam_table
 from beamsmith.network.power.models import power_model
 from beamsmith.network.scenario.daily import BUILT_IN_PROFILE
 from beamsmith.network.scenario.layout import layout_of
@@ -21,14 +21,14 @@ from beamsmith.network.snapshot.policies.protocol import Controller
 from beamsmith.network.snapshot.policies.rules import FirstFeasible
 from beamsmith.network.snapshot.runs import run_drops
 from beamsmith.network.snapshot.simulation import least_ssb_gain
-from beamsmith.network.snapshot.training.codebooks import USERS_PER_CROWD, learned_beams, steered_beams, training_crowds
+from beamsmith.network.snapshot.training.codebooks import USERS_PER_COHORT, learned_beams, steered_beams, training_cohorts
 from beamsmith.network.snapshot.training.surveys import train_adaptive
 
 Sleeper = TypeVar("Sleeper", OwnBeams, AdaptiveSleep)
 
 OWN_BEAM_POLICIES = ("steered-beams", "steered-beams-sleep", "learned-beams", "learned-beams-sleep")
 _ANCHOR_SHARES = (0.2, 0.3, 0.4, 0.55, 0.75, 1.0)
-_PLACING_CROWDS = 12
+_PLACING_COHORTS = 12
 _SSB_MARGIN_DB = 3.0  # for the spread of a link's gain about its mean
 _HOPELESS_DB = 10.0  # a user this far short of its strongest sector's best beam cannot be served, awake or not
 _LEAST_FORWARD = 0.25  # toward an array's side and back, a mean gain comes from rare clusters and promises nothing
@@ -57,18 +57,18 @@ def finders(scenario: Scenario, seed: int, codebooks: SectorCodebooks | None) ->
 
     Those are its strongest sector, and any whose SSBs reach it with a margin.
     """
-    layout, radio, beams = layout_of(scenario), scenario.radio, beam_table(scenario, codebooks)
+    radio, beams = scenario.radio, beam_table(scenario, codebooks)
     ssb_beams = slice(1) if codebooks is None else slice(len(scenario.catalogue) + 1, None)
     ssb_gain, best_gain = beams.mean_gain[:, ssb_beams].max(axis=1), beams.mean_gain.max(axis=1)
     needed_gain = scenario.traffic.prbs_per_user * radio.sinr / radio.max_user_power_w
     marks = []
-    for crowd in islice(training_crowds(scenario, seed), -(-scenario.sleep.checked_users // USERS_PER_CROWD)):
-        entries = beams.first_entry + mean_entries(crowd.links, crowd.link, layout.azimuth_deg)
-        gain = 2 * crowd.path_gain / radio.noise_w  # at two antennas
-        found = gain * ssb_gain[entries] * (crowd.local[0] > _LEAST_FORWARD) >= least_ssb_gain(scenario) * from_db(
+    for cohort in islice(training_cohorts(scenario, seed), -(-scenario.sleep.checked_users // USERS_PER_COHORT)):
+        entries = beams.first_entry + cohort.mean_entries()
+        gain = 2 * cohort.path_gain / radio.noise_w  # at two antennas
+        found = gain * ssb_gain[entries] * (cohort.local[0] > _LEAST_FORWARD) >= least_ssb_gain(scenario) * from_db(
             _SSB_MARGIN_DB
         )
-        strongest = np.arange(len(gain)), crowd.coupling.argmax(axis=1)
+        strongest = np.arange(len(gain)), cohort.coupling.argmax(axis=1)
         found[strongest] = True
         marks.append(found[gain[strongest] * best_gain[entries[strongest]] * from_db(_HOPELESS_DB) >= needed_gain])
     return np.concatenate(marks)
@@ -113,7 +113,7 @@ def _welcome(scenario: Scenario, seed: int) -> Floats:
 
     Power and elements trade against each other, so their least sum grows as the root of what one element needs.
     """
-    coupling = np.concatenate([crowd.coupling for crowd in islice(training_crowds(scenario, seed), _PLACING_CROWDS)])
+    coupling = np.concatenate([cohort.coupling for cohort in islice(training_cohorts(scenario, seed), _PLACING_COHORTS)])
     radio = scenario.radio
     limits = scenario.traffic.prbs_per_user * radio.sinr * radio.noise_w / radio.max_user_power_w
     return np.asarray(np.exp(-np.sqrt(limits / np.maximum(coupling, limits / 50))))

@@ -1,16 +1,18 @@
 """Training `adaptive`: sweep the whole catalogue once for each of a few thousand training users."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import count
 
 import numpy as np
 
 from beamsmith.core.arrays import Floats
 from beamsmith.core.compiled import kernel
-from beamsmith.core.errors import check_range
+from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.progress import progress
 from beamsmith.network.links.fading import Channels, fill_gains, release, response_place
 from beamsmith.network.scenario.loading import Scenario
-from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.drop import Drop, DropChannels
 from beamsmith.network.snapshot.policies.adaptive import MIN_TRAINING_USERS, Adaptive
 from beamsmith.network.snapshot.policies.beliefs import kinds_of
 
@@ -29,6 +31,21 @@ def _sweep(channels: Channels, user: int, sector: int, gains: Floats) -> None:
         release(channels, response_place(channels, user, sector, configuration))
 
 
+def _reached_users(scenario: Scenario, seed: int) -> Iterator[tuple[DropChannels, int, int]]:
+    """Yield the training users that any sector reaches, each with its strongest."""
+    for index in count():
+        drop = Drop(scenario, seed, index, training=True)
+        channels = drop.channels()
+        drop.forget_channels()
+        reached = False
+        for user in range(_USERS_PER_DROP):
+            for sector in channels.reach(user)[:1]:
+                reached = True
+                yield channels, user, sector
+        if not reached:
+            raise InputError(f"no sector reaches any of {_USERS_PER_DROP} users, so there is nothing to learn from")
+
+
 @lru_cache(maxsize=4)
 def train_adaptive(scenario: Scenario, seed: int, samples: int = SURVEYED_USERS) -> Adaptive:
     """Measure what each user needs on its best PRBs, and what keeping those PRBs costs under other configurations."""
@@ -39,14 +56,10 @@ def train_adaptive(scenario: Scenario, seed: int, samples: int = SURVEYED_USERS)
     direction_deg, log_w = np.empty((samples, 2)), np.empty((samples, choices))
     compared = min(samples, _USERS_FOR_PENALTIES, _VALUES_FOR_PENALTIES // choices**2)
     penalties, gains = np.empty((compared, choices, choices), np.float32), np.empty((choices, free), np.float32)
+    users = _reached_users(survey, seed)
     with progress("Surveying training users", samples) as advance:
         for sample in range(samples):
-            index, user = divmod(sample, _USERS_PER_DROP)
-            if user == 0:
-                drop = Drop(survey, seed, index, training=True)
-                channels = drop.channels()
-                drop.forget_channels()
-            sector = channels.reach(user)[0]
+            channels, user, sector = next(users)
             _sweep(channels.record, user, sector, gains)
             needs = scenario.radio.sinr / np.maximum(gains, 1e-20)
             ordered = np.partition(needs, per_user - 1, axis=1)[:, :per_user]

@@ -1,0 +1,114 @@
+"""What each sector's beams give at every place of a network."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from beamsmith.channel.beam_power import RSRP_BANDWIDTH_HZ, band_covariances
+from beamsmith.channel.covariance import Covariances
+from beamsmith.channel.paths import Paths
+from beamsmith.channel.source import LinkSource
+from beamsmith.core.arrays import Complexes, Floats, Ints
+from beamsmith.core.compiled import chunks, map_threads
+from beamsmith.network.links.sources import link_source
+from beamsmith.network.scenario.layout import Layout, layout_of
+from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.scenario.places import Places, places_of
+
+_PLACES_PER_TASK = 1024  # their components stay in the processor's cache
+_FAINTEST_SNR = 0.01  # a link that even the whole array leaves 20 dB under the noise moves no SINR by 0.05 dB
+
+
+@dataclass(frozen=True, eq=False)
+class MastLinks:
+    """The rays from one mast to the `places` that it reaches."""
+
+    places: Ints
+    paths: Paths
+
+
+class Survey:
+    """The links from a scenario's masts to its places. `seed` draws them where the channel model is statistical.
+
+    Gains are watts received at one vertical isotropic antenna for each watt radiated, averaged over a band, which by
+    default is that of an SSB. Sectors are best taken in order, because only the latest mast's rays are kept.
+    """
+
+    def __init__(self, scenario: Scenario, seed: int = 0) -> None:
+        self.scenario, self.seed = scenario, seed
+        self.layout: Layout = layout_of(scenario)
+        self.source: LinkSource = link_source(scenario)
+        self.places: Places = places_of(scenario)
+        self._latest: tuple[int, MastLinks] | None = None
+
+    def __getstate__(self) -> tuple[Scenario, int]:
+        return self.scenario, self.seed
+
+    def __setstate__(self, state: tuple[Scenario, int]) -> None:
+        Survey.__init__(self, *state)
+
+    def paths(self, sector: int) -> tuple[Ints, Paths]:
+        """Return the places that this sector's mast reaches, in rising order, and its rays to them."""
+        mast, latest = int(self.layout.mast[sector]), self._latest
+        if latest is None or latest[0] != mast:
+            self._latest = None
+            latest = self._latest = mast, self._links_of(mast)
+        return latest[1].places, latest[1].paths
+
+    def users(
+        self, sector: int, bandwidth_hz: float | None = None, among: Ints | None = None
+    ) -> tuple[Ints, Covariances]:
+        """Return the places that this sector reaches, or only those `among` these, and their covariances."""
+        places, paths = self.paths(sector)
+        if among is not None:
+            chosen = np.flatnonzero(np.isin(places, among))
+            places, paths = places[chosen], paths.subset(chosen)
+        return places, Covariances.concatenate(list(self._covariances(sector, paths, bandwidth_hz)))
+
+    def reached_gains(self, sector: int, weights: Complexes, bandwidth_hz: float | None = None) -> tuple[Ints, Floats]:
+        """Return the places that this sector reaches, and the gains (those places, beams) of weights (beams, N)."""
+        places, paths = self.paths(sector)
+        gains = np.empty((len(places), len(weights)), np.float32)
+
+        def fill(part: slice) -> None:
+            (users,) = self._covariances(sector, paths.subset(np.arange(part.start, part.stop)), bandwidth_hz)
+            gains[part] = users.power(weights)
+
+        map_threads(fill, chunks(len(places), _PLACES_PER_TASK))
+        return places, gains
+
+    def gains(self, sector: int, weights: Complexes, bandwidth_hz: float | None = None) -> Floats:
+        """Return the gains (places, beams) of weights (beams, elements), which are zero where no ray arrives."""
+        places, reached = self.reached_gains(sector, weights, bandwidth_hz)
+        gains = np.zeros((len(self.places), len(weights)), np.float32)
+        gains[places] = reached
+        return gains
+
+    def _covariances(self, sector: int, paths: Paths, bandwidth_hz: float | None) -> Iterator[Covariances]:
+        facing, array = self.layout.orientation(sector), self.scenario.array
+        for part in chunks(paths.users, _PLACES_PER_TASK) or [slice(0, 0)]:
+            some = paths if paths.users <= _PLACES_PER_TASK else paths.subset(np.arange(part.start, part.stop))
+            yield band_covariances(some, array, facing, bandwidth_hz or RSRP_BANDWIDTH_HZ)
+
+    def _links_of(self, mast: int) -> MastLinks:
+        scenario, radio, grid = self.scenario, self.scenario.radio, self.places.grid
+        feet_m = self.layout.masts_m[mast, :2] + self.layout.shifts_m
+        found = grid.tree.query_ball_point(feet_m, scenario.channel.interference_radius_m)
+        near = np.unique(np.concatenate([np.array(places, np.int64) for places in found]))
+        links = self.source.links(grid.ground_m[near], np.random.default_rng(self.seed), mast)
+        audible = np.flatnonzero(links.gain[:, 0] * scenario.eirp_w >= _FAINTEST_SNR * radio.noise_w * radio.prbs)
+        return MastLinks(near[audible], links.paths(audible, np.zeros_like(audible)))
+
+
+def survey_of(
+    scenario: Scenario,
+    step_m: float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Survey:
+    """Survey a scenario, on its own grid unless `step_m` is given. Masts that need tracing are spread over workers."""
+    survey = Survey(scenario if step_m is None else scenario.changed({"layout.step_m": step_m}), seed)
+    survey.source.prepare(workers, scheduler)
+    return survey

@@ -1,0 +1,45 @@
+"""A scenario's map."""
+
+import hashlib
+from functools import lru_cache
+from pathlib import Path
+
+from beamsmith.channel.maps.city import CityMap
+from beamsmith.channel.maps.district import generate_district
+from beamsmith.channel.maps.reader import read_map
+from beamsmith.core.errors import InputError
+from beamsmith.core.files import reading
+from beamsmith.network.scenario.settings import InputFile, LayoutSettings
+
+_REACH_M = 30_000.0  # from the origin; the projection keeps lengths to a few mm a kilometre that far
+
+
+def input_file(path: Path, kind: str) -> InputFile:
+    """Name a file by its content."""
+    with reading(path, kind) as file, file.open("rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    return InputFile(name=path.name, sha256=digest, path=str(path.resolve()))
+
+
+def city_of(layout: LayoutSettings) -> CityMap | None:
+    """Return the map, in metres from `layout.origin`, or None if there is none."""
+    return None if layout.map is None else read_city(layout.map, layout.origin, layout.building_height_m)
+
+
+_centred: dict[tuple[InputFile, tuple[float, float] | None, float], CityMap] = {}
+
+
+@lru_cache(maxsize=4)
+def read_city(source: InputFile | str, origin_deg: tuple[float, float] | None, height_m: float) -> CityMap:
+    """Read a map about an origin, which by default is its middle."""
+    if isinstance(source, str):
+        return generate_district()
+    if (city := _centred.pop((source, origin_deg, height_m), None)) is not None:
+        return city
+    if input_file(Path(source.path), "a map").sha256 != source.sha256:
+        raise InputError(f"{source.path}: has changed since the scenario was loaded")
+    city = read_map(source.path, origin_deg, height_m, _REACH_M)
+    if origin_deg is None:  # it will be asked for again about the origin that was found
+        _centred.clear()
+        _centred[source, city.origin_deg, height_m] = city
+    return city

@@ -1,0 +1,63 @@
+"""Scenarios that an earlier release stored, in run folders and trained policies."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from beamsmith.network.scenario.loading import Scenario
+
+# The first release projected latitude and longitude on a sphere, which is off by up to 0.6 % of a distance.
+_PROJECTION_ERROR = 0.007
+_LATER_SITE_KEYS = ("sector",)
+
+_log = logging.getLogger("beamsmith")
+
+
+def is_first_release(stored: Mapping[str, Any]) -> bool:
+    return "shared_by_sectors" not in stored["radio"]
+
+
+def with_stored_sites(scenario: Scenario, stored: Mapping[str, Any]) -> Scenario:
+    """Put the sites where the first release had them, if they differ only by its projection."""
+    before, now = stored["layout"]["sites"], scenario.to_json()["layout"]["sites"]
+    if not (is_first_release(stored) and before and now and len(before) == len(now) and scenario.layout.origin):
+        return scenario
+    before_m, now_m = (np.array([(site["x_m"], site["y_m"]) for site in sites]) for sites in (before, now))
+    if np.abs(before_m - now_m).max() > _PROJECTION_ERROR * np.abs(now_m).max():
+        return scenario
+    sites = [site | {"x_m": x_m, "y_m": y_m} for site, (x_m, y_m) in zip(now, before_m.tolist(), strict=True)]
+    return scenario.changed({"layout.sites": sites})
+
+
+def as_started(scenario: Scenario, stored: Mapping[str, Any] | None) -> Scenario:
+    """Return the scenario with the defaults under which the first release started a run, so that it can go on."""
+    if stored is None or not is_first_release(stored) or scenario.layout.map is not None:
+        return scenario
+    usual, now, changes = Scenario().to_json(), scenario.to_json(), {}
+    for key in sorted(scenario.derived_keys):
+        section, _, name = key.partition(".")
+        if (before := stored[section].get(name, usual[section][name])) != now[section][name]:
+            changes[key] = before
+    if changes:
+        kept = ", ".join(f"{key} = {value}" for key, value in changes.items())
+        _log.warning("This run keeps the defaults that it began with (%s); a new folder gets today's", kept)
+    return with_stored_sites(scenario.changed(changes), stored)
+
+
+def comparable(scenario: Scenario, stored: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Return the scenario's JSON, less the settings that `stored` does not know and that stand at their defaults."""
+    content, usual = scenario.to_json(), Scenario().to_json()
+    if stored is None:
+        return content
+    if is_first_release(stored):
+        content["layout"]["origin"] = None
+        for site in content["layout"]["sites"] or ():
+            for key in _LATER_SITE_KEYS:
+                del site[key]
+    for section, values in content.items():
+        if isinstance(values, dict):
+            known = stored.get(section, {})
+            content[section] = {k: v for k, v in values.items() if k in known or v != usual[section][k]}
+    return {section: values for section, values in content.items() if values != {} or section in stored}
