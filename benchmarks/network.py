@@ -8,8 +8,9 @@ import numpy as np
 from timing import BEAMSMITH, run
 
 from beamsmith.core.compiled import thread_count
+from beamsmith.network.scenario.built_in import HEXAGONAL
 from beamsmith.network.scenario.layout import hexagonal_centres_m
-from beamsmith.network.scenario.loading import BUILT_IN, load_scenario
+from beamsmith.network.scenario.loading import load_scenario
 from beamsmith.network.snapshot.drop import Drop
 from beamsmith.network.snapshot.policies.protocol import Policy
 from beamsmith.network.snapshot.policies.registry import resolve_policies
@@ -39,7 +40,7 @@ def by_policy():
     names = "first-feasible", "adaptive", "exhaustive"
     print(f"| CPU s a drop, channels included | {' | '.join(names)} | adaptive's decision: mean, 99th percentile |")
     print("|---" * 5 + "|")
-    for name in BUILT_IN:
+    for name in HEXAGONAL:
         scenario = load_scenario(name)
         policies = resolve_policies(names, scenario, 0)
         costs = " | ".join(f"{cpu_seconds_a_drop(scenario, policy, 10):.3f}" for policy in policies.values())

@@ -32,6 +32,12 @@ def shared_data():
     return SHARED_DATA
 
 
+@pytest.fixture(scope="session", autouse=True)
+def trace_cache(tmp_path_factory):
+    """Tests share their traces with each other, and leave the user's own cache alone."""
+    os.environ["BEAMSMITH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

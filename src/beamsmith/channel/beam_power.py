@@ -13,9 +13,9 @@ from beamsmith.core.compiled import kernel
 from beamsmith.core.phasors import cos_sin
 
 RSRP_BANDWIDTH_HZ = RSRP_SUBCARRIERS * SUBCARRIER_SPACING_HZ
-# Components that together hold less than this share of a user's power are left out. That is 30 dB down, so the best
-# beam's power moves by under 0.01 dB, and a side lobe's by under 0.1 dB.
-_NEGLIGIBLE_SHARE = 1e-3
+# Components that together hold less than this share of a user's power are left out. That is 40 dB down, like the
+# weakest traced ray, so only a beam's deep nulls feel it.
+_NEGLIGIBLE_SHARE = 1e-4
 _MAX_COMPONENTS = 32
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from beamsmith.core.intervals import mean_interval
 from beamsmith.network.power.models import power_model
+from beamsmith.network.scenario.built_in import BUILT_IN, HEXAGONAL
 from beamsmith.network.scenario.daily import BUILT_IN_PROFILE
-from beamsmith.network.scenario.loading import BUILT_IN, load_scenario
+from beamsmith.network.scenario.loading import load_scenario
 from beamsmith.network.snapshot.drop import Drop
 from beamsmith.network.snapshot.energy import Day, at_peak, day_intervals, saving, savings_table, stops_up_to
 from beamsmith.network.snapshot.kpis import Results, paired_ratio, plus_minus
@@ -52,7 +53,7 @@ def adaptive_policy(
 ) -> Findings:
     """`adaptive` against `exhaustive` and `first-feasible`, where it was trained and where it was not."""
     drops, runs = drops or (_QUICK_DROPS if quick else _DROPS), {}
-    for name in BUILT_IN:
+    for name in HEXAGONAL:
         scenario = load_scenario(name)
         runs[name] = stored_run(scenario, resolve_policies(_COMPARED, scenario, seed), drops, seed, folder, scheduler)
     trained_on = load_scenario("dense-urban")
@@ -63,7 +64,7 @@ def adaptive_policy(
         )
     panels = [
         (f"Consumed Mbit/s/W, {name}", {policy: own.kpis["consumed_mbps_per_w"] for policy, own in runs[name].items()})
-        for name in BUILT_IN
+        for name in HEXAGONAL
     ]
     note = f"{drops:,} drops a row, none seen in training. Values are paired means ± half the 95 % interval."
     table = ResultTable(

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from beamsmith.core.files import PathLike, check_writable
-from beamsmith.network.scenario.loading import BUILT_IN, Scenario, load_scenario
+from beamsmith.network.scenario.built_in import BUILT_IN
+from beamsmith.network.scenario.loading import Scenario, load_scenario
 from beamsmith.network.snapshot.policies.learned import Learned
 from beamsmith.network.snapshot.training.recipes import train_policy
 from beamsmith.network.snapshot.training.storage import write_policy

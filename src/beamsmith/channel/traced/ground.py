@@ -28,7 +28,7 @@ class GridPoints:
 
     @classmethod
     def around(cls, centres_m: Floats, radius_m: float, step_m: float, within: shapely.Geometry | None) -> "GridPoints":
-        """Return the points within the radius of any of `centres_m` (centres, 2), and inside an area if one is given."""
+        """Return the points within the radius of any of `centres_m` (centres, 2), and in an area if one is given."""
         area = shapely.union_all(shapely.buffer(shapely.points(centres_m), radius_m))
         if within is not None:
             area &= within

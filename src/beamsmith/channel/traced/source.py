@@ -105,7 +105,9 @@ class TracedSource:
         self.prepare(workers=1)
         points = self.grid.nearest(ground_m)
         traced = [self._traced[index] for index in (range(len(self.masts_m)) if mast is None else [mast])]
-        counts, parts = zip(*((np.diff(starts), rays) for starts, rays in (t.rays_to(points) for t in traced)), strict=True)
+        counts, parts = zip(
+            *((np.diff(starts), rays) for starts, rays in (t.rays_to(points) for t in traced)), strict=True
+        )
         paths = paths_of(starts_of(np.concatenate(counts)), np.concatenate(parts, dtype=RAY), self.losses)
 
         link, power = paths.user_of_ray, squared_magnitude(paths.gain[:, 0, 0])

@@ -41,6 +41,7 @@ BUILT_IN: dict[str, dict[str, Any]] = {
         "power.sleep_depth": "deep",
     },
 }
+HEXAGONAL = tuple(name for name, values in BUILT_IN.items() if "layout.sites" not in values)
 # A street cell is small, and at 500 m even a line of sight is 25 dB weaker than at its own users.
 _ON_A_MAP = {"layout.cell_radius_m": 150.0, "channel.interference_radius_m": 500.0}
 DERIVED_KEYS = frozenset(

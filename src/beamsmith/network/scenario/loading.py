@@ -55,7 +55,9 @@ class Scenario(settings.Section):
     @property
     def array(self) -> AntennaArray:
         """A sector's whole array. An element's two slants take one weight and half the power each: it is vertical."""
-        return AntennaArray.planar(self.antenna.rows, self.antenna.columns, element=element_pattern(self.antenna.element))
+        return AntennaArray.planar(
+            self.antenna.rows, self.antenna.columns, element=element_pattern(self.antenna.element)
+        )
 
     @property
     def eirp_w(self) -> float:

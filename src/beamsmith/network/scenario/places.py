@@ -60,7 +60,7 @@ class Places:
         return np.asarray(density / density.sum())
 
     def walk(self, start: Ints, steps: int, rng: np.random.Generator) -> Ints:
-        """Return the places (users, steps + 1) of users who keep their heading, prefer streets and enter no building."""
+        """Return the places (users, steps + 1) of users who keep their heading, prefer streets and stay outdoors."""
         tracks, heading = np.empty((len(start), steps + 1), np.int64), rng.integers(8, size=len(start))
         tracks[:, 0] = start
         for step in range(steps):

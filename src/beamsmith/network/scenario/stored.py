@@ -1,11 +1,15 @@
 """Scenarios that an earlier release stored, in run folders and trained policies."""
 
+import json
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from beamsmith.core.files import PathLike
 from beamsmith.network.scenario.loading import Scenario
 
 # The first release projected latitude and longitude on a sphere, which is off by up to 0.6 % of a distance.
@@ -13,6 +17,15 @@ _PROJECTION_ERROR = 0.007
 _LATER_SITE_KEYS = ("sector",)
 
 _log = logging.getLogger("beamsmith")
+
+
+def stored_settings(folder: PathLike | None) -> dict[str, Any] | None:
+    """Return what a run's folder was started with, or None. A damaged one is left for `Checkpoint` to name."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        settings = json.loads(Path(folder or "", "checkpoint.json").read_bytes())["settings"]
+        if folder is not None and all(isinstance(settings[name], dict) for name in ("layout", "traffic", "radio")):
+            return dict(settings)
+    return None
 
 
 def is_first_release(stored: Mapping[str, Any]) -> bool:

@@ -50,7 +50,7 @@ class Traffic:
 
 
 class StreetTraffic(Traffic):
-    """On a map, site i spreads its users over the outdoor places that are nearest to it, and most of all the streets."""
+    """On a map, site i spreads its users over the outdoor places that are nearest to it, above all the streets."""
 
     @cached_property
     def _cumulative_density(self) -> Floats:

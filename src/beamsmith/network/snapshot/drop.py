@@ -66,7 +66,7 @@ class Drop:
     def cohort_size(self) -> int:
         """Enough users for nearly every drop, so that shadowing is correlated among all of them."""
         likely = self.scenario.traffic.offered_users or self.scenario.max_arrivals // 4
-        return max(min(likely, _PAIRS_PER_CROWD // self.layout.sectors), 1)
+        return max(min(likely, _PAIRS_PER_COHORT // self.layout.sectors), 1)
 
     @cached_property
     def scatter(self) -> Complexes:
@@ -225,7 +225,9 @@ class DropChannels:
         ):
             old = getattr(arrays, name)
             if needed > old.shape[axis]:
-                new = grown[name] = np.empty((*old.shape[:axis], int(needed * factor), *old.shape[axis + 1 :]), old.dtype)
+                new = grown[name] = np.empty(
+                    (*old.shape[:axis], int(needed * factor), *old.shape[axis + 1 :]), old.dtype
+                )
                 new.swapaxes(0, axis)[:held] = old.swapaxes(0, axis)[:held]
         if grown:
             arrays.latest[1] = -1  # the spectrum that was held may be gone

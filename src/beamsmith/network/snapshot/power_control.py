@@ -146,9 +146,7 @@ def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit
             a, b = received(channels, user, sectors[resource, other], beams[resource, other], prb)
             incoming[other] = grid.sinr * _squared(first * a + second * b)
             a, b = received(channels, users[resource, other], sector, beam, prb)
-            outgoing[other] = grid.sinr * _squared(
-                combiner[resource, other, 0] * a + combiner[resource, other, 1] * b
-            )
+            outgoing[other] = grid.sinr * _squared(combiner[resource, other, 0] * a + combiner[resource, other, 1] * b)
             through_own += inverse[own, other] * outgoing[other]
 
     # The powers are finite only if the loop gain, from this link through the others and back, is below one.

@@ -14,7 +14,9 @@ from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.executors import run_tasks
 from beamsmith.core.files import PathLike
 from beamsmith.core.progress import progress
+from beamsmith.network.links.sources import link_source
 from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.scenario.stored import comparable, stored_settings
 from beamsmith.network.snapshot.drop import Drop
 from beamsmith.network.snapshot.kpis import Results
 from beamsmith.network.snapshot.policies.protocol import Controller
@@ -32,7 +34,7 @@ def open_checkpoint(
 ) -> Checkpoint:
     """Open a run's folder, and refuse one that was started with another scenario, seed or release."""
     settings = {"beamsmith": version("beamsmith"), "seed": seed, "training": training, "loads": stops}
-    return Checkpoint(folder, scenario.to_json() | settings)
+    return Checkpoint(folder, comparable(scenario, stored_settings(folder)) | settings)
 
 
 def run_drops(
@@ -74,6 +76,8 @@ def run_drops(
 
     if done := drops - sum(part.stop - part.start for part, _ in tasks):
         _log.info("Resuming: %d of %d drops are stored in %s", done, drops, folder)
+    if tasks:
+        link_source(scenario).prepare(workers, scheduler)
     work = partial(_run_task, scenario, policies, seed, stops, training)
     with progress("Simulating drops", drops, done) as advance:
         for index, result in run_tasks(work, tasks, workers, scheduler):

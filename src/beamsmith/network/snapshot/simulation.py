@@ -36,7 +36,8 @@ class DropResult:
 def simulate(drop: Drop, policy: Controller, observer: Observer | None = None) -> DropResult:
     """Offer the drop's users one by one, each to its strongest sector, until an outage or the last of them.
 
-    A user whom no sector reaches counts as blocked. `observer` sees each of a `Policy`'s decisions just before it takes effect.
+    A user whom no sector reaches counts as blocked.
+    `observer` sees each of a `Policy`'s decisions just before it takes effect.
     """
     scenario, sectors = drop.scenario, drop.layout.sectors
     channels = drop.channels(policy.codebooks, policy.anchors)

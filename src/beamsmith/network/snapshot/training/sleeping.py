@@ -21,7 +21,12 @@ from beamsmith.network.snapshot.policies.protocol import Controller
 from beamsmith.network.snapshot.policies.rules import FirstFeasible
 from beamsmith.network.snapshot.runs import run_drops
 from beamsmith.network.snapshot.simulation import least_ssb_gain
-from beamsmith.network.snapshot.training.codebooks import USERS_PER_COHORT, learned_beams, steered_beams, training_cohorts
+from beamsmith.network.snapshot.training.codebooks import (
+    USERS_PER_COHORT,
+    learned_beams,
+    steered_beams,
+    training_cohorts,
+)
 from beamsmith.network.snapshot.training.surveys import train_adaptive
 
 Sleeper = TypeVar("Sleeper", OwnBeams, AdaptiveSleep)
@@ -113,7 +118,9 @@ def _welcome(scenario: Scenario, seed: int) -> Floats:
 
     Power and elements trade against each other, so their least sum grows as the root of what one element needs.
     """
-    coupling = np.concatenate([cohort.coupling for cohort in islice(training_cohorts(scenario, seed), _PLACING_COHORTS)])
+    coupling = np.concatenate(
+        [cohort.coupling for cohort in islice(training_cohorts(scenario, seed), _PLACING_COHORTS)]
+    )
     radio = scenario.radio
     limits = scenario.traffic.prbs_per_user * radio.sinr * radio.noise_w / radio.max_user_power_w
     return np.asarray(np.exp(-np.sqrt(limits / np.maximum(coupling, limits / 50))))

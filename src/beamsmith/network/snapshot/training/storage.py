@@ -9,6 +9,7 @@ from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_format, reading, to_json, write_text
 from beamsmith.io.tables import read_text
 from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.scenario.stored import comparable, with_stored_sites
 from beamsmith.network.snapshot.policies.learned import Learned
 from beamsmith.network.snapshot.training.recipes import LEARNED_POLICIES, RECIPES, Trained
 
@@ -46,8 +47,9 @@ def read_policy(path: PathLike, scenario: Scenario) -> Learned:
             if (name := content["policy"]) not in LEARNED_POLICIES:
                 raise InputError(f"its policy must be one of {', '.join(LEARNED_POLICIES)}, not {str(name)[:40]!r}")
             _check_catalogue(Catalogue.from_entries(content["catalogue"]), scenario.catalogue)
+            scenario = with_stored_sites(scenario, content["scenario"])
             policy = RECIPES[name].kind.from_json(name, content["parameters"], scenario)
-            change = first_difference(content["scenario"], scenario.to_json(), "scenario")
+            change = first_difference(content["scenario"], comparable(scenario, content["scenario"]), "scenario")
         except KeyError as error:
             raise InputError(f"has no {error}") from error
     if change:
