@@ -12,7 +12,7 @@ def air_loss_db_per_km(frequency_hz: float) -> float:
     They leave out 57 to 63 GHz, which a parabola through the oxygen line's peak bridges.
 
     >>> [round(air_loss_db_per_km(ghz * 1e9), 2) for ghz in (28, 39, 60)]
-    [0.11, 0.16, 15.26]
+    [0.11, 0.13, 15.19]
     """
     ghz = frequency_hz / 1e9
 

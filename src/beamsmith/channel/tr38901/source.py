@@ -45,7 +45,7 @@ class StatisticalSource:
         users = place_users(ground_m, rng, self.indoor_share, self.user_height_m)
         masts_m = nearest_copies_m(self.masts_m if mast is None else self.masts_m[[mast]], self.shifts_m, ground_m)
         if mast is not None:  # one seed then gives every mast the same users, and links of its own
-            rng = np.random.default_rng([rng.integers(2**63), mast])
+            rng = np.random.default_rng([int(rng.integers(2**63)), mast])
         squared_m2 = (masts_m[..., 0] - ground_m[:, :1]) ** 2 + (masts_m[..., 1] - ground_m[:, 1:]) ** 2
         near = squared_m2 <= min(self.reach_m + _ROUNDING_M, GROUND_RANGE_M[1] - _ROUNDING_M) ** 2
         links = draw_links(self.model, users, masts_m if len(self.shifts_m) > 1 else masts_m[0], rng, near)

@@ -11,7 +11,17 @@ from beamsmith.network.scenario.carrier import prbs_in, uncoded_eb_n0_db
 from beamsmith.network.scenario.settings import DISTRICT, AntennaSettings, RadioSettings
 
 # Crossings of the generated district's streets: east and north in metres, and the first sector's bearing
-_DISTRICT_MASTS = ((-160, 20, 76), (-10, -11, 46), (117, 89, 16), (-191, 146, 106), (-41, 115, 76), (86, 215, 46))
+_DISTRICT_MASTS = (
+    (-189, -116, 31),
+    (-10, -11, 46),
+    (133, 25, 106),
+    (-94, 36, 76),
+    (31, 133, 16),
+    (-175, 82, 46),
+    (117, 89, 76),
+    (-57, 180, 106),
+    (136, 289, 91),
+)
 
 BUILT_IN: dict[str, dict[str, Any]] = {
     "paper-5prb": {},

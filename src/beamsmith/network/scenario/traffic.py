@@ -63,7 +63,8 @@ class StreetTraffic(Traffic):
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         edges = self._cumulative_density
-        return places_of(self.scenario).ground_m[np.searchsorted(edges, edges[-1] * rng.random(count), "right")]
+        chosen = np.searchsorted(edges, edges[-1] * rng.random(count), "right")
+        return np.asarray(places_of(self.scenario).ground_m[chosen])
 
 
 def _offsets(azimuth_deg: Floats, rng: np.random.Generator) -> Floats:
