@@ -1,19 +1,15 @@
-"""Consumed power. Both models are linear in what the network uses, so one run can be priced under any constants."""
+"""Consumed power in a snapshot. Both models are linear in what the network uses, so policies can price a choice."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from beamsmith.core.arrays import Floats
+from beamsmith.network.power.radio import ANTENNA_SHARE, category_of
 from beamsmith.network.scenario.loading import Scenario
 
 # What a network or a sector uses. Watts, elements and RF chains are averaged over time.
 USAGE = ("radiated_w", "elements", "chains", "awake", "asleep")
-
-# TR 38.864, base station category 1 in FR2, in relative units
-_SLEEP = {"deep": 1.0, "light": 25.0}
-_MICRO_SLEEP, _ACTIVE = 38.0, 152.0
-_ANTENNA_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -44,14 +40,17 @@ def power_model(scenario: Scenario) -> PowerModel:
     """
     power = scenario.power
     if power.model == "component":
-        return PowerModel(1 / power.amplifier_efficiency, power.element_w, power.chain_w, power.awake_w, power.asleep_w)
-    idle, full_load = power.idle_w or _MICRO_SLEEP, power.full_load_w or _ACTIVE
+        return PowerModel(
+            1 / power.amplifier_efficiency, power.element_w, power.chain_w, power.awake_w, power.component_asleep_w
+        )
+    radio, asleep_w = category_of(power), power.asleep_w if power.idle_w else None
+    idle, full_load = power.idle_w or radio.micro_sleep, power.full_load_w or radio.active
     return PowerModel(
-        per_radiated_w=(full_load - idle) * (1 - _ANTENNA_SHARE) / scenario.radio.max_cell_power_w,
-        per_element=(full_load - idle) * _ANTENNA_SHARE / (scenario.antenna.rows * scenario.antenna.columns),
+        per_radiated_w=(full_load - idle) * (1 - ANTENNA_SHARE) / scenario.radio.max_cell_power_w,
+        per_element=(full_load - idle) * ANTENNA_SHARE / (scenario.antenna.rows * scenario.antenna.columns),
         per_chain=0.0,
         per_awake=idle,
-        per_asleep=idle * _SLEEP[power.sleep_depth] / _MICRO_SLEEP,
+        per_asleep=idle * radio.off.power / radio.micro_sleep if asleep_w is None else asleep_w,
         in_watts=power.idle_w is not None,
     )
 

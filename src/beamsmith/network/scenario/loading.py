@@ -20,6 +20,7 @@ from beamsmith.io.tables import read_text
 from beamsmith.network.scenario import settings
 from beamsmith.network.scenario.built_in import BUILT_IN, DERIVED_KEYS, derived_defaults
 from beamsmith.network.scenario.city import input_file, read_city
+from beamsmith.network.scenario.energy_settings import DaySettings, PlanSettings, PowerSettings, TariffSettings
 from beamsmith.network.scenario.sites import read_site_table
 
 _MAX_BYTES = 1 << 24
@@ -38,9 +39,12 @@ class Scenario(settings.Section):
     radio: settings.RadioSettings = settings.RadioSettings()
     channel: settings.ChannelSettings = settings.ChannelSettings()
     antenna: settings.AntennaSettings = settings.AntennaSettings()
-    power: settings.PowerSettings = settings.PowerSettings()
+    power: PowerSettings = PowerSettings()
     beams: settings.BeamSettings = settings.BeamSettings()
     sleep: settings.SleepSettings = settings.SleepSettings()
+    day: DaySettings = DaySettings()
+    plan: PlanSettings = PlanSettings()
+    tariff: TariffSettings = TariffSettings()
     _derived: frozenset[str] = PrivateAttr()
 
     def model_post_init(self, _: Any) -> None:
@@ -183,14 +187,14 @@ def _values_of(scenario: Scenario) -> dict[str, Any]:
 def _merged(values: Mapping[str, Any], changes: Mapping[str, Any], folder: Path = Path()) -> Scenario:
     """Apply the changes, and what they imply unless they say otherwise.
 
-    A table of sites says where the masts stand, measured watts mean nothing to the component model, and a power in
-    watts replaces one that was given as an EIRP.
+    A table of sites says where the masts stand, measured watts mean nothing to the component model and promise no
+    deep sleep, and a power in watts replaces one that was given as an EIRP.
     """
     resolved, implied = _with_files(values, changes, folder), dict[str, Any]()
     if not values.get("layout.sites") and isinstance(changes.get("layout.sites"), str | Path):
         implied["layout.sectors"] = "mast" if resolved["layout.sites"] else values.get("layout.sectors", "edge")
     if resolved.get("power.idle_w") and not values.get("power.idle_w"):
-        implied["power.model"] = "tr38864"
+        implied |= {"power.model": "tr38864", "power.asleep_w": None, "power.sleep_depth": "light"}
     if "radio.max_cell_power_w" in resolved:
         if resolved.get("radio.eirp_dbm") is not None:
             raise InputError("give radio.eirp_dbm or radio.max_cell_power_w, not both: each fixes the other")

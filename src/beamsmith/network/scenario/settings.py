@@ -16,7 +16,6 @@ _STEP_ON_A_MAP_M = 5.0  # three points across a narrow street
 _STEPS_PER_RADIUS = 10
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Watts = Annotated[float, Field(ge=0, le=1e6)]
 Height = Annotated[float, Field(ge=5, le=150)]
 Tilt = Annotated[float, Field(ge=-30, le=60)]
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
@@ -192,32 +191,6 @@ class AntennaSettings(Section):
     def _check(self) -> Self:
         if self.catalogue is not None:
             Catalogue.from_entries(self.catalogue)
-        return self
-
-
-class PowerSettings(Section):
-    """The constants of both models of consumed power; `power.py` gives the equations."""
-
-    model: Literal["component", "tr38864"] = "component"
-    category: Literal[1, 2] = 1
-    ssb_time_share: Share = 0.05
-    amplifier_efficiency: float = Field(default=0.15, ge=0.001, le=1)
-    element_w: Watts = 0.1
-    chain_w: Watts = 2.0
-    awake_w: float = Field(default=5.0, gt=0, le=1e6)
-    asleep_w: Watts = 0.5
-    sleep_depth: Literal["light", "deep"] = "light"
-    idle_w: float | None = Field(default=None, gt=0, le=1e6)
-    full_load_w: float | None = Field(default=None, gt=0, le=1e6)
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if (self.idle_w is None) != (self.full_load_w is None):
-            raise ValueError("idle_w and full_load_w must be given together")
-        if self.idle_w and self.full_load_w and self.full_load_w <= self.idle_w:
-            raise ValueError(f"full_load_w ({self.full_load_w:g}) must be above idle_w ({self.idle_w:g})")
-        if self.asleep_w > self.awake_w:
-            raise ValueError(f"asleep_w ({self.asleep_w:g}) is above awake_w ({self.awake_w:g})")
         return self
 
 

@@ -66,6 +66,7 @@ def comparable(scenario: Scenario, stored: Mapping[str, Any] | None) -> dict[str
         return content
     if is_first_release(stored):
         content["layout"]["origin"] = None
+        content["power"]["asleep_w"] = scenario.power.component_asleep_w
         for site in content["layout"]["sites"] or ():
             for key in _LATER_SITE_KEYS:
                 del site[key]
