@@ -170,6 +170,9 @@ def test_wrong_users_and_shapes_are_refused(site, rng):
         radio.sound(BEAMS[:2], np.array([0, 1, 2]))
     with pytest.raises(InputError, match="beams, 16"):
         radio.measure(np.ones((2, 5)))
+    with pytest.raises(InputError, match="beams on air"):
+        radio.transmit(np.ones((200, 16), complex), np.arange(200) % 60)
+    assert (radio.budget.transmissions, radio.budget.reports) == (0, 0)
 
 
 def test_users_of_ready_made_matrices_start_on_their_best_beam(site, rng):

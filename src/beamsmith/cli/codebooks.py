@@ -73,8 +73,9 @@ def learn(
 ) -> None:
     """Learn a codebook on a simulated radio, from the users who are not held out."""
     from beamsmith.antenna.impairments import Impairments
+    from beamsmith.learn.registry import SHAPING_METHODS
     from beamsmith.radio.receiver import Receiver
-    from beamsmith.workflows.learn import SHAPING_METHODS, Training
+    from beamsmith.workflows.learn import Training
 
     if method not in SHAPING_METHODS and goal.coverage_floor is not None and goal.floor() is not None:
         raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} keep a coverage floor, not {method}")

@@ -1,4 +1,4 @@
-"""The learners by name, each on the simulated radio that it needs."""
+"""Every way to make a codebook for a simulated site, by name. `learn` and the studies both run them from here."""
 
 import hashlib
 from collections.abc import Callable
@@ -8,11 +8,13 @@ from typing import TypeAlias
 
 import numpy as np
 
+from beamsmith.antenna.hardware import AS_DRAWN
 from beamsmith.channel.channel_set import ChannelSet
-from beamsmith.channel.covariance import Covariances
+from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.channel.paths import Paths
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.metrics import loss_db
+from beamsmith.codebook.steering import best_steering_subset, steering_codebook
 from beamsmith.core.arrays import Complexes
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
@@ -22,10 +24,10 @@ from beamsmith.learn.marl.settings import PRESETS, MarlSettings, preset_settings
 from beamsmith.learn.probing.direction_matching import fit_by_direction_matching
 from beamsmith.learn.probing.learner import learn_by_probing
 from beamsmith.learn.probing.probes import design_probes
-from beamsmith.learn.probing.shaping import Goal
+from beamsmith.learn.probing.shaping import Goal, shape
 from beamsmith.learn.rivals.aco import learn_by_aco
 from beamsmith.learn.rivals.local_search import learn_by_local_search
-from beamsmith.learn.runs import Milestone, Run
+from beamsmith.learn.runs import DEFAULT_TRANSMISSIONS, Milestone, Run
 from beamsmith.radio.link_radio import LinkRadio, LinkSettings
 from beamsmith.radio.protocol import Budget, Radio
 from beamsmith.radio.receiver import Receiver
@@ -34,6 +36,7 @@ from beamsmith.radio.simulated import SimulatedRadio
 Learn: TypeAlias = Callable[[Radio, int, int, np.random.Generator, Run], Codebook]
 
 PROBE_BUDGETS = (4, 8, 12, 16, 24, 32, 48, 64, 128)
+_MAX_TRAINED_USERS = 4000  # trial-and-error learners sweep every user again and again
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Learner:
 
     A learner that fills `run.milestones` is run once for a learning curve. Any other is run anew at each of `budgets`,
     which with `per_element` count rounds of 3 N + 1 probes. With `link`, its radio has every ability and moving users.
+    One that `follows_goal` also takes the keyword `goal`, whose objective and floor it keeps.
     """
 
     label: str
@@ -50,10 +54,44 @@ class Learner:
     per_element: bool = False
     link: LinkSettings | None = None
     neural: bool = False
+    follows_goal: bool = False
+
+    def usual_budget(self, elements: int, probes: int) -> int:
+        """Return the beam transmissions that it gets unless the user says otherwise."""
+        return 3 * elements + 1 if self.per_element else probes if self.budgets else DEFAULT_TRANSMISSIONS
+
+    def users_from(self, site: ChannelSet, rng: np.random.Generator) -> ChannelSet:
+        """Return the site, or a sample of it if it is large and this learner works by trial and error."""
+        if self.budgets or site.users <= _MAX_TRAINED_USERS:
+            return site
+        return site.subset(np.sort(rng.choice(site.users, _MAX_TRAINED_USERS, replace=False)))
 
 
-def _probe(radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run) -> Codebook:
-    return learn_by_probing(radio, Goal(beams, bits, floor=None), rng, run.transmissions)
+@dataclass(frozen=True)
+class Reference:
+    """A codebook that needs no radio, because it is fixed or reads the true channels."""
+
+    make: Callable[[ChannelSet, Goal, np.random.Generator], Codebook]
+    follows_goal: bool = False
+
+
+def _steering(site: ChannelSet, goal: Goal, rng: np.random.Generator) -> Codebook:
+    return steering_codebook(site.array, goal.beams, goal.phase_bits, goal.served)
+
+
+def _best_steering(site: ChannelSet, goal: Goal, rng: np.random.Generator) -> Codebook:
+    return best_steering_subset(covariances_of(site), site.array, goal.beams, goal.phase_bits)
+
+
+def _full_channel(site: ChannelSet, goal: Goal, rng: np.random.Generator) -> Codebook:
+    exact = replace(goal, smoothing_beamwidths=0)
+    return shape(covariances_of(site), site.array, exact, rng, site.errors or AS_DRAWN).noting(method="full-channel")
+
+
+def _probe(
+    radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run, goal: Goal | None = None
+) -> Codebook:
+    return learn_by_probing(radio, goal or Goal(beams, bits, floor=None), rng, run.transmissions, radio.reported)
 
 
 def _direction_matching(radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run) -> Codebook:
@@ -83,8 +121,11 @@ def marl_learner(settings: MarlSettings | str = "tuned", label: str = "MARL") ->
 
 
 _TUNED = PRESETS["tuned"]
-LEARNERS = {
-    "probe": Learner("Probing (default)", _probe, PROBE_BUDGETS),
+METHODS: dict[str, Learner | Reference] = {
+    "probe": Learner("Probing (default)", _probe, PROBE_BUDGETS, follows_goal=True),
+    "full-channel": Reference(_full_channel, follows_goal=True),
+    "steering": Reference(_steering),
+    "best-steering": Reference(_best_steering),
     "direction-matching": Learner("Direction matching", _direction_matching, PROBE_BUDGETS),
     "aco": Learner("ACO", learn_by_aco, (1, 2, 4), per_element=True),
     "marl": marl_learner(),
@@ -100,6 +141,23 @@ LEARNERS = {
     ),
     "marl-no-takeovers": marl_learner(replace(_TUNED, takeovers=False), "MARL, no takeovers"),
 }
+LEARNERS = {name: method for name, method in METHODS.items() if isinstance(method, Learner)}
+SHAPING_METHODS = [name for name, method in METHODS.items() if method.follows_goal]
+
+
+def find_method(name: str, goal: Goal, preset: str | None = None) -> Learner | Reference:
+    """Return a method that is set to this goal, or refuse what it cannot follow."""
+    if name not in METHODS:
+        raise InputError(f"unknown method {name!r}; choose from {', '.join(METHODS)}")
+    if preset is not None and name != "marl":
+        raise InputError(f"only the method marl has presets, not {name}")
+    method = marl_learner(preset) if preset else METHODS[name]
+    if not method.follows_goal and goal.objective != "mean-loss":
+        raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} take an objective, not {name}")
+    if isinstance(method, Reference):
+        return method
+    to_goal = {"goal": goal} if method.follows_goal else {}
+    return find_learner(replace(method, learn=partial(method.learn, **to_goal)))
 
 
 def find_learner(learner: Learner | str) -> Learner:
@@ -156,7 +214,7 @@ def train_learner(
     if not run.milestones:
         run.milestones = [Milestone(budget.transmissions, budget.reports, codebook.phase_indices)]
     spent = {"transmissions": budget.transmissions, "reports": budget.reports, "users": training.users}
-    return codebook.noting(measurements=spent)
+    return codebook.noting(measurements=codebook.provenance.get("measurements", {}) | spent)
 
 
 def mean_loss_db(users: Covariances, weights: Complexes) -> float:

@@ -52,8 +52,8 @@ class MultiUserRadio(Radio):
     def transmit(self, weights: Complexes, users: Ints) -> SlotFeedback:
         """Serve `users` (..., beams) on `weights` (..., beams, elements). Each costs a transmission and 2 reports."""
         on_air = _paired(self, weights, users)
-        self.budget.charge(on_air, 2 * on_air)
-        return self.send_blocks(weights, users)
+        with self.budget.paying(on_air, 2 * on_air):
+            return self.send_blocks(weights, users)
 
 
 class SoundingRadio(Radio):
@@ -69,8 +69,8 @@ class SoundingRadio(Radio):
         Each costs a report, and a transmission because it holds a beam for a symbol.
         """
         on_air = _paired(self, weights, users)
-        self.budget.charge(on_air, on_air)
-        return fingerprint(self.receive_srs(weights, users))
+        with self.budget.paying(on_air, on_air):
+            return fingerprint(self.receive_srs(weights, users))
 
 
 class FeedbackRadio(Radio):
@@ -83,8 +83,8 @@ class FeedbackRadio(Radio):
     def effective_channels(self, weights: Complexes, users: Ints) -> Complexes:
         """Return the channels (..., users, beams) for zero-forcing. Each user's row has an unknown common phase."""
         on_air = _paired(self, weights, users)
-        self.budget.charge(on_air, int((np.count_nonzero(users >= 0, axis=-1) ** 2).sum()))
-        return self.collect_feedback(weights, users)
+        with self.budget.paying(on_air, int((np.count_nonzero(users >= 0, axis=-1) ** 2).sum())):
+            return self.collect_feedback(weights, users)
 
 
 class AccessRadio(Radio):
@@ -102,16 +102,16 @@ class AccessRadio(Radio):
 
     def synchronise(self, weights: Complexes, users: Ints | None = None) -> Reports:
         """Sweep the SSB beams `weights` (beams, elements) against every user beam (procedure P1 of TR 38.802)."""
-        self.budget.charge(transmissions=len(weights) * self.user_beams)
-        reports = self.send_bursts(weights, users)
+        with self.budget.paying(len(weights) * self.user_beams):
+            reports = self.send_bursts(weights, users)
         self.budget.charge(reports=int(reports.reported.sum()))
         return reports
 
     def refine_user_beams(self, weights: Complexes, users: Ints) -> Floats:
         """Let `users` (n,) choose their beams anew toward `weights` (n, elements), and return their RSRP (n,)."""
         soundings = _paired(self, weights, users) * self.user_beams
-        self.budget.charge(soundings, soundings)
-        return self.sweep_uplink(weights, users)
+        with self.budget.paying(soundings, soundings):
+            return self.sweep_uplink(weights, users)
 
 
 class FullRadio(MultiUserRadio, SoundingRadio, FeedbackRadio, AccessRadio):

@@ -37,7 +37,7 @@ class JournalledRadio(Radio):
         super().__init__(radio.array)
         self._radio, self._beams_per_step, self._retries = radio, beams_per_step, retries
         self._journal = Checkpoint(folder, {"array": radio.array.to_json(), "beams_per_step": beams_per_step})
-        self._steps = 0
+        self.reported, self._steps = radio.reported, 0
 
     def sweep(self, weights: Complexes, users: Ints | None) -> Reports:
         parts: list[Reports] = []

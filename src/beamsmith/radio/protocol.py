@@ -1,6 +1,8 @@
 """`Radio`: all that a learner may touch."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from beamsmith.antenna.array import AntennaArray
@@ -27,13 +29,26 @@ class Budget:
         self.transmissions += transmissions
         self.reports += reports
 
+    @contextmanager
+    def paying(self, transmissions: int, reports: int = 0) -> Iterator[None]:
+        """Charge before the block, so that nothing unpaid goes on air, and refund a request that the radio refuses."""
+        self.charge(transmissions, reports)
+        try:
+            yield
+        except InputError:
+            self.charge(-transmissions, -reports)
+            raise
+
 
 class Radio(ABC):
     """Sends beams, and returns what a base station would get back.
 
     To drive your own hardware, subclass this and write `sweep`. Learners call `measure`, which counts the cost.
     `array` is the array as drawn: the hardware need not be calibrated to it.
+    `reported` is how many of a sweep's strongest beams users are asked to report, if not all.
     """
+
+    reported: int | None = None
 
     def __init__(self, array: AntennaArray, budget: Budget | None = None) -> None:
         self.array = array
@@ -45,8 +60,8 @@ class Radio(ABC):
 
     def measure(self, weights: Complexes, users: Ints | None = None) -> Reports:
         """Sweep the beams `weights` (beams, elements), and charge the budget."""
-        self.budget.charge(transmissions=len(weights))
-        reports = self.sweep(weights, users)
+        with self.budget.paying(len(weights)):
+            reports = self.sweep(weights, users)
         if reports.beams != len(weights):
             raise InputError(f"the radio was given {len(weights)} beams, but returned reports for {reports.beams}")
         self.budget.charge(reports=int(reports.reported.sum()))

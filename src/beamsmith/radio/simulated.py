@@ -25,6 +25,7 @@ class SimulatedRadio(Radio):
         self.users = channels.users
         self._rng = rng
         self._receiver = receiver or Receiver()
+        self.reported = self._receiver.reported
         self._covariances = covariances_of(channels)
         power = self._covariances.element_power
         if not power.any():

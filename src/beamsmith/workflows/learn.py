@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from beamsmith.antenna.hardware import AS_DRAWN
 from beamsmith.antenna.impairments import Impairments, SimulatedFaults
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import covariances_of
@@ -13,29 +12,17 @@ from beamsmith.channel.options import ChannelOptions
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.split import split
 from beamsmith.channel.storage import read_channels
-from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
 from beamsmith.codebook.evaluate.metrics import loss_db
-from beamsmith.codebook.steering import best_steering_subset, steering_codebook
 from beamsmith.core.blas import one_blas_thread
-from beamsmith.core.errors import InputError
+from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable
-from beamsmith.learn.probing.learner import learn_by_probing
-from beamsmith.learn.probing.shaping import Goal, shape
-from beamsmith.learn.registry import (
-    LEARNERS,
-    find_learner,
-    marl_learner,
-    train_learner,
-)
-from beamsmith.learn.runs import DEFAULT_TRANSMISSIONS, Run
+from beamsmith.learn.probing.shaping import Goal
+from beamsmith.learn.registry import Learner, Reference, find_method, train_learner
+from beamsmith.learn.runs import Run
 from beamsmith.radio.receiver import Receiver
-from beamsmith.radio.simulated import SimulatedRadio
 from beamsmith.workflows.learned import Learned, deliver
 from beamsmith.workflows.learning_curve import check_curve_file, write_learning_curve
-
-SHAPING_METHODS = ("probe", "full-channel")  # those that take an objective and keep a floor
-METHODS = tuple(dict.fromkeys([*SHAPING_METHODS, "steering", "best-steering", *LEARNERS]))
-_MAX_TRAINED_USERS = 4000  # trial-and-error learners sweep every user again and again
 
 
 @dataclass(frozen=True)
@@ -70,7 +57,7 @@ def learn_codebook(
     """
     goal, receiver, training = goal or Goal(), receiver or Receiver(), training or Training()
     source = None if isinstance(channels, ChannelSet) else channels
-    check_request(method, goal, training)
+    found = check_request(method, goal, training)
     check_writable(output, source)
     check_writable(training.checkpoint, source, output)
     check_curve_file(training.curve, source, output, training.checkpoint)
@@ -78,7 +65,7 @@ def learn_codebook(
     faults = SimulatedFaults(impairments, seed) if impairments and impairments != Impairments() else None
     try:
         seen, unseen = split(with_faults(site, faults))
-        codebook = _learn(seen, goal, method, probes, receiver, training, np.random.default_rng(seed), unseen)
+        codebook = _learn(seen, goal, found, probes, receiver, training, np.random.default_rng(seed), unseen)
     except InputError as error:
         raise InputError(f"{source}: {error}" if source else str(error)) from error
 
@@ -102,7 +89,7 @@ def learn_codebook(
     findings = [finding]
     if codebook.hardware.source == "unknown" and "probes_chosen" in codebook.provenance:
         findings.append(
-            "The reports fit no model of the array, so these are the best of the probes; try more --probes."
+            "The reports fit no model of the array, so these are the best of the probes; try more `probes=`."
         )
     return deliver(Learned(codebook, tuple(findings)), output)
 
@@ -113,46 +100,30 @@ def _count_silent(channels: ChannelSet) -> int:
     return int((covariances_of(narrow).bound == 0).sum())
 
 
-def check_request(method: str, goal: Goal, training: Training) -> None:
-    """Refuse an unknown method, and settings that it cannot follow."""
-    if method not in METHODS:
-        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-    if method not in SHAPING_METHODS and goal.objective != "mean-loss":
-        raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} take an objective, not {method}")
-    if training.preset is not None and method != "marl":
-        raise InputError(f"only the method marl has presets, not {method}")
-    if method in LEARNERS and method != "probe":
-        find_learner(method)
-    elif training != Training():
-        raise InputError(f"the method {method} has no budget, checkpoint or learning curve; --probes sets its cost")
+def check_request(method: str, goal: Goal, training: Training) -> Learner | Reference:
+    """Return the method, or refuse an unknown one, and settings that it cannot follow."""
+    found = find_method(method, goal, training.preset)
+    if (isinstance(found, Reference) or found.follows_goal) and training != Training():
+        raise InputError(f"the method {method} has no budget, checkpoint or learning curve; `probes=` sets its cost")
+    return found
 
 
 def _learn(
     seen: ChannelSet,
     goal: Goal,
-    method: str,
+    method: Learner | Reference,
     probes: int,
     receiver: Receiver,
     training: Training,
     rng: np.random.Generator,
     unseen: ChannelSet,
 ) -> Codebook:
-    if method == "probe":
-        return learn_by_probing(SimulatedRadio(seen, rng, receiver), goal, rng, probes, receiver.reported)
-    if method == "steering":
-        return steering_codebook(seen.array, goal.beams, goal.phase_bits, goal.served)
-    if method == "best-steering":
-        return best_steering_subset(covariances_of(seen), seen.array, goal.beams, goal.phase_bits)
-    if method == "full-channel":
-        exact = replace(goal, smoothing_beamwidths=0)
-        return shape(covariances_of(seen), seen.array, exact, rng, seen.errors or AS_DRAWN).noting(method=method)
-
-    learner = find_learner(marl_learner(training.preset) if training.preset else method)
-    usual = 3 * seen.array.elements + 1 if learner.per_element else probes if learner.budgets else DEFAULT_TRANSMISSIONS
-    run = Run(usual if training.budget is None else training.budget, training.checkpoint)
-    if not learner.budgets and seen.users > _MAX_TRAINED_USERS:
-        seen = seen.subset(np.sort(rng.choice(seen.users, _MAX_TRAINED_USERS, replace=False)))
-    codebook = train_learner(learner, seen, goal.beams, goal.phase_bits, rng, run, receiver)
+    if isinstance(method, Reference):
+        return method.make(seen, goal, rng)
+    check_range("the number of probes", probes, 1, MAX_BEAMS)
+    budget = method.usual_budget(seen.array.elements, probes) if training.budget is None else training.budget
+    run = Run(budget, training.checkpoint)
+    codebook = train_learner(method, method.users_from(seen, rng), goal.beams, goal.phase_bits, rng, run, receiver)
     if training.curve is not None:
         write_learning_curve(run.milestones, goal.phase_bits, covariances_of(unseen), training.curve)
     return codebook
