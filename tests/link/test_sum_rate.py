@@ -16,6 +16,7 @@ from beamsmith.link.group_rate import Heard, mean_sum_rate
 from beamsmith.link.precoding import Precoding, zero_forcing
 from beamsmith.link.scheduling import draw_groups
 from beamsmith.link.sum_rate import refine_for_sum_rate
+from beamsmith.report.link_sections import link_sections
 from beamsmith.report.page import Page
 from beamsmith.workflows.link_quality import link_quality
 
@@ -92,6 +93,6 @@ def test_the_evaluation_ranks_the_two_and_shows_them(fitted, rng):
     assert old["judged_gain_bps_hz"]["ci95"][0] > 0
     assert np.diag(content["codebooks"]["old"]["leakage_matrix_db"]).tolist() == [0] * 8
     assert f"{new['sum_rate_bps_hz']['mean']:.1f}" in results.text()
-    html = Page("Link", [], results.sections()).html()
+    html = Page("Link", [], link_sections(results)).html()
     assert html.count("data:image/svg") == 2
     assert "<new>" not in html

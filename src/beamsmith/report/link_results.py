@@ -1,7 +1,7 @@
 """How codebooks fare when several users are served at once, as JSON and as text."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +9,6 @@ from beamsmith.core.arrays import Floats
 from beamsmith.core.intervals import Interval
 from beamsmith.link.cell import Hybrid
 from beamsmith.radio.access import AirTime
-
-if TYPE_CHECKING:
-    from beamsmith.report.page import Section
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +80,3 @@ class LinkResults:
                 errors = f"{100 * mode.block_error_rate:.1f} % block errors"
                 lines.append(f"    {name + ':':22}{mode.sum_rate_bps_hz:.1f}, {errors}{leakage}")
         return "\n".join(lines)
-
-    def sections(self) -> list["Section"]:
-        """Return the part of the HTML report. Only this loads Matplotlib."""
-        from beamsmith.report.link_sections import link_sections
-
-        return link_sections(self)

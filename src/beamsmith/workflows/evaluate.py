@@ -171,6 +171,7 @@ def _draw(
     picture: PathLike | None,
 ) -> None:
     from beamsmith.report.codebook_page import evaluation_page
+    from beamsmith.report.link_sections import link_sections
     from beamsmith.report.page import write_page
     from beamsmith.report.site_figure import MAX_DRAWN_USERS, NO_SIGNAL, ServedUsers, site_figure
     from beamsmith.report.style import save_figure
@@ -185,4 +186,4 @@ def _draw(
         if picture is not None:
             save_figure(site_figure(result.codebook, served, result.floor.hardware), picture)
     if report is not None:
-        write_page(evaluation_page(result, served, title, links.sections() if links else ()), report)
+        write_page(evaluation_page(result, served, title, link_sections(links) if links else ()), report)
