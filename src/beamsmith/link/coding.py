@@ -13,10 +13,10 @@ from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.core.compiled import chunks, kernel, map_threads
 from beamsmith.core.errors import InputError
 
-POLYNOMIALS = (0o133, 0o171, 0o165)  # the highest bit taps the newest input
+POLYNOMIALS = (0o133, 0o171, 0o165)  # TS 36.212 clause 5.1.3.1; the highest bit taps the newest input
 TAIL_BITS = 6
 CRC_BITS = 16
-_CRC_POLYNOMIAL = 0x1021
+_CRC_POLYNOMIAL = 0x1021  # D¹² + D⁵ + 1, below the leading D¹⁶
 _STATES = 1 << TAIL_BITS
 _BUTTERFLIES = _STATES // 2
 _BITS_PER_THREAD = 1 << 18
@@ -27,6 +27,7 @@ _OUTPUTS = np.array(
     [[(int(f"{register:07b}"[::-1], 2) & taps).bit_count() % 2 for taps in POLYNOMIALS] for register in range(128)],
     np.uint8,
 )
+# (outputs, butterflies): +1 where the branch from state i to 2i sends a zero, else −1.
 _SIGNS = np.ascontiguousarray(1 - 2 * _OUTPUTS[:_STATES:2].T.astype(np.float32))
 
 
@@ -87,6 +88,7 @@ def _per_block(work: Callable[[Any, Ints], None], values: Floats | Ints, dtype: 
 
 @kernel
 def _crc(blocks: Ints, remainders: Ints) -> None:
+    """Fill `remainders` (blocks, 16) from `blocks` (blocks, n)."""
     for block in range(len(blocks)):
         register = 0
         for index in range(blocks.shape[1]):
@@ -98,6 +100,7 @@ def _crc(blocks: Ints, remainders: Ints) -> None:
 
 @kernel
 def _encode(blocks: Ints, coded: Ints) -> None:
+    """Fill `coded` (blocks, 3 (n + 6)) from `blocks` (blocks, n)."""
     length = blocks.shape[1]
     for block in range(len(blocks)):
         register = 0
@@ -109,33 +112,34 @@ def _encode(blocks: Ints, coded: Ints) -> None:
 
 @kernel
 def _viterbi(llrs: Floats, bits: Ints) -> None:
-    """States i and i + 32 lead to 2i and 2i + 1.
+    """Fill `bits` (blocks, n) from `llrs` (blocks, 3 (n + 6)).
 
-    Every polynomial taps both ends of the register, so the four branches of such a butterfly have metrics ±m, and the
-    32 butterflies of a step are one loop that vectorises.
+    States i and i + 32 lead to 2i and 2i + 1. Every polynomial taps both ends of the register, so the four branches of
+    such a butterfly have metrics ±m, and the 32 butterflies of a step are one loop that vectorises.
     """
     steps = llrs.shape[1] // 3
-    old, new = np.empty(_STATES, np.float32), np.empty(_STATES, np.float32)
-    choices = np.empty((steps, 2, _BUTTERFLIES), np.uint8)
+    metrics, next_metrics = np.empty(_STATES, np.float32), np.empty(_STATES, np.float32)
+    came_from_high = np.empty((steps, 2, _BUTTERFLIES), np.uint8)
     for block in range(len(llrs)):
-        old[:] = -1e30
-        old[0] = 0
+        metrics[:] = -1e30
+        metrics[0] = 0
         for step in range(steps):
             a, b, c = llrs[block, 3 * step], llrs[block, 3 * step + 1], llrs[block, 3 * step + 2]
             for i in range(_BUTTERFLIES):
                 metric = a * _SIGNS[0, i] + b * _SIGNS[1, i] + c * _SIGNS[2, i]
-                low, high = old[i], old[i + _BUTTERFLIES]
+                low, high = metrics[i], metrics[i + _BUTTERFLIES]
                 even_low, even_high, odd_low, odd_high = low + metric, high - metric, low - metric, high + metric
-                new[2 * i] = even_high if even_high > even_low else even_low
-                new[2 * i + 1] = odd_high if odd_high > odd_low else odd_low
-                choices[step, 0, i] = even_high > even_low
-                choices[step, 1, i] = odd_high > odd_low
+                next_metrics[2 * i] = even_high if even_high > even_low else even_low
+                next_metrics[2 * i + 1] = odd_high if odd_high > odd_low else odd_low
+                came_from_high[step, 0, i] = even_high > even_low
+                came_from_high[step, 1, i] = odd_high > odd_low
             # Only differences matter, and small metrics keep their precision.
-            reference = new[0]
+            reference = next_metrics[0]
             for state in range(_STATES):
-                old[state] = new[state] - reference
+                metrics[state] = next_metrics[state] - reference
         state = 0
         for step in range(steps - 1, -1, -1):
             if step < bits.shape[1]:
                 bits[block, step] = state & 1
-            state = state >> 1 & _BUTTERFLIES - 1 | choices[step, state & 1, state >> 1 & _BUTTERFLIES - 1] << 5
+            butterfly = state >> 1 & _BUTTERFLIES - 1
+            state = butterfly | came_from_high[step, state & 1, butterfly] << TAIL_BITS - 1

@@ -9,8 +9,8 @@ from beamsmith.core.compiled import kernel
 
 # The share of the other beams' power that zero-forcing leaves: the error of 16 phases and 2 dB steps in the feedback.
 RESIDUAL_SHARE = 0.02
-_FAINT = 1e-9
-_WIDTHS = 4  # a user further than this many widths from a tie has no slope worth computing
+_FAINT = 1e-9  # keeps divisions finite; the median user's power from one element is 1
+_WIDTHS = 4  # this many widths from a tie, the logistic's slope is down to 7 % of its peak
 
 
 class Heard(NamedTuple):
@@ -23,6 +23,14 @@ class Heard(NamedTuple):
     power: Floats
     samples: Complexes
     overlaps: Complexes
+
+
+class _Matrices(NamedTuple):
+    """Scratch space, each (members, members): the members' `channels`, their `inverse` F, and G F."""
+
+    channels: Complexes
+    inverse: Complexes
+    weighted: Complexes
 
 
 @kernel
@@ -38,26 +46,29 @@ def mean_sum_rate(
     power = heard.power
     first, second = _two_strongest(power)
     members = groups.shape[1]
-    beams, apart, crowds = np.empty(members, np.int64), np.empty(members, np.int64), np.empty(members)
-    work = np.empty((3, members, members), np.complex128)
+    beams, apart, sharers = np.empty(members, np.int64), np.empty(members, np.int64), np.empty(members)
+    square = members, members
+    scratch = _Matrices(
+        np.empty(square, np.complex128), np.empty(square, np.complex128), np.empty(square, np.complex128)
+    )
     plain_scale, forced_scale = (1 - forced_share) / len(groups), forced_share / len(groups)
     total = 0.0
     for group in range(len(groups)):
         users = groups[group]
         for member in range(members):
             beams[member] = first[users[member]]
-        rate = _turns_rate(power, users, beams, crowds, 1.0, noise_power, plain_scale, slopes.power)
+        rate = _turns_rate(power, users, beams, sharers, 1.0, noise_power, plain_scale, slopes.power)
         total += plain_scale * rate
 
         separate = members <= power.shape[1]
         if separate and _spread(power, users, beams, apart):
-            in_turns = _turns_rate(power, users, beams, crowds, RESIDUAL_SHARE, noise_power, 0.0, slopes.power)
-            separate = _forced_rate(heard, users, apart, work, noise_power, 0.0, slopes) > in_turns
+            in_turns = _turns_rate(power, users, beams, sharers, RESIDUAL_SHARE, noise_power, 0.0, slopes.power)
+            separate = _forced_rate(heard, users, apart, scratch, noise_power, 0.0, slopes) > in_turns
         if separate:
-            total += forced_scale * _forced_rate(heard, users, apart, work, noise_power, forced_scale, slopes)
+            total += forced_scale * _forced_rate(heard, users, apart, scratch, noise_power, forced_scale, slopes)
         else:
             total += forced_scale * _turns_rate(
-                power, users, beams, crowds, RESIDUAL_SHARE, noise_power, forced_scale, slopes.power
+                power, users, beams, sharers, RESIDUAL_SHARE, noise_power, forced_scale, slopes.power
             )
 
         for member in range(members if tie_width > 0 else 0):
@@ -66,7 +77,7 @@ def mean_sum_rate(
             margin = np.log(best / next_best) / tie_width
             if margin < _WIDTHS:
                 beams[member] = second[user]
-                advantage = rate - _turns_rate(power, users, beams, crowds, 1.0, noise_power, 0.0, slopes.power)
+                advantage = rate - _turns_rate(power, users, beams, sharers, 1.0, noise_power, 0.0, slopes.power)
                 beams[member] = first[user]
                 pull = advantage / (len(groups) * tie_width * (2 + 2 * np.cosh(margin)))
                 slopes.power[user, first[user]] += (1 - forced_share) * pull / best
@@ -76,6 +87,7 @@ def mean_sum_rate(
 
 @kernel
 def _two_strongest(power: Floats) -> tuple[Ints, Ints]:
+    """Return the strongest and the second beam (users,) of `power` (users, beams)."""
     first, second = np.zeros(len(power), np.int64), np.zeros(len(power), np.int64)
     for user in range(len(power)):
         best = next_best = -1.0
@@ -90,7 +102,10 @@ def _two_strongest(power: Floats) -> tuple[Ints, Ints]:
 
 @kernel
 def _spread(power: Floats, users: Ints, beams: Ints, apart: Ints) -> bool:
-    """Move each member whose beam an earlier one has to its best unused beam. Say whether any had to move."""
+    """Move each member whose beam an earlier one has to its best unused beam. Say whether any had to move.
+
+    `power` is (users, beams). The members' `users`, their `beams` and the result `apart` are (members,).
+    """
     moved = False
     for member in range(len(users)):
         apart[member] = beams[member]
@@ -111,37 +126,38 @@ def _spread(power: Floats, users: Ints, beams: Ints, apart: Ints) -> bool:
 
 @kernel
 def _turns_rate(
-    power: Floats, users: Ints, beams: Ints, crowds: Floats, leak: float, noise: float, scale: float, slopes: Floats
+    power: Floats, users: Ints, beams: Ints, sharers: Floats, leak: float, noise: float, scale: float, slopes: Floats
 ) -> float:
     """Return Σ ln(1 + S / (`leak` × I + kσ²)) / m, with k beams on air and m members on one's own beam.
 
-    Add `scale` times the slopes. `crowds` is scratch space.
+    `users` and `beams` are (members,), and so is `sharers`, which is filled with each m.
+    `scale` times the gradient is added to `slopes`, which like `power` is (users, beams).
     """
     members, on_air, rate = len(users), 0.0, 0.0
     for member in range(members):
-        crowds[member] = 0
+        sharers[member] = 0
         for other in range(members):
-            crowds[member] += beams[other] == beams[member]
-        on_air += 1 / crowds[member]
+            sharers[member] += beams[other] == beams[member]
+        on_air += 1 / sharers[member]
     for member in range(members):
         user, disturbance = users[member], on_air * noise
         for other in range(members):
             if beams[other] != beams[member]:
-                disturbance += leak * power[user, beams[other]] / crowds[other]
+                disturbance += leak * power[user, beams[other]] / sharers[other]
         signal = power[user, beams[member]]
-        rate += np.log(1 + signal / disturbance) / crowds[member]
+        rate += np.log(1 + signal / disturbance) / sharers[member]
         if scale:
-            slope = scale / (crowds[member] * (disturbance + signal))
+            slope = scale / (sharers[member] * (disturbance + signal))
             slopes[user, beams[member]] += slope
             for other in range(members):
                 if beams[other] != beams[member]:
-                    slopes[user, beams[other]] -= slope * leak * signal / (disturbance * crowds[other])
+                    slopes[user, beams[other]] -= slope * leak * signal / (disturbance * sharers[other])
     return rate
 
 
 @kernel
 def _forced_rate(
-    heard: Heard, users: Ints, beams: Ints, work: Complexes, noise: float, scale: float, slopes: Heard
+    heard: Heard, users: Ints, beams: Ints, scratch: _Matrices, noise: float, scale: float, slopes: Heard
 ) -> float:
     """Return Σ ln(1 + 1 / (Mₖₖ (ρI + Kσ²))) for K members on distinct beams, and add `scale` times the slopes.
 
@@ -149,11 +165,11 @@ def _forced_rate(
     zero-forcing delivers. I is the member's power from all but its strongest beam, which is what feedback quantises.
     """
     members, rate = len(users), 0.0
-    inverse, weighted = work[1], work[2]
+    channels, inverse, weighted = scratch
     for row in range(members):
         for column in range(members):
-            work[0, row, column] = heard.samples[users[row], beams[column]]
-    _invert(work[0], inverse)
+            channels[row, column] = heard.samples[users[row], beams[column]]
+    _invert(channels, inverse)
     for row in range(members):
         for column in range(members):
             weighted[row, column] = 0
@@ -184,7 +200,10 @@ def _forced_rate(
 
 @kernel
 def _invert(matrix: Complexes, inverse: Complexes) -> None:
-    """Gauss–Jordan elimination with row pivots, which destroys `matrix`. A singular one gives a huge, finite result."""
+    """Fill `inverse` (n, n) by Gauss–Jordan elimination with row pivots, which destroys `matrix` (n, n).
+
+    A singular matrix gives a huge, finite result.
+    """
     size = len(matrix)
     for row in range(size):
         for column in range(size):

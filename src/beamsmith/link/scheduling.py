@@ -23,8 +23,8 @@ def take_turns(beams: Ints, rf_chains: int) -> tuple[Ints, Ints]:
     [[1, 2, -1], [0, 1, -1]]
     """
     members = beams.shape[1]
-    crowd = (beams[:, :, None] == beams[:, None, :]).sum(axis=2).max(axis=1)
-    turns = np.maximum(crowd, -(-members // rf_chains))
+    most_on_one_beam = (beams[:, :, None] == beams[:, None, :]).sum(axis=2).max(axis=1)
+    turns = np.maximum(most_on_one_beam, -(-members // rf_chains))
     slots = np.full((turns.sum(), min(rf_chains, members)), -1)
     _fill_slots(slots, np.ascontiguousarray(beams, np.int64), np.argsort(beams, axis=1, kind="stable"), turns)
     return np.repeat(np.arange(len(beams)), turns), slots
@@ -32,6 +32,10 @@ def take_turns(beams: Ints, rf_chains: int) -> tuple[Ints, Ints]:
 
 @kernel
 def _fill_slots(slots: Ints, beams: Ints, by_beam: Ints, turns: Ints) -> None:
+    """Fill `slots` (slots, chains), of which each group has `turns` (groups,).
+
+    `by_beam` orders each group's members by their `beams`; both are (groups, members).
+    """
     members = beams.shape[1]
     served = np.empty(members, np.int64)
     slot = 0

@@ -17,7 +17,7 @@ from beamsmith.core.compiled import chunks, kernel
 
 _LINKS_PER_CHUNK = 500  # their random numbers stay in the processor's cache
 _NEPERS_PER_DB = math.log(10) / 10
-_WEAKEST_CLUSTER = 10**-2.5
+_WEAKEST_CLUSTER = 10**-2.5  # step 6 removes clusters 25 dB below the strongest
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +55,8 @@ def _fill_profiles(
     """Draw delays, in units of the delay spread (eq. 7.5-1 and 7.5-2), and powers (eq. 7.5-5 to 7.5-8).
 
     The gaps between N sorted exponentials are exponentials over N − 1, N − 2, …, so no sort is needed (Rényi, 1953).
+    `constants` (3, links) holds N, r_τ and ζ, and `los_power` is (links,). The random numbers are (20, links),
+    and the results `delays` and `power` are (links, 20).
     """
     for link in range(len(power)):
         count, scaling, shadowing = int(constants[0, link]), constants[1, link], constants[2, link]
@@ -74,7 +76,10 @@ def _fill_profiles(
 def _fill_angles(
     seeds: Ints, stream: int, shape: Floats, scale: Floats, jitter: Floats, normals: Floats, angles: Floats
 ) -> None:
-    """angle = ±scale × shape + jitter × N(0, 1), before centring (eq. 7.5-11 and 7.5-16)."""
+    """angle = ±scale × shape + jitter × N(0, 1), before centring (eq. 7.5-11 and 7.5-16).
+
+    `seeds`, `scale` and `jitter` are (links,), `normals` is (20, links), and `shape` and `angles` are (links, 20).
+    """
     for link in range(len(seeds)):
         signs = np.int64(random_bits(seeds[link], stream))
         for cluster in range(MAX_CLUSTERS):
@@ -110,8 +115,8 @@ def draw_clusters(links: Links) -> Clusters:
     delay_scale = links.delay_spread_s / np.where(direct, 0.7705 + k * (-0.0433 + k * (2e-4 + k * 1.7e-5)), 1)
     zenith_scaling = constants[3] * np.where(direct, 1.3086 + k * (0.0339 + k * (-0.0077 + k * 2e-4)), 1)
     azimuth_scaling = constants[4] * np.where(direct, 1.1035 + k * (-0.028 + k * (-0.002 + k * 1e-4)), 1)
-    scales = links.spreads_rad / np.stack([zenith_scaling, 0.7 * azimuth_scaling] * 2)
-    jitters = links.spreads_rad / 7
+    scales = links.spreads_rad / np.stack([zenith_scaling, 0.7 * azimuth_scaling] * 2)  # 1.4 / 2, eq. 7.5-9
+    jitters = links.spreads_rad / 7  # eq. 7.5-11 and 7.5-16
     centres = direct_angles_rad(links)
     centres[0] += links.zod_offset_rad
     centres[2, links.state == INDOOR] = np.pi / 2

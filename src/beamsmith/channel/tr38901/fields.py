@@ -11,7 +11,7 @@ import numpy as np
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import kernel
 
-_NEIGHBOURS = 12
+_NEIGHBOURS = 12  # Datta et al. (J. Am. Stat. Assoc. 111, 2016) find that 10 to 15 match the full field
 # Users further apart than this many correlation distances (a correlation of 0.018) count as independent.
 _REACH = 4.0
 # Keeps the equations solvable when users share a position.
@@ -26,7 +26,10 @@ def _separation_m(points_m: Floats, first: int, second: int) -> float:
 
 @kernel
 def _find_neighbours(points_m: Floats, by_east: Ints, neighbours: Ints, gaps_m: Floats) -> None:
-    """List each user's nearest earlier users, nearest first. `gaps_m` comes in filled with the reach."""
+    """List each user's nearest earlier users, nearest first, in `neighbours` and `gaps_m` (users, 12).
+
+    `by_east` (users,) sorts `points_m` (users, 3) along x. `gaps_m` comes in filled with the reach.
+    """
     for place in range(len(by_east)):
         user = by_east[place]
         for step in (-1, 1):
@@ -45,26 +48,31 @@ def _find_neighbours(points_m: Floats, by_east: Ints, neighbours: Ints, gaps_m: 
 
 
 @kernel
-def _regress(points_m: Floats, near: Ints, gaps_m: Floats, distance_m: float, system: Floats, weights: Floats) -> float:
-    """Solve C w = c for the weights of the neighbours `near`. Return the spread that is left, √(1 − cᵀw)."""
+def _regress(
+    points_m: Floats, near: Ints, gaps_m: Floats, distance_m: float, covariance: Floats, weights: Floats
+) -> float:
+    """Solve C w = c for the weights of the neighbours `near`. Return the spread that is left, √(1 − cᵀw).
+
+    `near` and their `gaps_m` are (count,). C is built in `covariance` (12, 12), and w is left in `weights` (12,).
+    """
     count = len(near)
     for row in range(count):
         for column in range(row, count):
-            system[row, column] = math.exp(-_separation_m(points_m, near[row], near[column]) / distance_m)
-        system[row, row] += _NUGGET
+            covariance[row, column] = math.exp(-_separation_m(points_m, near[row], near[column]) / distance_m)
+        covariance[row, row] += _NUGGET
         weights[row] = math.exp(-gaps_m[row] / distance_m)
     variance = 1.0
     for pivot in range(count):
-        variance -= weights[pivot] ** 2 / system[pivot, pivot]
+        variance -= weights[pivot] ** 2 / covariance[pivot, pivot]
         for row in range(pivot + 1, count):
-            factor = system[pivot, row] / system[pivot, pivot]
+            factor = covariance[pivot, row] / covariance[pivot, pivot]
             weights[row] -= factor * weights[pivot]
             for column in range(row, count):
-                system[row, column] -= factor * system[pivot, column]
+                covariance[row, column] -= factor * covariance[pivot, column]
     for row in range(count - 1, -1, -1):
         for column in range(row + 1, count):
-            weights[row] -= system[row, column] * weights[column]
-        weights[row] /= system[row, row]
+            weights[row] -= covariance[row, column] * weights[column]
+        weights[row] /= covariance[row, row]
     return math.sqrt(abs(variance))
 
 
@@ -76,9 +84,13 @@ def _condition(
     distance_m: float,
     link_of: Ints,
     fields: Floats,
-    system: Floats,
+    covariance: Floats,
     weights: Floats,
 ) -> None:
+    """Replace each link's value in `fields` (fields, links) by its draw given the earlier neighbours' values.
+
+    The shapes are those of `correlate` and `_find_neighbours`. `covariance` and `weights` are `_regress`'s scratch.
+    """
     for user in range(len(points_m)):
         count = 0
         while count < _NEIGHBOURS and gaps_m[user, count] < _REACH * distance_m:
@@ -86,7 +98,7 @@ def _condition(
         if count == 0:
             continue
         near = neighbours[user, :count]
-        spread = _regress(points_m, near, gaps_m[user], distance_m, system, weights)
+        spread = _regress(points_m, near, gaps_m[user], distance_m, covariance, weights)
         for site in range(link_of.shape[1]):
             link = link_of[user, site]
             for field in range(len(fields) if link >= 0 else 0):

@@ -34,7 +34,10 @@ _SUBCLUSTER_START = np.repeat(starts_of(_SIZES)[:-1], _SIZES)
 
 @kernel
 def _spread_rays(seeds: Ints, first_rays: Ints, split: Bools, centres: Floats, spreads: Floats, angles: Floats) -> None:
-    """Offset each cluster's rays, and pair the four angles at random, within sub-clusters if `split` (step 8)."""
+    """Offset each cluster's rays, and pair the four angles at random, within sub-clusters if `split` (step 8).
+
+    `seeds`, `first_rays` and `split` are (clusters,), `centres` and `spreads` (4, clusters), and `angles` (4, rays).
+    """
     for cluster in range(len(seeds)):
         for axis in range(4):
             out = angles[axis, first_rays[cluster] : first_rays[cluster] + RAYS_PER_CLUSTER]
@@ -51,7 +54,7 @@ def _spread_rays(seeds: Ints, first_rays: Ints, split: Bools, centres: Floats, s
 
 @kernel
 def _wrap(zenith: Floats, azimuth: Floats) -> None:
-    """Bring azimuths into [−π, π], and reflect zeniths into [0, π] as step 7 does."""
+    """Bring azimuths (rays,) into [−π, π], and reflect zeniths (rays,) into [0, π] as step 7 does."""
     turn = np.float32(2 * np.pi)
     for ray in range(len(zenith)):
         zenith[ray] = abs(zenith[ray] - turn * np.rint(zenith[ray] / turn))
@@ -60,7 +63,10 @@ def _wrap(zenith: Floats, azimuth: Floats) -> None:
 
 @kernel
 def _fill_gains(first_rays: Ints, copolar: Floats, crosspolar: Floats, units: Floats, gain: Floats) -> None:
-    """Scale four phasors a ray, held as real and imaginary parts, into its matrix (eq. 7.5-28)."""
+    """Scale four phasors a ray, held as real and imaginary parts, into its matrix (eq. 7.5-28).
+
+    `copolar` is (clusters,), `crosspolar` (20, clusters), `units` (clusters, 20, 8), and the result `gain` (rays, 8).
+    """
     for cluster in range(len(first_rays)):
         for ray in range(RAYS_PER_CLUSTER):
             out, unit = gain[first_rays[cluster] + ray], units[cluster, ray]

@@ -20,6 +20,7 @@ def random_bits(seed: np.uint64, counter: int) -> np.uint64:
 
 @kernel
 def _fill_uniforms(seeds: Ints, first_counter: int, out: Floats) -> None:
+    """Fill `out` (2, pairs, seeds) from the top and the bottom 23 bits of each word, which a float32 holds exactly."""
     for pair in range(out.shape[1]):
         first, second = out[0, pair], out[1, pair]
         for item in range(len(seeds)):

@@ -24,7 +24,7 @@ _MAX_REPLAY_VALUES = 1_000_000_000
 
 
 def state_of(fingerprints: Floats, phases_rad: Floats, partners: Ints) -> State:
-    """Pack host arrays in the types that the compiled functions expect."""
+    """Pack host arrays, in the shapes that `State` gives, in the types that the compiled functions expect."""
     packed: list[Any] = [fingerprints.astype(np.float32), phases_rad.astype(np.float32), partners.astype(np.int32)]
     return State(*packed)
 

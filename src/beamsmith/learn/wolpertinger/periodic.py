@@ -12,7 +12,7 @@ from beamsmith.core.arrays import Floats, complex_normal
 from beamsmith.learn.wolpertinger.layers import Perceptron, State
 from beamsmith.learn.wolpertinger.neighbours import wrap
 
-_FLOOR = 0.1  # keeps the logarithm's slope finite in a null; a look starts with a power near one
+_FLOOR = 0.1  # keeps the logarithm's slope finite in a null; a component starts with a power near one
 _CORRECTION_RAD = 0.05  # a codebook has one beam for all of a cluster's users, so the state may bend it only a little
 
 
@@ -37,28 +37,33 @@ class PeriodicActors(eqx.Module):
 
 
 class PeriodicCritics(eqx.Module):
-    """Value an action by the power that it brings to a few learned complex vectors, the agent's `looks`.
+    """Value an action by the power that it brings to a few learned complex vectors, the agent's channel `components`.
 
     With pₖ(w) = |vₖ · w|² and g(w) = Σₖ cₖ log(ε + pₖ(w)), the value is g(new beam) − g(old beam) plus a perceptron
-    of the fingerprint, both levels, and the power that the partners' new beams leak into the same looks.
+    of the fingerprint, both levels, and the power that the partners' new beams leak into the same components.
     """
 
-    looks: Array  # (agents, real and imaginary, elements, looks)
-    shares: Array  # (agents, 1, looks)
+    components: Array  # (agents, real and imaginary, elements, components)
+    shares: Array  # (agents, 1, components)
     biases: Array  # (agents, 1)
     layers: Perceptron
 
-    def __init__(self, start_rad: Floats, fingerprint: int, looks: int, width: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, start_rad: Floats, fingerprint: int, components: int, width: int, rng: np.random.Generator
+    ) -> None:
         agents, elements = start_rad.shape
-        vectors = np.exp(-1j * start_rad)[..., None] / elements**0.5 + complex_normal(rng, (agents, elements, looks))
-        self.looks = jnp.asarray(np.stack([vectors.real, vectors.imag], axis=1).astype(np.float32) / 2)
-        self.shares = jnp.asarray(np.zeros((agents, 1, looks), np.float32))
+        # Each starts as the first beam's matched channel plus noise.
+        vectors = np.exp(-1j * start_rad)[..., None] / elements**0.5 + complex_normal(
+            rng, (agents, elements, components)
+        )
+        self.components = jnp.asarray(np.stack([vectors.real, vectors.imag], axis=1).astype(np.float32) / 2)
+        self.shares = jnp.asarray(np.zeros((agents, 1, components), np.float32))
         self.biases = jnp.asarray(np.zeros((agents, 1), np.float32))
         self.layers = Perceptron([fingerprint + 3, width, 1], rng)
 
     def _power(self, phasors: Array) -> Array:
-        """Map phasors (agents, samples, 2 × elements) to the power in each look (agents, samples, looks)."""
-        real, imaginary = self.looks[:, 0], self.looks[:, 1]
+        """Map phasors (agents, samples, 2 × elements) to the power in each component (agents, samples, components)."""
+        real, imaginary = self.components[:, 0], self.components[:, 1]
         product = jnp.block([[real, imaginary], [-imaginary, real]])
         in_phase, quadrature = jnp.split(phasors @ product, 2, axis=-1)
         return (in_phase**2 + quadrature**2) / real.shape[1]

@@ -19,7 +19,7 @@ class AgentSettings:
     networks: Literal["periodic", "dense"] = "periodic"
     actor_width: int = 16
     critic_width: int = 32
-    looks: int = 12  # periodic critics only
+    looks: int = 12  # the channel components that a periodic critic learns; checkpoints store this name
     actor_rate: tuple[float, float] = (0.12, 0.01)
     critic_rate: tuple[float, float] = (0.01, 0.003)
     discount: float = 0.0
