@@ -6,6 +6,7 @@ import pytest
 
 from beamsmith.core.errors import InputError
 from beamsmith.io.columns import NO_VALUE
+from beamsmith.io.options import table_options
 from beamsmith.io.tables import open_table, write_csv
 
 
@@ -38,7 +39,10 @@ def test_every_dialect_reads_alike(text, encoding, tmp_path):
         ("name,load_w\na,1,5\n", "row 2 has 3 cells"),
         ('name,load_w\n"a,1\nb,2\n', "line 3: a quotation mark"),
         ('name,load_w\na,"1,234"\n', "row 2.*thousands mark"),
-        ("name;load_w\na;1.234\nb;0,5\n", "row 2.*thousands mark"),
+        ("name;load_w;other\na;1.234;0,5\n", "row 2.*thousands mark"),
+        ("name;load_w\na;1.200\nb;350\n", "row 2.*thousands mark"),
+        ("name\tload_w\na\t1.200\nb\t350\n", "row 2.*thousands mark"),
+        ('load_w,name\n1,"a\n2,b\n', "line 3: a quotation mark"),
         ("name,load_w,Load W\na,1,2\n", "columns `load_w` and `Load W`"),
         ("name,watts\na,1\n", "has no column `load_w`"),
         ("name,load_w\n", "has a header but no rows"),
@@ -68,7 +72,7 @@ def test_the_sheet_with_the_table_is_found(tmp_path):
 
 
 def test_labels_stay_equal_in_a_table_of_many_distinct_cells(monkeypatch, tmp_path):
-    monkeypatch.setattr("beamsmith.io.tables._MAX_VOCABULARY", 100)
+    monkeypatch.setattr("beamsmith.io.cells._BLOCK", 1000)
     write_csv(tmp_path / "t.csv", ["name", "load_w"], ([f"n{row % 7}", row / 8] for row in range(5000)))
     with open_table(tmp_path / "t.csv", "a table", ["name"]) as table:
         assert np.array_equal(table.labels("name")[0], np.arange(5000) % 7)
@@ -96,3 +100,28 @@ def test_brackets_hold_a_complex_number_but_not_a_real_one(tmp_path):
 def test_text_is_not_written_under_a_workbook_name(tmp_path):
     with pytest.raises(InputError, match=r"end the name in \.csv"):
         write_csv(tmp_path / "t.xlsx", ["name"], [])
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "loads"),
+    [
+        (["1.234", "0,5"], {}, [1234, 0.5]),
+        (["1,234", "1,234,567"], {}, [1234, 1234567]),
+        (["1\u00a0234,5", "1'200"], {}, [1234.5, 1200]),
+        (["1.234", "0.5"], {}, [1.234, 0.5]),
+        (["1,234", "7"], {}, [1.234, 7]),
+        (["1.200", "350"], {"decimal": "comma"}, [1200, 350]),
+        (["1.200", "350"], {"decimal": "point"}, [1.2, 350]),
+    ],
+)
+def test_thousands_marks_are_told_from_decimal_marks(cells, options, loads, tmp_path):
+    (tmp_path / "t.csv").write_text("name;load_w\na;{}\nb;{}\nTotal;9\n".format(*cells), encoding="utf-8")
+    with table_options(**options):
+        assert read(tmp_path / "t.csv") == (["a", "b"], loads)
+
+
+def test_any_column_can_be_named(tmp_path, caplog):
+    (tmp_path / "t.csv").write_text("Who,load_w,P (W)\na,1,2\n")
+    with table_options(["name=who", "load_w=P (W)", "other=absent"]):
+        assert read(tmp_path / "t.csv") == (["a"], [2])
+    assert "no table has a column 'absent'" in caplog.text

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from beamsmith.core.errors import InputError
-from beamsmith.network.scenario.daily import BUILT_IN_PROFILE, Profile, read_profile
+from beamsmith.network.scenario.daily import BUILT_IN_PROFILE, Profile
 from beamsmith.network.scenario.loading import load_scenario
 from beamsmith.network.snapshot.drop import Drop
 from beamsmith.network.snapshot.policies.own_beams import OwnBeams, sites_of
@@ -122,45 +122,6 @@ def test_training_with_every_link_in_sight_stores_that_scenario(tmp_path):
 def test_the_built_in_day_has_the_stated_peak_mean_and_trough():
     load = BUILT_IN_PROFILE.load
     assert (load.max(), load.mean(), load.min()) == pytest.approx((1, 0.5, 0.1))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "hour,load\n0,0\n6,0.5\n18,1\n",
-        "Time;Load (%)\n0:00;0\n6:00;50\n18:00;100\n24:00;0\n",
-        "time,load\n18:00,100%\n00:00,0%\n06:00,50%\n12:00,50%\n",
-        "minute,users\n0,0\n360,30\n1080,60\n",
-        "timestamp,Traffic (GB)\n2027-03-01 00:00,0\n2027-03-01 06:00,400\n2027-03-01 18:00,800\n",
-        "Period,load\n0:00-6:00,0\n06:00-18:00,0.5\n18:00 – 24:00,1\n",
-        "Time (UTC),load\n00:00,0\n06:00,0.5\n18:00,1\n",
-        "Date,Time,load\n" + "".join(f"0{d}/03/27,{row}\n" for d in "123" for row in ("0:00,0", "6:00,.5", "18:00,1")),
-        "load_percent\n0\n50\n50\n100\n",
-        "hour,load\n0,0\n6,0.5\n18,1\n24,0\n30,0.5\n42,1\n",
-    ],
-)
-def test_a_profile_means_the_same_however_it_is_written(tmp_path, text):
-    (tmp_path / "day.csv").write_text(text)
-    assert read_profile(tmp_path / "day.csv").weights(60, np.array([0, 30, 60])) == pytest.approx([0.25, 0.5, 0.25])
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("hour,load\n0,0.2\n12,-1\n", "row 3.*negative"),
-        ("hour,load\n0,20\n12,80\n", "load_percent"),
-        ("hour,load\n0,1\n8,1\n8,1\n", "row 4.*later"),
-        ("hour,load\n0,1\n1,1\n2,1\n", "21 hours short"),
-        ("time,load\n00:00,1\nnoon,1\n", "row 3.*not a time"),
-        ("hour,users\n0,20\n12,1.100\n", "row 3.*thousands mark"),
-        ("when,load\n0,0\n7,1\n", "no column `time`; its columns are when, load"),
-        ("hour,price\n0,1\n", "no column `load`"),
-    ],
-)
-def test_a_bad_profile_is_refused(tmp_path, text, message):
-    (tmp_path / "day.csv").write_text(text)
-    with pytest.raises(InputError, match=message):
-        read_profile(tmp_path / "day.csv")
 
 
 def test_a_day_with_no_traffic_costs_the_idle_power():

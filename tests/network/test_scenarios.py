@@ -76,10 +76,11 @@ def test_a_listed_site_is_a_mast_and_measured_watts_are_used_unless_told_otherwi
 
 
 def test_a_planners_columns_are_read_or_else_named(tmp_path, caplog):
-    text = "Site,X,Y,Antenna Azimuth,Antenna Height AGL,etilt,Share\nA,0,0,120,30,6,60%\n"
+    caplog.set_level("INFO")
+    text = "Site,X,Y,Antenna Azimuth,Antenna Height AGL,pitch,Share\nA,0,0,120,30,6,60%\n"
     (site,) = read_sites(written(tmp_path, "s.csv", text))
     assert (site.bearing_deg, site.height_m, site.tilt_deg, site.traffic_share) == (120, 30, None, 0.6)
-    assert "has no column tilt_deg; not read: etilt" in caplog.text
+    assert "with no tilt_deg; not read: pitch" in caplog.text
 
 
 def test_a_mast_outside_the_channel_models_range_is_named(tmp_path):

@@ -9,7 +9,7 @@ from beamsmith.core.arrays import to_db
 from beamsmith.core.errors import InputError
 from beamsmith.io.tables import write_csv
 from beamsmith.learn.probing.probes import design_probes
-from beamsmith.radio.logs import LogOptions, read_reports, write_reports
+from beamsmith.radio.logs import LogOptions, read_cells, read_reports, write_reports
 from beamsmith.radio.reports import Reports
 
 LEVELS = np.random.default_rng(0).integers(-220, -140, (12, 8)) / 2
@@ -71,6 +71,38 @@ SAME = {
     "serving beam, then all": (["beam", "rsrp", *RANKS], [row[:2] + row for row in RANKED], {}),
     "levels of each port": ("user,beam,rsrp,p0,p1", [(*cell, -90, -91) for cell in CELLS], {}),
     "no ids, timed": ("timestamp,beam,rsrp", CELLS, {}),
+    "a burst over 2 ms": ("time,beam,rsrp", [(f"09:00:{u:02}.30{b // 3}", b, v) for u, b, v in CELLS], {}),
+    "bursts 20 ms apart": ("time_s,ue,beam,rsrp", [(0.99 + u / 50 + b / 2e3, 1, b, v) for u, b, v in CELLS], {}),
+    "a fix in mid-burst": (
+        "time_ms,lat,lon,beam,rsrp",
+        [(500 * u + b, 51 + (u + b // 4) / 5e3, 0.1, b, v) for u, b, v in CELLS],
+        {},
+    ),
+    "serial times": ("time,beam,rsrp", [(46000.5 + (u + b / 1e3) / 86400, b, v) for u, b, v in CELLS], {}),
+    "one time on several days": (
+        "date,time,beam,rsrp",
+        [(f"{u + 10}.03.2027", "9:00", b, v) for u, b, v in CELLS],
+        {},
+    ),
+    "a scanner's names": ("Time,SSB Idx,SSS-RSRP,SSB-RSSI", [(*cell, -60) for cell in CELLS], {}),
+    "a drive tool's names": ("TIME_STAMP,5G KPI PCell RF Serving SSB Idx,NR SS-RSRP [dBm]", CELLS, {}),
+    "a row of units": ("user,beam,rsrp", [("", "-", "[dBm]"), *CELLS], {}),
+    "two logs in one file": ("user,beam,rsrp", [*CELLS[:40], ("user", "beam", "rsrp"), *CELLS[40:]], {}),
+    "milliwatts by name": ("user,beam,power_mw", [(u, b, 10 ** (v / 10)) for u, b, v in CELLS], {}),
+    "two marks": ("user,beam,rsrp", [*CELLS, (3, 2, -1), (3, 3, 255)], {"missing": "-1,255"}),
+    **{
+        f"carrier {wanted}": (
+            "user,beam,rsrp,pci,NR-ARFCN",
+            [(u, b, v - shift, 11, n) for u, b, v in CELLS for shift, n in enumerate((640000, 370000))],
+            {"carrier": wanted},
+        )
+        for wanted in ("640000", "3600MHz", "3.6e9", "3.6")
+    },
+    "ranked cells": (
+        ["pci_0", "ssb_0", "rsrp_0", *(f"{name}_{rank}" for rank in range(1, 9) for name in ("pci", "ssb", "rsrp"))],
+        [[9, 0, -60, *(cell for beam in range(8) for cell in (7, beam, row[beam]))] for row in LEVELS],
+        {"cell": "7"},
+    ),
 }
 
 
@@ -93,27 +125,36 @@ def test_spreadsheet_forms(tmp_path):
 
 
 REFUSED = {
-    "row 9: beam 8 is unknown.*--first-beam 1": ("user,beam,rsrp", [(u, b + 1, v) for u, b, v in CELLS]),
-    "beam 8 is unknown.*--first-beam 1": ([f"b{beam + 1}" for beam in range(8)], LEVELS),
+    "row 9: beam 8 is unknown.*first_beam=1": ("user,beam,rsrp", [(u, b + 1, v) for u, b, v in CELLS]),
+    "beam 8 is unknown.*first_beam=1": ([f"b{beam + 1}" for beam in range(8)], LEVELS),
     "row 98: beam -1 is unknown": ("user,beam,rsrp", [*CELLS, (0, -1, -80)]),
     "no level for beam 0 or for beam 8": ("user,beam,rsrp", [cell for cell in CELLS if cell[1]]),
     "user 'p', from row 2, repeats beams .* whole drive": ("user,beam,rsrp", [("p", b, v) for _, b, v in CELLS]),
     "reports one beam 12 times": ("user,beam,rsrp", [("p", b, -80 - u / 9) for u, b, _ in CELLS]),
     "moves 70 m": ("user,beam,rsrp,x_m,y_m", [(u, b, v, 10 * b, 0) for u, b, v in CELLS]),
-    "holds 2 cells .* --cell 0": ("user,beam,rsrp,PCI", [(u, b, v, u % 2) for u, b, v in CELLS]),
-    "`physCellId` holds 2 cells": ("user,beam,rsrp,physCellId", [(u, b, v, u % 2) for u, b, v in CELLS]),
-    "`pci_1` hold 2 cells": (["pci_1", "pci_2", *RANKS[:4]], [[7, 9, *row[:4]] for row in RANKED]),
+    "holds 2 cells .*`cell='0'`": ("user,beam,rsrp,PCI", [(u, b, v, u % 2) for u, b, v in CELLS]),
+    "holds 2 cells \\(0, 1": ("user,beam,rsrp,physCellId", [(u, b, v, u % 2) for u, b, v in CELLS]),
+    "holds 2 cells \\(7, 9": (["pci_1", "pci_2", *RANKS[:4]], [[7, 9, *row[:4]] for row in RANKED]),
     "`rsrp_1` may be a rank": ([name.replace("beam", "idx") for name in RANKS], RANKED),
     "a row for each beam": (["beam", *"01234567"], [(beam, *row) for beam, row in enumerate(LEVELS[:8].T)]),
     "'0.0' is too common": (WIDE, np.where(LEVELS > -90, LEVELS + 60, 0)),
-    "does not look like dBm.*--unit": ("user,beam,rsrp", [(u, b, 10 ** (v / 10)) for u, b, v in CELLS]),
+    "does not look like dBm.*unit=": ("user,beam,rsrp", [(u, b, 10 ** (v / 10)) for u, b, v in CELLS]),
     "row 98.*'NaN' is not a finite number": ("user,beam,rsrp", [*CELLS, (12, 0, "NaN")]),
     "'-999' is not a possible level": ("user,beam,rsrp", [*CELLS, (12, 0, -999)]),
     "'0' is far above the other levels": ("user,beam,rsrp", [*CELLS, (12, 0, 0)]),
+    "row 98.*'-1' is far above": ("user,beam,rsrp", [*CELLS, (12, 0, -1)]),
+    "row 98.*'-200' is far below": ("user,beam,rsrp", [*CELLS, (12, 0, -200)]),
+    "may be an NR report code": ("user,beam,rsrp", [(u, b, int(v) + 157) for u, b, v in CELLS]),
+    "2 carriers \\(3600 MHz, 1850 MHz": (
+        "user,beam,rsrp,freq",
+        [(u, b, v, (3.6e9, 1.85e9)[b % 2]) for u, b, v in CELLS],
+    ),
+    "looks like degrees": ("user,beam,rsrp,x,y", [(u, b, v, 8 + u / 1e4, 50.0001) for u, b, v in CELLS]),
+    "its columns are td, a, b; .*beam_column=": ("td,a,b", CELLS),
     "'1.5' is not a usable whole number": ("user,beam,rsrp", [*CELLS, (12, 1.5, -80)]),
     "does not say whose report": ("user,beam,rsrp", [*CELLS, ("", 1, -80)]),
     "has no column `user`": ("beam,rsrp", [cell[1:] for cell in CELLS]),
-    "needs the columns `beam` and `rsrp_dbm`": ("user,beam,sinr", CELLS),
+    "no columns `beam` and `rsrp_dbm`.*are user, beam, sinr.*level_column=": ("user,beam,sinr", CELLS),
 }
 
 
@@ -166,7 +207,7 @@ def test_the_strongest_beams_are_never_read_with_the_wrong_numbers(kind, calibra
     }.get(kind, steering_codebook(array, 64, 3))
     known = 64 if kind == "unknown" else probes
     from_zero, from_one = (strongest_four(probes, rng, calibrated, first_beam) for first_beam in (0, 1))
-    with pytest.raises(InputError, match="--first-beam 1"):
+    with pytest.raises(InputError, match="first_beam=1"):
         read("user,beam,rsrp", from_one, known)
     assert read("user,beam,rsrp", from_one, known, first_beam=1).users == 400
     if kind == "directional" or (kind == "random" and calibrated):
@@ -176,7 +217,7 @@ def test_the_strongest_beams_are_never_read_with_the_wrong_numbers(kind, calibra
 def test_an_empty_column_or_level_shows_that_beams_count_from_zero(read, tmp_path):
     levels = np.where(np.arange(8) % 7, LEVELS, np.nan)
     assert np.array_equal(read(WIDE, levels).rsrp_dbm, levels, equal_nan=True)
-    with pytest.raises(InputError, match="--first-beam 1"):
+    with pytest.raises(InputError, match="first_beam=1"):
         read([f"b{beam + 1}" for beam in range(8)], levels)
     write_reports(Reports(levels), tmp_path / "own.csv")
     assert np.array_equal(read_reports(tmp_path / "own.csv", 8).rsrp_dbm, levels, equal_nan=True)
@@ -188,4 +229,63 @@ def test_times_and_degrees_become_seconds_and_metres(read):
     rows = [(user, 0, -80, stamps[user], *places[user]) for user in range(3)]
     reports = read("user,beam,rsrp,time,latitude,longitude", rows)
     assert np.diff(reports.time_s).tolist() == [2, 2]
-    assert np.allclose(reports.positions_m, [[0, 0, 0], [55.6, 111.2, 0], [111.2, 222.4, 0]], atol=0.1)
+    assert np.allclose(reports.positions_m, [[0, 0, 0], [55.8, 111.4, 0], [111.6, 222.8, 0]], atol=0.1)
+
+
+def test_the_reading_is_told_in_one_line(read, caplog):
+    caplog.set_level("INFO")
+    read("user,beam,rsrp,PCI,Frequency (kHz),SINR", [(*cell, 176, 3570000, 9) for cell in CELLS])
+    assert caplog.messages[0].endswith("log.csv: 12 sweeps of 8 beams, cell 176, 3570 MHz, in dBm; not read: SINR")
+
+
+def test_report_codes_are_not_linear_power(read):
+    rows = [(0, 0, 77), (0, 1, 60)]
+    assert read("user,beam,rsrp", rows, 2, unit="code").rsrp_dbm.tolist() == [[-80, -97]]
+    with pytest.raises(InputError, match="unit='code'"):
+        read("user,beam,rsrp", rows, 2, unit="linear")
+
+
+def test_serial_times_become_seconds(read):
+    reports = read("time,beam,rsrp", [(45444.5 + u / 86400, b, v) for u, b, v in CELLS])
+    assert reports.time_s == pytest.approx(1_717_243_200 + np.arange(12), abs=1e-3)  # 1 June 2024, 12:00
+
+
+@pytest.mark.parametrize("end", ["-8", "-"])
+def test_a_last_line_that_was_cut_is_refused(end, tmp_path):
+    (tmp_path / "log.csv").write_text(
+        "user,beam,rsrp\n" + "".join(f"{u},{b},{v}\n" for u, b, v in CELLS) + f"12,0,{end}"
+    )
+    with pytest.raises(InputError, match=r"row 98.*cut short"):
+        read_reports(tmp_path / "log.csv")
+
+
+def test_a_stray_beam_number_takes_no_memory(read, caplog):
+    assert np.array_equal(read("user,beam,rsrp", [*CELLS, (5, 8191, -90)], None).rsrp_dbm, LEVELS)
+    assert "row 98: beam 8191 is far above all others" in caplog.text
+
+
+def test_a_log_of_fewer_beams_does_not_belong_to_the_probes(read, rng):
+    array = AntennaArray.parse("1x16")
+    scan, probes = steering_codebook(array, 32, 3), Codebook.from_indices(rng.integers(8, size=(32, 16)), 3, array)
+    strongest = [(u, b, v) for u, b, v in CELLS if (u + b) % 3 == 0]
+    for rows, sent in (CELLS, scan), (strongest, probes):
+        with pytest.raises(InputError, match="other 24 of the 32 never appear"):
+            read("user,beam,rsrp", rows, sent)
+    assert read("user,beam,rsrp", strongest, scan).beams == 32
+    assert read("user,beam,rsrp", [*CELLS, (0, 31, "")], probes).beams == 32
+
+
+def test_all_cells_of_a_log_share_its_sweeps(tmp_path):
+    rows = [
+        (f"10:00:{u:02}.00{late}", 51 + u / 1e3, 0, cell, b, v - late)
+        for u, b, v in CELLS
+        for late, cell in enumerate((176, 9))
+        if u >= 4 * late
+    ]
+    write_csv(tmp_path / "log.csv", ["time", "lat", "lon", "pci", "ssb", "rsrp"], rows)
+    cells = read_cells(tmp_path / "log.csv")
+    assert np.array_equal(cells["176"].rsrp_dbm, LEVELS)
+    assert np.array_equal(cells["9"].rsrp_dbm[4:], LEVELS[4:] - 1)
+    assert not cells["9"].reported[:4].any()
+    assert cells["9"].positions_m[:, 1] == pytest.approx(111.25 * np.arange(12), abs=0.05)
+    assert {cell: part.beams for cell, part in read_cells(tmp_path / "log.csv", {"9": 16}).items()} == {"9": 16}

@@ -113,7 +113,7 @@ def test_slow_fading_does_not_make_a_verdict(rng):
 
 def test_logs_that_cannot_be_paired_are_refused():
     old, new = drive(ROUTE), drive(np.arange(0.25, 800, 1.5), 1)
-    with pytest.raises(InputError, match="cannot be paired; give --match order"):
+    with pytest.raises(InputError, match="cannot be paired; give `match='order'`"):
         compare(old, new)
     assert compare(old, new, match="order").verdict.gain_db.mean == pytest.approx(1, abs=0.02)
     with pytest.raises(InputError, match="no place in common"):

@@ -111,7 +111,8 @@ def read_catalogue(path: PathLike) -> Catalogue:
 @cache
 def default_catalogue() -> Catalogue:
     """Return the 51 built-in configurations: one element, and five heights of ten shapes in azimuth."""
-    return read_catalogue(Path(__file__).with_name("catalogue.csv"))
+    entries = np.loadtxt(Path(__file__).with_name("catalogue.csv"), delimiter=",", skiprows=1)
+    return Catalogue.from_entries(sorted(entries.tolist(), key=lambda entry: entry[0] * entry[1]))
 
 
 def sector_wide_weights(rows: int, columns: int, half_width_deg: float, half_height_deg: float) -> Complexes:

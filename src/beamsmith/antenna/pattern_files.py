@@ -10,7 +10,7 @@ from beamsmith.antenna.geometry import angles_rad, unit_vectors
 from beamsmith.core.arrays import Floats, to_db
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, reading
-from beamsmith.io.columns import parse_number
+from beamsmith.io.numbers import parse_number
 from beamsmith.io.tables import read_text
 
 _log = logging.getLogger("beamsmith")

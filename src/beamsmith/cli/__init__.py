@@ -12,6 +12,7 @@ import typer
 
 from beamsmith.cli import codebooks, evaluate, exchange, field, network, reproduce, sites, train, upkeep
 from beamsmith.cli.flags import with_flags
+from beamsmith.cli.table_options import with_table_options
 from beamsmith.core.errors import BeamsmithError
 
 app = typer.Typer(
@@ -22,6 +23,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for group in (codebooks, evaluate, sites, exchange, field, upkeep, network, train, reproduce):
+    for command in group.app.registered_commands:
+        command.callback = command.callback and with_table_options(command.callback)
     app.add_typer(group.app)
 
 

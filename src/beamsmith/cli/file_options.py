@@ -47,11 +47,15 @@ _HELP = {
     "beam_axes": ("NAMES", "beam,element or element,beam, for a square table of beams."),
     "beam_variable": ("NAME", "The matrix of beams to read, if the file holds several."),
     "first_beam": ("N", "The log's number for the first beam. [default: 0, if the log shows it]"),
-    "unit": ("UNIT", "Unit of the log's levels: dbm, mw, w, or linear (power on any scale). [default: dbm]"),
+    "unit": (
+        "UNIT",
+        "Unit of the log's levels: dbm, mw, w, linear (any scale), or code (NR's 0 to 127). [default: dbm]",
+    ),
     "cell": ("ID", "Use only this cell's rows of the log."),
+    "carrier": ("FREQUENCY", "Use only this carrier's rows of the log: 3600MHz, or as the log writes it."),
     "repeats": ("average|split", "Whether a user id that repeats beams stayed in one place, or made a journey."),
-    "missing": ("MARK", "What the log writes for no measurement, such as -999."),
-    "sheet": ("NAME", "The sheet of an Excel log."),
+    "missing": ("MARK", "What the log writes for no measurement, such as -999 or -1,255."),
+    "sheet": ("NAME", "The sheet of a workbook that has several."),
     "user_column": ("NAME", "The log's column that says which rows make one sweep."),
     "pass_column": ("NAME", "The log's column that numbers the drive passes."),
     "beam_column": ("NAME", "The log's column of beam numbers."),
@@ -66,7 +70,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     A field that the command also declares as a parameter is shared with it.
     """
     parameters = inspect.signature(command).parameters
-    groups = {
+    groups: dict[str, Any] = {
         name: parameter.annotation for name, parameter in parameters.items() if is_dataclass(parameter.annotation)
     }
     own = {name: parameter for name, parameter in parameters.items() if name not in groups}

@@ -3,7 +3,14 @@
 import re
 
 _UNIT = "_(hz|m|deg|wavelengths|db|dbm)$"
-_RENAMED = {"changes": "set", "floor": "coverage_floor", "learners": "learner", "map_file": "map", "policies": "policy"}
+_RENAMED = {
+    "changes": "set",
+    "columns": "column",
+    "floor": "coverage_floor",
+    "learners": "learner",
+    "map_file": "map",
+    "policies": "policy",
+}
 ARGUMENT = re.compile(r"`([a-z][a-z_]*)=([^`]*)`")
 
 

@@ -46,7 +46,8 @@ def to_metres(longitude_latitude_deg: Floats, origin_deg: tuple[float, float]) -
 
 def to_degrees(east_north_m: Floats, origin_deg: tuple[float, float]) -> Floats:
     """Return (longitude, latitude) for points (points, 2)."""
-    return np.column_stack(_projection(*origin_deg)(*east_north_m.T.tolist(), inverse=True))
+    east, north = east_north_m.T.tolist()
+    return np.column_stack(_projection(*origin_deg)(east, north, inverse=True))
 
 
 def nearby_site(east_m: float, north_m: float, origin_deg: tuple[float, float]) -> str:

@@ -87,7 +87,11 @@ def daily_energy(
     """
     loaded = prepare(scenario, all_los, changes, drops, workers, report, [scenario, traffic, *policies])
     profile = (
-        BUILT_IN_PROFILE if traffic is None else traffic if isinstance(traffic, Profile) else read_profile(traffic)
+        BUILT_IN_PROFILE
+        if traffic is None
+        else traffic
+        if isinstance(traffic, Profile)
+        else read_profile(traffic, loaded.rate_bps)
     )
     check_scheduler(scheduler)
     scenario_users = at_peak(loaded, seed).max_arrivals

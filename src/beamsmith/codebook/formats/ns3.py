@@ -11,7 +11,7 @@ from beamsmith.antenna.elements import element_pattern
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.core.arrays import Complexes
 from beamsmith.core.errors import InputError
-from beamsmith.io.columns import parse_number
+from beamsmith.io.numbers import parse_number
 
 _log = logging.getLogger("beamsmith")
 ARRAY_TYPE = "ns3::UniformPlanarArray"

@@ -1,7 +1,7 @@
 """A planner's table of sites."""
 
-import logging
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,25 +9,28 @@ from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
 from beamsmith.io.columns import NO_VALUE, Table
-from beamsmith.io.projection import to_metres
+from beamsmith.io.options import table_options
+from beamsmith.io.places import LATITUDE, LENGTH_UNIT, PLACE, ground_m, lengths_m
 from beamsmith.io.tables import open_table
+from beamsmith.network.scenario.ids import SECTOR, STATION, full_sector_ids, ids_of
 from beamsmith.network.scenario.settings import MAX_SECTORS, Site
 
 _FURTHEST_M = 200_000.0
-_METRES = "(m|metres|meters)?"
-_DEGREES = "(deg|degrees)?"
-_X, _Y = ("x_m", f"(x|east|easting){_METRES}"), ("y_m", f"(y|north|northing){_METRES}")
-_LATITUDE, _LONGITUDE = ("latitude", f"lat(itude)?{_DEGREES}"), ("longitude", f"(lon|long|lng|longitude){_DEGREES}")
-_CELL = ("site(id|name)?", "basestation(id|name)?", "cell(id|name)?", "name")
-# Each optional column's spellings, and its range.
-_OPTIONAL = {
-    "height_m": (f"(ant|antenna|mast)?height(agl)?{_METRES}", 5, 150),
-    "bearing_deg": (f"(ant|antenna)?(bearing|azimuth|heading){_DEGREES}", -360, 360),
-    "tilt_deg": (f"(ant|antenna|mechanical|total)?(down)?tilt{_DEGREES}", -30, 60),
-    "traffic_share": ("(traffic(share)?|share(oftraffic)?)(percent)?", 0, np.inf),
-}
-
-_log = logging.getLogger("beamsmith")
+_HEIGHTS_M, _TILTS_DEG = (5, 150), (-30, 60)
+_ANTENNA, _DEGREES = "(ant|antenna|sector|cell)?", "(angle)?_(deg|degrees)?"
+_HEIGHT = (
+    "height_m",
+    f"((ant|antenna)_(height|ht)|rad_cent(er|re)|hba)_(agl)?_{LENGTH_UNIT}",
+    f"height_(agl|above_ground)?_{LENGTH_UNIT}|agl_{LENGTH_UNIT}",
+    f"(mast|tower)_height_(agl)?_{LENGTH_UNIT}",
+)
+_BEARING = ("bearing_deg", f"{_ANTENNA}_(bearing|azimuth|azi?|heading|direction)_{_DEGREES}")
+_TOTAL_TILT, _TILT, _MECHANICAL, _ELECTRICAL = (
+    f"{_ANTENNA}_(({kind})_(down)?_tilt{short})_{_DEGREES}"
+    for kind, short in (("total", ""), ("", ""), ("mechanical|mech|m", "|mdt"), ("electrical|elec|el|e", "|edt|ret"))
+)
+_SHARE = ("traffic_share", "(traffic(share)?|share(oftraffic)?)(percent)?")
+_NAMES = (*PLACE, *STATION, *SECTOR, *_HEIGHT, *_BEARING, _TOTAL_TILT, _TILT, _MECHANICAL, _ELECTRICAL, *_SHARE)
 
 
 @dataclass(frozen=True)
@@ -43,68 +46,74 @@ def read_sites(path: PathLike) -> tuple[Site, ...]:
     return read_site_table(path).sites
 
 
-def read_site_table(path: PathLike, origin_deg: tuple[float, float] | None = None) -> SiteTable:
+def read_site_table(
+    path: PathLike, origin_deg: tuple[float, float] | None = None, columns: Mapping[str, str] | None = None
+) -> SiteTable:
     """Read one row per array, or one per base station where there is no bearing.
 
-    Positions are x_m and y_m, or latitude and longitude. Rows with the same `site`, or else the same position, share
-    a base station's PRBs and power. An empty height or tilt takes the layout's.
+    Positions are x_m and y_m, or latitude and longitude. Rows with the same `site`, or else the same position, are one
+    base station. An empty height or tilt takes the layout's. `columns` is as for `table_options`.
     """
-    names = (*_X, *_Y, *_LATITUDE, *_LONGITUDE, *_CELL, *(spelling for spelling, _, _ in _OPTIONAL.values()))
-    with open_table(path, "a table of sites", names) as table:
+    with table_options(columns), open_table(path, "a table of sites", ("site", "x_m", "y_m", *_NAMES)) as table:
         check_range("the number of rows", len(table), 1, MAX_SECTORS)
-        x_m, y_m, origin_deg = _positions_m(table, origin_deg)
-        columns = {"x_m": x_m, "y_m": y_m}
-        for name, (spelling, low, high) in _OPTIONAL.items():
-            if (column := table.find(spelling)) is not None:
-                values = columns[name] = (
-                    _shares(table, column) if name == "traffic_share" else table.numbers(column, NO_VALUE)
-                )
-                table.refuse((values < low) | (values > high), column, f"must be between {low} and {high}")
-        read = {column for name in names for column in table.matching(name)}
-        unread = [name[:30] for column, name in enumerate(table.names) if name and column not in read]
-        if unread and (absent := [name for name in _OPTIONAL if name not in columns]):
-            _log.warning("%s: has no column %s; not read: %s", path, " or ".join(absent), ", ".join(unread[:12]))
-        if (column := table.find(*_CELL)) is None:
-            cells = [f"{x:.1f}, {y:.1f}" for x, y in zip(x_m, y_m, strict=True)]
-        else:
-            table.refuse(table.is_empty(column), column, "does not name a site")
-            cells = table.texts(column)
+        ground, origin_deg = ground_m(table, origin_deg)
+        if origin_deg is not None:
+            astray = np.hypot(*(ground - np.median(ground, axis=0)).T) > _FURTHEST_M
+            table.refuse(
+                astray, table.require(*LATITUDE), f"puts a site over {_FURTHEST_M / 1000:g} km from the others"
+            )
+        elif 0 < np.hypot(*np.ptp(ground, axis=0)) < 1:
+            raise InputError("all its sites are within 1 m; give x and y in metres, or `latitude` and `longitude`")
+        values = {"x_m": ground[:, 0], "y_m": ground[:, 1]} | _optional_columns(table)
+        stations, sectors = _ids(table, [f"{x:.1f}, {y:.1f}" for x, y in ground])
         sites = tuple(
-            Site(cell=cell, **{name: values[row] for name, values in columns.items() if not np.isnan(values[row])})
-            for row, cell in enumerate(cells)
+            Site(cell=station, sector=sector, **{name: v[row] for name, v in values.items() if not np.isnan(v[row])})
+            for row, (station, sector) in enumerate(zip(stations, sectors, strict=True))
         )
         seen: dict[object, int] = {}
         for row, site in zip(table.row_numbers, sites, strict=True):
-            first = seen.setdefault((site.x_m, site.y_m, site.height_m, site.bearing_deg), row)
-            if first != row:
-                raise InputError(f"rows {first} and {row} have the same position, height and bearing")
-        return SiteTable(sites, origin_deg)
+            if (first := seen.setdefault((site.x_m, site.y_m, site.height_m, site.bearing_deg), row)) != row:
+                raise InputError(
+                    f"rows {first} and {row} have the same position, height and bearing; keep one carrier's rows"
+                )
+        absent = [name for name in ("height_m", "bearing_deg", "tilt_deg") if name not in values]
+        table.describe(
+            f"{len(set(stations)):,} base stations in {len(sites):,} rows, in {'degrees' if origin_deg else 'metres'}"
+            + (f", with no {' or '.join(absent)}" if absent else "")
+        )
+    return SiteTable(sites, origin_deg)
 
 
-def _shares(table: Table, column: int) -> Floats:
-    marked = np.array([text.endswith("%") for text in table.texts(column)])
-    return replace(table, distinct=np.strings.rstrip(table.distinct, "% ")).numbers(column) / np.where(marked, 100, 1)
-
-
-def _positions_m(
-    table: Table, origin_deg: tuple[float, float] | None
-) -> tuple[Floats, Floats, tuple[float, float] | None]:
-    """Latitude and longitude are projected onto a plane through the first site, which is exact enough for a city."""
-    if table.find(*_X) is not None or table.find(*_LATITUDE) is None:
-        x_m, y_m = _bounded(table, _X, 1e8), _bounded(table, _Y, 1e8)
-        if 0 < np.hypot(np.ptp(x_m), np.ptp(y_m)) < 1:
-            raise InputError("all its sites are within 1 m; give x and y in metres, or `latitude` and `longitude`")
-        return x_m, y_m, None
-    latitude, longitude = _bounded(table, _LATITUDE, 90), _bounded(table, _LONGITUDE, 180)
-    origin_deg = origin_deg or (float(latitude[0]), float(longitude[0]))
-    x_m, y_m = to_metres(np.column_stack([longitude, latitude]), origin_deg).T
-    # One row left at 0°, 0° would otherwise stretch the whole projection.
-    astray = np.hypot(x_m - np.median(x_m), y_m - np.median(y_m)) > _FURTHEST_M
-    table.refuse(astray, table.require(*_LATITUDE), f"puts a site over {_FURTHEST_M / 1000:g} km from the others")
-    return x_m, y_m, origin_deg
-
-
-def _bounded(table: Table, names: tuple[str, ...], limit: float) -> Floats:
-    values = table.numbers(column := table.require(*names))
-    table.refuse(np.abs(values) > limit, column, f"must be within ±{limit:,.0f}")
+def _optional_columns(table: Table) -> dict[str, Floats]:
+    values = {}
+    if (column := table.find(*_HEIGHT)) is not None:
+        values["height_m"] = lengths_m(table, column, NO_VALUE, _HEIGHTS_M)
+    if (column := table.find(*_BEARING)) is not None:
+        values["bearing_deg"] = table.numbers(column, NO_VALUE, (-360, 360))
+    if (column := table.find(*_SHARE)) is not None:
+        values["traffic_share"] = table.shares(column, NO_VALUE)
+    total, plain, mechanical, electrical = map(table.find, (_TOTAL_TILT, _TILT, _MECHANICAL, _ELECTRICAL))
+    if total is None and plain is not None and (plain in table.account.named_by_option or mechanical is not None):
+        total = plain
+    # Beside an electrical tilt alone, a plain one is the mechanical part.
+    parts = [total] if total is not None else [plain if mechanical is None else mechanical, electrical]
+    if columns := [column for column in parts if column is not None]:
+        tilts = np.array([table.numbers(column, NO_VALUE, _TILTS_DEG) for column in columns])
+        values["tilt_deg"] = np.where(np.isnan(tilts).all(axis=0), np.nan, np.nansum(tilts, axis=0))
+        table.refuse(values["tilt_deg"] > _TILTS_DEG[1], columns[-1], f"makes a total tilt of over {_TILTS_DEG[1]}°")
     return values
+
+
+def _ids(table: Table, places: list[str]) -> tuple[list[str], list[str] | list[None]]:
+    """Return each row's base station, and its own id if a column tells the rows of a station apart."""
+    stations, sectors = ids_of(table, STATION), ids_of(table, SECTOR)
+    if stations is None:
+        # With no other id, a `cell` names the station if it repeats at one place, or each row has a place of its own.
+        pairs = len(set(zip(places, sectors or places, strict=True)))
+        if sectors and (pairs < len(places) or len(set(places)) == len(places)):
+            return sectors, [None] * len(table)
+        if not sectors or len(set(sectors)) == len(table):
+            return places, sectors or [None] * len(table)
+        stations = places
+    full = full_sector_ids(stations, sectors) if sectors else []
+    return stations, full if len(set(full)) == len(table) else [None] * len(table)

@@ -1,4 +1,4 @@
-"""Does a log count its beams from 0 or from 1? Read the wrong way, every report goes to its neighbour's beam."""
+"""Do a log's beam numbers mean the probes? Counted from 1 and read from 0, each report goes to the next beam."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from beamsmith.core.errors import InputError
 
 _CLEAR_EVIDENCE = 4.0  # standard deviations
 _STRONGEST = 4
+_MOST_NAMED, _FEWEST_SWEEPS = 0.75, 10
 _FEWEST_PROBES, _MOST_SHIFTS = 8, 16
 
 
@@ -23,9 +24,34 @@ def check_counts_from_zero(levels: Floats, probes: Codebook | None, lists_zero: 
     evidence = 0.0 if probes is None or beams < _FEWEST_PROBES else _evidence_for_zero(levels, probes)
     question = f"has no level for beam 0 or for beam {beams}"
     if evidence < -_CLEAR_EVIDENCE:
-        raise InputError(f"{question}, but fits the probes better if it counts from 1; give --first-beam 1 (or 0)")
+        raise InputError(f"{question}, but fits the probes better if it counts from 1; give `first_beam=1` (or 0)")
     if evidence < _CLEAR_EVIDENCE and not lists_zero:
-        raise InputError(f"{question}, so it could count from either; give --first-beam 0 or --first-beam 1")
+        raise InputError(f"{question}, so it could count from either; give `first_beam=0` or `first_beam=1`")
+
+
+def check_belongs(levels: Floats, probes: Codebook, last_listed: int) -> None:
+    """Refuse a log that names only the first of the probes, as a log of fewer, other beams would.
+
+    Users to one side may hear only the first beams of a scan, but they do not all report the same ones.
+    """
+    heard = ~np.isnan(levels)
+    named = int(np.flatnonzero(heard.any(axis=0)).max(initial=last_listed) + 1)
+    if named > _MOST_NAMED * len(probes) or named < 2 or len(levels) < _FEWEST_SWEEPS:
+        return
+    everyone_hears_all = heard[:, :named].mean() > _MOST_NAMED
+    if everyone_hears_all or (named >= _FEWEST_PROBES and heard[:, :named].any(axis=0).all() and not _is_scan(probes)):
+        raise InputError(
+            f"names only {named} beams, and the other {len(probes) - named} of the {len(probes)} never appear, so it "
+            "may be a log of other beams; if they were all sent, list the last one with an empty level"
+        )
+
+
+def _is_scan(probes: Codebook) -> bool:
+    """Say whether each probe points near the one before."""
+    directions = direction_grid(probes.array, 2)
+    peaks = directions[np.abs(probes.weights @ probes.array.response(directions).T).argmax(axis=1), 1:]
+    steps = np.linalg.norm(np.diff(peaks, axis=0), axis=1)
+    return bool(np.median(steps) < np.linalg.norm(peaks.std(axis=0)) / 2)
 
 
 def _evidence_for_zero(levels: Floats, probes: Codebook) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.io.columns import first_appearance
-from beamsmith.radio.logs.layouts import moved_origin
+from beamsmith.io.projection import to_degrees, to_metres
 from beamsmith.radio.reports import Reports
 
 MATCHES = ("position", "user", "order")
@@ -31,7 +31,7 @@ class Places:
 def common_places(first: Reports, second: Reports, match: str | None = None, size_m: float | None = None) -> Places:
     """Pair two logs' sweeps. A sweep that heard no beam counts at the lowest level in either log."""
     if match not in (None, *MATCHES):
-        raise InputError(f"--match must be one of {', '.join(MATCHES)}, not {match!r}")
+        raise InputError(f"`match=` must be one of {', '.join(MATCHES)}, not {match!r}")
     levels = [np.fmax.reduce(log.rsrp_dbm, axis=1) for log in (first, second)]
     if any(np.isnan(best).all() for best in levels):
         raise InputError("one of the logs holds no measured level")
@@ -45,13 +45,13 @@ def common_places(first: Reports, second: Reports, match: str | None = None, siz
 
     if match == "position":
         if ground is None:
-            raise InputError("--match position needs `x_m` and `y_m`, or `latitude` and `longitude`, in both logs")
+            raise InputError("`match='position'` needs `x_m` and `y_m`, or `latitude` and `longitude`, in both logs")
         return _by_position(levels, ground, size_m)
     if match == "order":
         count = min(first.users, second.users)
         ids = [np.arange(len(best)) * count // len(best) for best in levels]
     if ids is None:
-        raise InputError("--match user needs one user id for each place, in both logs")
+        raise InputError("`match='user'` needs one user id for each place, in both logs")
     where: Floats = np.arange(max(map(np.max, ids)) + 1, dtype=float)[:, None]
     if ground is not None:
         where = np.stack([_means(np.concatenate(ids), axis, len(where)) for axis in np.concatenate(ground).T], axis=1)
@@ -88,7 +88,8 @@ def _ground(first: Reports, second: Reports) -> list[Floats] | None:
         return [first.positions_m[:, :2], second.positions_m[:, :2]]
     if first.origin_deg is None or second.origin_deg is None:
         raise InputError("one log has positions in metres and the other in degrees; give both the same kind")
-    return [first.positions_m[:, :2], moved_origin(second.positions_m, second.origin_deg, first.origin_deg)[:, :2]]
+    degrees = to_degrees(second.positions_m[:, :2], second.origin_deg)
+    return [first.positions_m[:, :2], to_metres(degrees, first.origin_deg)]
 
 
 def _natural_match(ids: list[Ints] | None, ground: list[Floats] | None) -> str:
@@ -100,7 +101,7 @@ def _natural_match(ids: list[Ints] | None, ground: list[Floats] | None) -> str:
         if ground is None and _only_counted(ids):
             raise InputError(
                 f"the logs have {len(ids[0]):,} and {len(ids[1]):,} sweeps, whose ids may only count them; give "
-                "--match order if both drives went the whole way at a like pace, or --match user if an id is a place"
+                "`match='order'` if both drives went all the way at a like pace, or `match='user'` if an id is a place"
             )
         if are_shared and np.quantile(apart_m, 0.9) < 1:
             return "user"
@@ -108,7 +109,7 @@ def _natural_match(ids: list[Ints] | None, ground: list[Floats] | None) -> str:
         return "position"
     raise InputError(
         "the logs share neither positions nor most of their user ids, so their places cannot be paired; "
-        "give --match order if both drives went the same way at a like pace, or --match user"
+        "give `match='order'` if both drives went the same way at a like pace, or `match='user'`"
     )
 
 
@@ -127,7 +128,7 @@ def _by_position(levels: list[Floats], ground: list[Floats], size_m: float | Non
         gaps = [np.median(KDTree(points).query(points, k=[2])[0]) for points in spots if len(points) > 1]
         size_m = float(max([_SMALLEST_PLACE_M, *gaps]))
     else:
-        check_range("--place-size in metres", size_m, 0.01, 10_000)
+        check_range("`place_size_m=`", size_m, 0.01, 10_000)
     points = np.concatenate(ground)
     squares, square_of = np.unique(points // size_m, axis=0, return_inverse=True)
     centres = np.stack([_means(square_of.ravel(), axis, len(squares)) for axis in points.T], axis=1)

@@ -14,19 +14,25 @@ from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError
 from beamsmith.io.columns import Table, first_appearance
 from beamsmith.radio.log_options import LogOptions
-from beamsmith.radio.logs.layouts import SWEEP, TIME, USER, Measurements, chosen_column
+from beamsmith.radio.logs.layouts import Measurements
+from beamsmith.radio.logs.names import DATE, SWEEP, TIME, USER, chosen_column
+from beamsmith.radio.logs.stamps import Stamps
 
 _log = logging.getLogger("beamsmith")
 _ONE_PLACE_M = 10.0  # GPS jitter, or a car's travel during one sweep
+_ONE_BURST_M = 50.0  # a new GPS fix may arrive in mid-burst, a second's drive from the last
 _ONE_PLACE_SPREAD_DB = 3.0  # rms; eight samples of pure noise spread by 1.6 dB
 _ONE_PLACE_REPEATS = 10
+_PAUSE_RATIO = 2.0  # the shortest pause between bursts, over the longest within one
+_STRAY_REPEATS = 0.02  # of the levels; so few repeats at one time are a logger's doubles
 _SCAN_SHARE = 0.8  # of steps from row to row in which the beam rises, where sweeps are listed in order
 
 
 def sweep_of_rows(
-    table: Table, found: Measurements, positions_m: Floats | None, passes: Ints | None, options: LogOptions
+    table: Table, found: Measurements, stamps: Stamps, options: LogOptions
 ) -> tuple[Ints, NDArray[Any] | None]:
     """Number each row's sweep in order of first appearance. Also return the sweeps' names, if they are user ids."""
+    positions_m, passes = stamps.positions_m, stamps.passes
     user, sweep = chosen_column(table, options.user_column, USER), table.find(*SWEEP)
     if user is None and sweep is None:
         sweep = next(iter(table.matching("id")), None)
@@ -37,9 +43,11 @@ def sweep_of_rows(
         table.refuse(table.is_empty(column), column, "does not say whose report this is")
     if not columns:
         everyone = np.zeros(len(table), np.int32) if passes is None else passes
-        sweeps = _split(table, found, everyone, positions_m, by_order=options.repeats == "split")
+        sweeps = _split(table, found, everyone, stamps, by_order=options.repeats == "split")
         if sweeps is None:
-            raise InputError("has no column `user` to say which rows make one sweep; name it with --user-column")
+            raise table.lacks(
+                "column `user` to say which rows make one sweep", "`user_column=`, or give `repeats='split'`"
+            )
         return sweeps, None
 
     ids, names = table.labels(columns[0])
@@ -57,7 +65,7 @@ def sweep_of_rows(
         own = np.array(names, "T")[ids[firsts]]
         return users, own + "/" + parts[0] if parts else own
 
-    sweeps = _split(table, found, users, positions_m, by_order=options.repeats == "split")
+    sweeps = _split(table, found, users, stamps, by_order=options.repeats == "split")
     if sweeps is not None:
         _log.warning("%s user ids were split into %s sweeps", f"{len(names):,}", f"{sweeps.max() + 1:,}")
         return sweeps, None
@@ -66,7 +74,7 @@ def sweep_of_rows(
     row = int((users == journey[0]).argmax())
     raise InputError(
         f"user {names[ids[row]][:40]!r}, from row {table.row_numbers[row]}, {journey[1]}, so it may be a whole drive; "
-        "give --repeats split to make each sweep a user, or --repeats average if it stayed in one place"
+        "give `repeats='split'` to make each sweep a user, or `repeats='average'` if it stayed in one place"
     )
 
 
@@ -93,11 +101,13 @@ def _cells(sweeps: Ints, found: Measurements) -> Ints:
 
 def _repeats(sweeps: Ints, found: Measurements) -> int:
     cells = _cells(sweeps, found)
+    if (cells[1:] > cells[:-1]).all():
+        return 0
     cells.sort()
     return int((cells[1:] == cells[:-1]).sum())
 
 
-def _moved(users: Ints, positions_m: Floats | None) -> tuple[int, str] | None:
+def _moved(users: Ints, positions_m: Floats | None, limit_m: float = _ONE_PLACE_M) -> tuple[int, str] | None:
     if positions_m is None:
         return None
     spans = np.zeros(users.max() + 1)
@@ -106,7 +116,7 @@ def _moved(users: Ints, positions_m: Floats | None) -> tuple[int, str] | None:
         np.fmin.at(low, users, values)
         np.fmax.at(high, users, values)
         spans = np.hypot(spans, np.nan_to_num(high - low))
-    return (int(spans.argmax()), f"moves {spans.max():,.0f} m") if spans.max() > _ONE_PLACE_M else None
+    return (int(spans.argmax()), f"moves {spans.max():,.0f} m") if spans.max() > limit_m else None
 
 
 def _disagreeing(users: Ints, found: Measurements, positions_m: Floats | None) -> tuple[int, str] | None:
@@ -126,18 +136,41 @@ def _disagreeing(users: Ints, found: Measurements, positions_m: Floats | None) -
     return None
 
 
-def _split(table: Table, found: Measurements, users: Ints, positions_m: Floats | None, by_order: bool) -> Ints | None:
+def _bursts(table: Table, found: Measurements, users: Ints, time_s: Floats | None) -> Ints:
+    """Join each user's rows that lie close in time, as far as a clear pause parts them and no beam comes twice."""
+    if (time := table.find(*TIME)) is None or time_s is None:
+        return users
+    moments, firsts = first_appearance(users.astype(np.int64) << 32 | table.labels(time)[0])
+    if table.find(DATE) is not None:
+        moments, firsts = first_appearance(moments.astype(np.int64) << 32 | table.labels(DATE)[0])
+    order = np.lexsort((time_s[firsts], users[firsts]))
+    gaps_s = np.where(np.diff(users[firsts][order]) == 0, np.diff(time_s[firsts][order]).round(6), np.nan)
+    lengths_s = np.unique(np.append(gaps_s[np.isfinite(gaps_s)], 0))
+    longest_within_s = lengths_s[:-1][lengths_s[1:] > _PAUSE_RATIO * lengths_s[:-1]]
+    doubles, best = _repeats(moments, found), moments
+    for limit_s in longest_within_s[longest_within_s > 0]:
+        bursts = np.append(0, np.cumsum(~(gaps_s <= limit_s)))[np.argsort(order)][moments]
+        if _repeats(bursts, found) > doubles:
+            break
+        best = bursts
+    return first_appearance(best)[0]
+
+
+def _split(table: Table, found: Measurements, users: Ints, stamps: Stamps, by_order: bool) -> Ints | None:
     """Cut each user's rows into sweeps: by row in a wide table, else by time and place, else by the beams' order."""
     if found.row_is_sweep:
         return np.arange(len(table))
-    stamps = users
-    if (time := table.find(*TIME)) is not None:
-        stamps = _combine(stamps, table.labels(time)[0])
-    if positions_m is not None and (_repeats(stamps, found) or (not by_order and _moved(stamps, positions_m))):
+    sweeps, positions_m = _bursts(table, found, users, stamps.time_s), stamps.positions_m
+    is_timed = sweeps is not users
+    allowed = _STRAY_REPEATS * len(found.row) * is_timed
+    if positions_m is not None and (
+        _repeats(sweeps, found) > allowed
+        or (not by_order and _moved(sweeps, positions_m, _ONE_BURST_M if is_timed else _ONE_PLACE_M))
+    ):
         for values in positions_m.T:
-            stamps = _combine(stamps, first_appearance(np.nan_to_num(values))[0])
-    if not _repeats(stamps, found) and np.median(np.bincount(stamps[found.row])) > 1:
-        return stamps
+            sweeps = _combine(sweeps, first_appearance(np.nan_to_num(values))[0])
+    if _repeats(sweeps, found) <= allowed and np.median(np.bincount(sweeps[found.row])) > 1:
+        return sweeps
     order = np.argsort(users[found.row], kind="stable")
     owners, rising = users[found.row][order], np.diff(found.beam[order]) > 0
     same_user = np.diff(owners) == 0
