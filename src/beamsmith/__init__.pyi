@@ -43,6 +43,7 @@ from .codebook.selection import best_subset as best_subset
 from .codebook.steering import steering_codebook as steering_codebook
 from .core.errors import BeamsmithError as BeamsmithError
 from .core.errors import InputError as InputError
+from .io.options import table_options as table_options
 from .learn.adaptation.monitor import Upkeep as Upkeep
 from .learn.marl.environment import BeamEnvironment as BeamEnvironment
 from .learn.marl.settings import EnvironmentSettings as EnvironmentSettings
@@ -69,6 +70,7 @@ from .radio.journal import JournalledRadio as JournalledRadio
 from .radio.link_radio import LinkRadio as LinkRadio
 from .radio.link_radio import LinkSettings as LinkSettings
 from .radio.log_options import LogOptions as LogOptions
+from .radio.logs import read_cells as read_cells
 from .radio.logs import read_reports as read_reports
 from .radio.logs import write_reports as write_reports
 from .radio.protocol import Budget as Budget

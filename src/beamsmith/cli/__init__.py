@@ -6,6 +6,7 @@ Each module adds a few commands. They import their workflow only when they run, 
 
 import io
 import logging
+import re
 import sys
 
 import typer
@@ -14,6 +15,7 @@ from beamsmith.cli import codebooks, evaluate, exchange, field, network, reprodu
 from beamsmith.cli.flags import with_flags
 from beamsmith.cli.table_options import with_table_options
 from beamsmith.core.errors import BeamsmithError
+from beamsmith.core.guard import guarding_inputs
 
 app = typer.Typer(
     help="Shape a millimetre-wave base station's beams to its site.",
@@ -43,7 +45,8 @@ def main() -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        app(prog_name="beamsmith")
+        with guarding_inputs(re.sub("^(--[a-z-]+=|-o)", "", word) for word in sys.argv[1:]):
+            app(prog_name="beamsmith")
     except BeamsmithError as error:
         sys.exit("error: " + " ".join(with_flags(str(error)).splitlines()))
     except OSError as error:

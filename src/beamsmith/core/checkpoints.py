@@ -67,7 +67,7 @@ class Checkpoint(_Store):
     def _is_started(self, folder: Path) -> bool:
         """The manifest comes with the first part, and another thread may have brought it since this one last looked."""
         if not self._started and (folder / _MANIFEST).exists():
-            with reading(folder / _MANIFEST, "a checkpoint") as file:
+            with reading(folder / _MANIFEST, "a checkpoint", own=True) as file:
                 change = self._change_from(json.loads(file.read_bytes()))
             if change:
                 raise InputError(f"{folder}: holds results in which {change}; restore that, or choose another folder")
@@ -80,7 +80,7 @@ class Checkpoint(_Store):
             return None
         if not (path := self.folder / f"{part}{_PART_SUFFIX}").exists():
             return None
-        with reading(path, "a part of a checkpoint (delete it to compute it again)"):
+        with reading(path, "a part of a checkpoint (delete it to compute it again)", own=True):
             return _read_arrays(path)
 
     def save(self, part: str, arrays: Mapping[str, Any]) -> None:
@@ -112,7 +112,7 @@ class CheckpointFile(_Store):
         """Return the arrays, or None if they have not been saved."""
         if not self.path.exists():
             return None
-        with reading(self.path, "a checkpoint"):
+        with reading(self.path, "a checkpoint", own=True):
             arrays = _read_arrays(self.path)
             if change := self._change_from(_take_manifest(arrays)):
                 raise InputError(f"is from a run in which {change}; repeat that run, or name a new file")

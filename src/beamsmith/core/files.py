@@ -6,18 +6,22 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from beamsmith.core.errors import BeamsmithError, InputError
-
-PathLike: TypeAlias = str | os.PathLike[str]
+from beamsmith.core.guard import PathLike as PathLike
+from beamsmith.core.guard import note_use, note_written
 
 
 @contextmanager
-def reading(path: PathLike, kind: str) -> Iterator[Path]:
-    """Turn any failure to read `path` into one line that names it. `kind` is what it should be, e.g. "a codebook"."""
+def reading(path: PathLike, kind: str, own: bool = False) -> Iterator[Path]:
+    """Turn any failure to read `path` into one line that names it. `kind` is what it should be, e.g. "a codebook".
+
+    The running command can no longer replace the file, unless it is the command's `own` state or cache.
+    """
+    note_use(path, "own" if own else "input")
     try:
         Path(path).stat()
         yield Path(path)
@@ -31,9 +35,13 @@ def reading(path: PathLike, kind: str) -> Iterator[Path]:
 
 
 def check_writable(output: PathLike | None, *inputs: PathLike | None) -> None:
-    """Refuse, before the work starts, an output that cannot be written or that would replace one of the inputs."""
+    """Refuse, before the work starts, an output that cannot be written or that would replace an input.
+
+    Inputs that are not listed are refused as they are opened.
+    """
     if output is None:
         return
+    note_use(output, "output")
     target = Path(output).resolve()
     if any(source is not None and Path(source).resolve() == target for source in inputs):
         raise InputError(f"{output}: is also an input, so it would be overwritten; choose another output name")
@@ -52,6 +60,7 @@ def check_writable(output: PathLike | None, *inputs: PathLike | None) -> None:
 @contextmanager
 def writing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path with the same suffix, which replaces `path` only once the block has succeeded."""
+    note_use(path, "output")
     target = Path(path).resolve()
     temporary = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
@@ -63,6 +72,7 @@ def writing(path: PathLike) -> Iterator[Path]:
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())
             temporary.replace(target)
+            note_written(target)
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:

@@ -55,7 +55,7 @@ def write_monitor(watch: Monitor, folder: PathLike) -> None:
 
 def read_monitor(folder: PathLike) -> Monitor:
     """Read what `write_monitor` stored."""
-    with reading(Path(folder, STATE), "the state of adaptation") as file:
+    with reading(Path(folder, STATE), "the state of adaptation", own=True) as file:
         check_range("the file's size in bytes", file.stat().st_size, 0, _MAX_BYTES)
         content = json.loads(file.read_bytes())
         check_format(content, FORMAT, VERSION)

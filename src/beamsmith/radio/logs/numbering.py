@@ -42,7 +42,7 @@ def check_belongs(levels: Floats, probes: Codebook, last_listed: int) -> None:
     if everyone_hears_all or (named >= _FEWEST_PROBES and heard[:, :named].any(axis=0).all() and not _is_scan(probes)):
         raise InputError(
             f"names only {named} beams, and the other {len(probes) - named} of the {len(probes)} never appear, so it "
-            "may be a log of other beams; if they were all sent, list the last one with an empty level"
+            "looks like a routine log of other beams; if all were sent, list the last one with an empty level"
         )
 
 
