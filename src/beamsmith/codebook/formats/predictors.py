@@ -1,0 +1,67 @@
+"""The `predictor` entry of a file."""
+
+import base64
+import zlib
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from beamsmith.codebook.prediction.predictor import Likelihood, Predictor
+from beamsmith.core.errors import InputError, check_range
+
+_MAX_CELLS = 1 << 27
+
+
+class _Entry(BaseModel, allow_inf_nan=False):
+    refine: int
+    reported: int | None
+    likelihood: Likelihood
+    numbers: list[int]
+    swept: list[int]
+    pointing: list[tuple[float, float]]
+    level_dbm: list[float]
+    unvisited: list[int]
+    amplitudes: str
+
+
+def entry_of(predictor: Predictor) -> dict[str, Any]:
+    """Return the predictor as JSON values. Its table goes beam by beam, as bytes through zlib and Base64."""
+    return {
+        "refine": predictor.refine,
+        "reported": predictor.reported,
+        "likelihood": asdict(predictor.likelihood),
+        **{name: getattr(predictor, name) for name in ("numbers", "swept", "pointing", "level_dbm")},
+        "unvisited": np.flatnonzero(predictor.unvisited),
+        "amplitudes": base64.b64encode(zlib.compress(predictor.amplitudes.T.tobytes(), 1)).decode(),
+    }
+
+
+def predictor_from(content: Any) -> Predictor:
+    """Read what `entry_of` wrote."""
+    try:
+        entry = _Entry.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"`{'.'.join(['predictor', *map(str, problem['loc'])])}`: {problem['msg']}") from error
+    examples, beams = len(entry.level_dbm), len(entry.numbers)
+    check_range("the size of the predictor's table", examples * beams, 1, _MAX_CELLS)
+    try:
+        inflater = zlib.decompressobj()
+        table = inflater.decompress(base64.b64decode(entry.amplitudes), examples * beams + 1)
+        if len(table) != examples * beams or not inflater.eof:
+            raise ValueError(f"it does not hold {examples:,} examples of {beams} beams")
+    except (ValueError, zlib.error) as error:
+        raise InputError(f"the predictor's table is damaged: {error}") from error
+    return Predictor(
+        np.frombuffer(table, np.uint8).reshape(beams, examples).T,
+        np.array(entry.level_dbm),
+        np.isin(np.arange(examples), entry.unvisited),
+        np.array(entry.numbers),
+        np.array(entry.swept, int),
+        np.array(entry.pointing),
+        entry.likelihood,
+        entry.refine,
+        entry.reported,
+    )

@@ -1,0 +1,132 @@
+"""Design swept beams, serving beams and a predictor together, from users' covariances."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.hardware import AS_DRAWN, Hardware
+from beamsmith.channel.covariance import Covariances
+from beamsmith.codebook.codebook import Codebook, Prediction, Purpose
+from beamsmith.codebook.optimise.fitting import check_support
+from beamsmith.codebook.prediction.predictor import Likelihood, Predictor
+from beamsmith.codebook.rivals import aimed_widened
+from beamsmith.core.arrays import Complexes, to_db
+from beamsmith.core.blas import one_blas_thread
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.learn.prediction.examples import Examples, examples_of
+from beamsmith.learn.prediction.serving import fit_serving, pointing_beamwidths, serving_count
+from beamsmith.learn.prediction.sweep import fit_sweep
+from beamsmith.learn.probing.shaping import Goal
+from beamsmith.radio.access import MAX_SSB_BEAMS
+
+MAX_FOLLOW_UPS = 32
+_EXAMPLES, _STEPS, _PASSES = 8192, 800, 8  # at an effort of one
+_MOST_TABLE_CELLS = 1 << 24
+
+
+@dataclass(frozen=True)
+class Predicting:
+    """How users will search: they report the `reported` strongest swept beams (None for all), then `refine` more.
+
+    `effort` scales the work of the design. At 0.1 it takes a sixth of the time, and loses about 0.1 dB more.
+    """
+
+    refine: int = 4
+    reported: int | None = 4
+    effort: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_range("the number of follow-ups", self.refine, 0, MAX_FOLLOW_UPS)
+        check_range("the number of reported beams", 1 if self.reported is None else self.reported, 1, np.inf)
+        check_range("the effort", self.effort, 0.01, 10)
+
+    @property
+    def examples(self) -> int:
+        return int(_EXAMPLES * min(self.effort**0.5, 1))
+
+
+def check_goal(goal: Goal) -> None:
+    """Refuse what a prediction's design cannot follow."""
+    check_range("the number of swept beams", goal.beams, 2, MAX_SSB_BEAMS)
+    if goal.objective != "mean-loss":
+        raise InputError(f"`predict=True` lowers the mean loss, and cannot follow the objective {goal.objective}")
+
+
+@one_blas_thread()
+def design_prediction(
+    users: Covariances,
+    array: AntennaArray,
+    goal: Goal,
+    rng: np.random.Generator,
+    predicting: Predicting | None = None,
+    hardware: Hardware = AS_DRAWN,
+    noise_mw: float = 0.0,
+    serving: Codebook | None = None,
+) -> Codebook:
+    """Return the goal's swept beams, with `.serving` beams and a `.predictor` for these users.
+
+    The users' channels are in √mW, so that their powers are the levels that they will report. `noise_mw` is the
+    noise in one sample of a report. Give `serving` to keep quantised beams that are already installed.
+    """
+    predicting = predicting or Predicting()
+    check_goal(goal)
+    users = users.subset(users.bound > 0)
+    check_support(goal.beams, users.users)
+    examples = examples_of(users, array, hardware, predicting.examples, rng)
+    if serving is None:
+        passes = round(2 + (_PASSES - 2) * min(predicting.effort, 2))
+        serving = fit_serving(examples, array, serving_count(array), goal.phase_bits, hardware, passes)
+    widened = aimed_widened(users, array, goal.beams, goal.phase_bits, goal.served, hardware)
+    floor, steps = goal.floor and goal.floor.on(hardware), max(round(_STEPS * predicting.effort), 20)
+    gains = examples.gains(hardware.driven(serving.weights))
+    swept = fit_sweep(
+        examples, gains, users, replace(widened, hardware=hardware), floor, noise_mw, predicting.reported, steps, rng
+    )
+    predictor = _predictor(examples, swept.weights, serving.weights, array, predicting, hardware, noise_mw)
+    return replace(
+        swept,
+        hardware=hardware,
+        purpose=Purpose(goal.objective, floor.gain_db if floor else None, goal.served),
+        prediction=Prediction(swept.weights, serving.weights, predictor),
+    )
+
+
+@one_blas_thread()
+def predictor_for(
+    swept: Complexes,
+    serving: Complexes,
+    users: Covariances,
+    array: AntennaArray,
+    rng: np.random.Generator,
+    predicting: Predicting | None = None,
+    hardware: Hardware = AS_DRAWN,
+    noise_mw: float = 0.0,
+) -> Predictor:
+    """Return a predictor for given `swept` and `serving` weights (beams, elements), which it numbers in that order."""
+    predicting, users = predicting or Predicting(), users.subset(users.bound > 0)
+    check_support(1, users.users)
+    examples = examples_of(users, array, hardware, predicting.examples, rng)
+    return _predictor(examples, swept, serving, array, predicting, hardware, noise_mw)
+
+
+def _predictor(
+    examples: Examples,
+    swept: Complexes,
+    serving: Complexes,
+    array: AntennaArray,
+    predicting: Predicting,
+    hardware: Hardware,
+    noise_mw: float,
+) -> Predictor:
+    weights = np.concatenate([swept, serving])
+    examples = examples.subset(slice(_MOST_TABLE_CELLS // len(weights)))
+    return Predictor.of(
+        (examples.gains(hardware.driven(weights)) + 1e-12) * examples.bound[:, None],
+        np.arange(len(swept)),
+        unvisited=examples.unvisited,
+        pointing=pointing_beamwidths(weights, array, hardware).round(3),
+        likelihood=Likelihood(noise_dbm=float(max(to_db(noise_mw), -400))),
+        refine=min(predicting.refine, len(serving)),
+        reported=predicting.reported,
+    )

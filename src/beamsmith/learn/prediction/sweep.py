@@ -1,0 +1,159 @@
+"""The swept beams: shaped so that users who report alike want the same narrow beam."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from beamsmith.antenna.phases import nearest_indices
+from beamsmith.channel.covariance import Covariances
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.coverage import CoverageFloor
+from beamsmith.codebook.evaluate.metrics import loss_db
+from beamsmith.codebook.optimise.fitting import keep_floor
+from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling
+from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude
+from beamsmith.core.compiled import kernel
+from beamsmith.learn.prediction.examples import Examples
+
+MOST_WEAKER_DB = 1.0  # than widened beams
+_SPARE_DB, _SPARE_SHARE = 0.3, 0.015  # for users and directions between those that were sampled
+_ASKERS, _NEIGHBOURS, _DIRECTIONS = 192, 640, 256  # in each step's batch
+_WIDTHS = 0.12, 0.06  # of the kernel, at the first step and the last
+_RISK = 0.2  # the exponent of a gain's worth: 1 would ignore the worst misses, and 0 (dB) chase hopeless ones
+_REPORT_ERROR, _UNREPORTED = 0.08, 0.6  # an unreported amplitude counts as this share of the weakest reported
+_RATE_RAD, _ROUND_STEPS, _ROUNDED_SHARE, _EXTRA_ROUNDS = 0.4, 10, 0.3, 40
+
+
+@dataclass(eq=False)
+class _Objective:
+    """Neighbourhood components analysis (Goldberger and others, 2004), with a neighbour's beam for its label.
+
+    An asker's noisy report f, scaled to unit length, picks neighbour j with a chance ∝ (1 + |f − f_j|² / 8τ²)^−4, and
+    is served on that neighbour's best beam. The objective is the mean of ln E[gain^0.2] / 0.2, plus prices on the
+    level of the best swept beam and on directions under the floor.
+    """
+
+    examples: Examples
+    worth: Floats  # (examples, serving beams)
+    noise: Floats  # (examples,), relative to the bound
+    reported: int
+    guarded: Complexes  # (directions, elements), scaled so that the floor is unit power
+    steps: int
+    rng: np.random.Generator
+    level_price: float = 0.0
+    floor_price: float = 0.3
+
+    def __post_init__(self) -> None:
+        self.best = self.worth.argmax(axis=1).astype(np.uint32)
+
+    def __call__(self, weights: Complexes, step: int | None) -> Score:
+        beams = weights.T.astype(np.complex64)
+        batch = self.rng.integers(len(self.examples), size=_ASKERS + _NEIGHBOURS)
+        rows = self.examples.channels[batch].reshape(-1, len(beams))
+        samples = (rows @ beams).reshape(len(batch), -1, len(weights))
+        power = sum(squared_magnitude(samples).swapaxes(0, 1), np.full((1, 1), 1e-3, np.float32))
+        top = power.max(axis=1, keepdims=True)
+        value, slopes = self._sorting(batch, power, top, min((step or 0) / self.steps, 1))
+        slopes += (power == top) * (np.float32(self.level_price / len(batch)) / top)
+        gradient = (samples.conj() * slopes[:, None]).reshape(len(rows), -1).T @ rows
+        if len(self.guarded):
+            rows = self.guarded[self.rng.integers(len(self.guarded), size=_DIRECTIONS)]
+            margins = squared_magnitude(samples := rows @ beams)
+            top = margins.max(axis=1, keepdims=True)
+            slopes = (margins == top) * (top < 1.3) * np.float32(self.floor_price / _DIRECTIONS) / (top + 0.05)
+            gradient += (samples.conj() * slopes).T @ rows
+        return Score(value, gradient)
+
+    def _sorting(self, batch: Ints, power: Floats, top: Floats, progress: float) -> tuple[float, Floats]:
+        """Return the objective without its prices, and its slopes over `power` (batch, beams)."""
+        amplitudes, askers, noise = np.sqrt(power), slice(_ASKERS), self.noise[batch[:_ASKERS], None]
+        thermal = noise / 16 + noise**2 / (32 * top[askers] + 10 * noise)
+        spread = np.sqrt(_REPORT_ERROR**2 * power[askers] + thermal)
+        heard = amplitudes.copy()
+        heard[askers] += spread * self.rng.standard_normal(spread.shape, np.float32)
+        weakest = np.sort(heard, axis=1)[:, -self.reported, None]
+        shown = heard >= weakest
+        heard = np.where(shown, heard, np.float32(_UNREPORTED) * weakest)
+        lengths = np.sqrt((heard**2).sum(axis=1, keepdims=True))
+        reports = heard / lengths
+
+        widths = (_WIDTHS[0] * (_WIDTHS[1] / _WIDTHS[0]) ** progress) ** 2 + thermal / lengths[askers] ** 2
+        pairs = reports[askers] @ reports[_ASKERS:].T
+        sources = self.examples.sources[batch].astype(np.int32)
+        value = _pair_slopes(pairs, self.worth[batch[askers]], self.best[batch[_ASKERS:]], widths[:, 0], sources)
+        slopes = np.concatenate([pairs @ reports[_ASKERS:], pairs.T @ reports[askers]])
+        slopes -= reports * (slopes * reports).sum(axis=1, keepdims=True)
+        return value, slopes * shown / (2 * lengths * amplitudes)
+
+
+@kernel
+def _pair_slopes(pairs: Floats, worth: Floats, best: Ints, widths: Floats, sources: Ints) -> float:
+    """Replace the reports' inner products (askers, neighbours) by the objective's slopes, and return its value."""
+    askers, neighbours = pairs.shape
+    gains, value, one, theirs = np.empty(neighbours, np.float32), 0.0, np.float32(1), sources[askers:]
+    for asker in range(askers):
+        sharpness, total, expected = np.float32(0.25) / widths[asker], np.float32(1e-30), np.float32(0)
+        row, own = pairs[asker], sources[asker]
+        for other in range(neighbours):
+            gains[other] = worth[asker, best[other]]
+        for other in range(neighbours):
+            nearness = one / (one + sharpness * max(one - row[other], np.float32(0)))
+            # A copy of the same user would reward beams that recognise that one user.
+            chance = (nearness * nearness) * (nearness * nearness) if theirs[other] != own else np.float32(0)
+            row[other], total, expected = chance * nearness, total + chance, expected + chance * gains[other]
+        expected = expected / total + np.float32(1e-6)
+        scale = one / (widths[asker] * expected * total * np.float32(_RISK * askers))
+        for other in range(neighbours):
+            row[other] *= (gains[other] - expected) * scale
+        value += np.log(expected)
+    return value / (_RISK * askers)
+
+
+def fit_sweep(
+    examples: Examples,
+    serving_gains: Floats,
+    users: Covariances,
+    widened: Codebook,
+    floor: CoverageFloor | None,
+    noise_mw: float,
+    reported: int | None,
+    steps: int,
+    rng: np.random.Generator,
+) -> Codebook:
+    """Reshape `widened` beams to sort the examples, whose gains on the serving beams are (examples, serving).
+
+    The result keeps the floor, and its mean level on `users` stays within 1 dB of the widened beams'. Each has a price
+    in the objective, which rises while it is missed.
+    """
+    array, hardware, bits = widened.array, widened.hardware, widened.bits or 0
+    guarded = np.empty((0, array.elements), np.complex64)
+    if floor is not None:
+        directions = floor.users(array)
+        strongest = directions.vectors[directions.starts[:-1]]
+        guarded = (strongest / np.sqrt(from_db(floor.gain_db))).astype(np.complex64)
+    worth = (serving_gains / serving_gains.max(axis=1, keepdims=True).clip(1e-20) + np.float32(0.003)) ** _RISK
+    noise = np.minimum(noise_mw / examples.bound, 1e4).astype(np.float32)
+    objective = _Objective(examples, worth, noise, min(reported or len(widened), len(widened)), guarded, steps, rng)
+    sample = users.subset(slice(None, None, -(-users.users // 1000)))
+    allowed_db = loss_db(sample, hardware.driven(widened.weights)).mean() + MOST_WEAKER_DB - _SPARE_DB
+    optimiser = Optimiser((np.angle(widened.weights) + 0.3 * rng.standard_normal(widened.weights.shape)).astype("f4"))
+
+    rates = falling(_RATE_RAD, steps) + [0.1 * _RATE_RAD] * _EXTRA_ROUNDS * _ROUND_STEPS
+    kept, least_miss = widened.weights, np.inf
+    for first in range(0, len(rates), _ROUND_STEPS):
+        rounding = bits if first >= (1 - _ROUNDED_SHARE) * steps or first + _ROUND_STEPS >= steps else None
+        optimiser.climb(objective, rates[first : first + _ROUND_STEPS], rounding)
+        weights = optimiser.weights(rounding)
+        excess_db = float(loss_db(sample, hardware.driven(weights)).mean() - allowed_db)
+        short = floor.least_share + _SPARE_SHARE - floor.share(array, weights) if floor else 0.0
+        objective.level_price = max(objective.level_price + 0.4 * float(np.clip(excess_db, -1, 1)), 0)
+        objective.floor_price = float(np.clip(objective.floor_price * (1.35 if short > 0 else 0.85), 0.02, 100))
+        miss = max(excess_db - _SPARE_DB / 3, 0) + 100 * max(short - _SPARE_SHARE / 3, 0)
+        if rounding and miss <= least_miss:
+            kept, least_miss = weights, miss
+        if first + _ROUND_STEPS >= steps and not least_miss:
+            break
+    swept = Codebook(kept, array, bits, hardware=hardware)
+    if floor is not None and floor.share(array, kept) < floor.least_share:
+        return keep_floor(swept, sample, floor, rng)
+    return Codebook.from_indices(nearest_indices(kept, bits), bits, array)

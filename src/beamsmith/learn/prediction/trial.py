@@ -1,0 +1,72 @@
+"""Simulated users go through a beam search, and TR 38.843's measures say how it went."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from beamsmith.codebook.evaluate.metrics import MAX_LOSS_DB
+from beamsmith.codebook.prediction.predictor import Choices, Predictor
+from beamsmith.core.arrays import Floats, Ints, to_db
+from beamsmith.radio.beam_report import MAX_REPORTED_BEAMS, BeamReport
+from beamsmith.radio.receiver import Receiver
+
+_UNROUNDED = Receiver(snr_db=0.0, median_rsrp_dbm=0.0, step_db=0.0)
+_MID_RANGE_DBM = -85
+
+
+@dataclass(frozen=True)
+class SweepAccuracy:
+    """How well a search of `sweep` measurements finds each user's truly best beam, by the measures of TR 38.843."""
+
+    sweep: int
+    top1_accuracy: float
+    within_1db_accuracy: float
+    rsrp_difference_db: float
+
+    @classmethod
+    def of(cls, sweep: int, below_best_db: Floats) -> Self:
+        top1, within_1db = (float(np.mean(below_best_db <= margin_db)) for margin_db in (0, 1))
+        return cls(sweep, top1, within_1db, float(below_best_db.mean()))
+
+
+def below_best_db(power: Floats, chosen: Ints) -> Floats:
+    """Return how far each user's `chosen` column of `power` (users, beams) lies below its best."""
+    share = power[np.arange(len(power)), chosen] / power.max(axis=1).clip(1e-37)
+    return np.asarray(np.minimum(-to_db(share), MAX_LOSS_DB))
+
+
+def measured_dbm(power_mw: Floats, noise_mw: float, rng: np.random.Generator) -> Floats:
+    """Return the levels that users measure: the mean of 8 noisy samples, not yet rounded."""
+    if not noise_mw:
+        return to_db(power_mw.astype(float) + 1e-300)
+    return np.asarray(_UNROUNDED.rsrp_dbm(power_mw.astype(float) / noise_mw, rng) + to_db(noise_mw))
+
+
+def as_reported(levels_dbm: Floats, reported: int | None) -> Floats:
+    """Return one report on levels (users, beams): NR's for up to four beams, or else in whole dB. The rest is NaN."""
+    if reported is not None and reported <= MAX_REPORTED_BEAMS:
+        shift_db = np.rint(levels_dbm.max(axis=1, keepdims=True)) - _MID_RANGE_DBM  # a log's unit may not be dBm
+        return BeamReport.encode(levels_dbm - shift_db, reported).decode(levels_dbm.shape[1]).rsrp_dbm + shift_db
+    ranks = np.argsort(np.argsort(-levels_dbm, axis=1), axis=1)
+    return np.where(ranks < (reported or np.inf), np.rint(levels_dbm), np.nan)
+
+
+def gathered_reports(predictor: Predictor, levels_dbm: Floats, refine: int, rounded: bool = True) -> Floats:
+    """Return what users who would measure `levels_dbm` (users, beams) report on the sweep and `refine` follow-ups."""
+    known, users = np.full(levels_dbm.shape, np.nan), np.arange(len(levels_dbm))[:, None]
+
+    def report(levels: Floats) -> Floats:
+        return as_reported(levels, predictor.reported) if rounded else levels
+
+    known[:, predictor.swept] = report(levels_dbm[:, predictor.swept])
+    if refine:
+        asked = predictor.columns(predictor.choose(known, refine)[1].beams)
+        known[users, asked] = np.fmax(report(levels_dbm[users, asked]), known[users, asked])
+    return known
+
+
+def served(predictor: Predictor, levels_dbm: Floats, refine: int, rounded: bool = True) -> tuple[Ints, Choices]:
+    """Return the column that each user ends on after `gathered_reports`, and the choice that named it."""
+    choices = predictor.rank(gathered_reports(predictor, levels_dbm, refine, rounded))
+    return predictor.columns(choices.beams[:, 0]), choices
