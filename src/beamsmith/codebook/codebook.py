@@ -11,6 +11,7 @@ from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.antenna.impairments import SimulatedFaults
 from beamsmith.antenna.settings import Settings
 from beamsmith.codebook.device import Device
+from beamsmith.codebook.prediction.predictor import Predictor
 from beamsmith.core.arrays import Complexes, Ints
 from beamsmith.core.errors import InputError, check_range
 
@@ -36,6 +37,21 @@ class Purpose:
 
 
 @dataclass(frozen=True, eq=False)
+class Prediction:
+    """The `predictor` that takes reports on the weights `swept` to one of the narrow weights `serving`."""
+
+    swept: Complexes
+    serving: Complexes
+    predictor: Predictor
+
+    def __post_init__(self) -> None:
+        beams = np.arange(len(self.swept) + len(self.serving))
+        numbered = np.array_equal(self.predictor.numbers, beams)
+        if not (numbered and np.array_equal(self.predictor.swept, beams[: len(self.swept)])):
+            raise InputError(f"the predictor is not for {len(self.swept)} swept and {len(self.serving)} serving beams")
+
+
+@dataclass(frozen=True, eq=False)
 class Codebook:
     """Beams `weights` (beams, elements) for `array`. A user receives `channel @ weights[beam]`.
 
@@ -47,6 +63,7 @@ class Codebook:
     `device` says how the radio wants the beams written; in memory they always follow the project's conventions.
     It is `device_fixed` once beams were made for it. `hardware` is how the array is known to differ from its drawing.
     `probing` marks designed probes, and `simulated_faults` a codebook that was learned on a simulated faulty array.
+    With a `prediction` these are swept beams. It holds only for them, so a copy with other weights has none.
     """
 
     weights: Complexes
@@ -61,6 +78,7 @@ class Codebook:
     purpose: Purpose = field(default_factory=Purpose)
     probing: Probing | None = None
     simulated_faults: SimulatedFaults | None = None
+    prediction: Prediction | None = None
 
     def __post_init__(self) -> None:
         if self.weights.ndim != 2 or self.weights.shape[1] != self.array.elements:
@@ -78,6 +96,8 @@ class Codebook:
             settings = Settings.nearest(self.weights, self.bits, settings.gain_step_db if settings else 0.0)
             object.__setattr__(self, "weights", settings.weights)
         object.__setattr__(self, "settings", settings)
+        if self.prediction is not None and not np.array_equal(self.prediction.swept, self.weights):
+            object.__setattr__(self, "prediction", None)
 
     @classmethod
     def from_settings(cls, settings: Settings, array: AntennaArray, **provenance: Any) -> Self:
@@ -107,6 +127,27 @@ class Codebook:
         if self.settings is None:
             raise InputError("this codebook has complex weights, not phase indices")
         return self.settings
+
+    @property
+    def predictor(self) -> Predictor:
+        """What names a user's narrow beam. It numbers these beams from 0, and then the `serving` ones."""
+        return self._prediction.predictor
+
+    @property
+    def serving(self) -> Self:
+        """The narrow beams that the predictor chooses among."""
+        return replace(self, weights=self._prediction.serving, prediction=None)
+
+    @property
+    def swept_and_serving(self) -> Self:
+        """Both tables, in the predictor's order."""
+        return replace(self, weights=np.concatenate([self.weights, self._prediction.serving]))
+
+    @property
+    def _prediction(self) -> Prediction:
+        if self.prediction is None:
+            raise InputError("this codebook has no predictor; make one with `predict=True`")
+        return self.prediction
 
     @property
     def is_tapered(self) -> bool:

@@ -1,20 +1,23 @@
 """The JSON file that holds a codebook or a set of probes."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.settings import Settings
-from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.codebook import Codebook, Prediction
 from beamsmith.codebook.formats.description import complexes_of, described, description_of, pairs_of
+from beamsmith.codebook.formats.predictors import entry_of, predictor_from
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_format, reading, to_json, write_text
 
 FORMAT = "beamsmith-codebook"
 VERSION = 2
 _MAX_BYTES = 1 << 30
+_SERVING = "serving_"
 
 
 def write_codebook(codebook: Codebook, path: PathLike) -> None:
@@ -23,9 +26,12 @@ def write_codebook(codebook: Codebook, path: PathLike) -> None:
     The beams are written as the device loads them, like every export, so that no way of loading them is wrong.
     """
     entries = {"format": to_json(FORMAT), "version": to_json(VERSION), "bits": to_json(codebook.bits)}
-    for key, beams in beams_of(codebook).items():
+    serving = beams_of(codebook.serving) if codebook.prediction else {}
+    for key, beams in (beams_of(codebook) | {_SERVING + key: beams for key, beams in serving.items()}).items():
         entries[key] = "[\n    " + ",\n    ".join(map(to_json, beams)) + "\n  ]" if np.ndim(beams) else to_json(beams)
     entries |= {name: to_json(value) for name, value in description_of(codebook).items()}
+    if codebook.prediction:
+        entries["predictor"] = to_json(entry_of(codebook.predictor))
     write_text(path, "{\n" + ",\n".join(f'  "{name}": {text}' for name, text in entries.items()) + "\n}\n")
 
 
@@ -46,7 +52,16 @@ def read_codebook(path: PathLike) -> Codebook:
         if not isinstance(content, dict):
             raise InputError("a codebook is a JSON object with `format`, `version`, `array` and its beams")
         check_format(content, FORMAT, VERSION)
-        return codebook_from(content)
+        return _with_prediction(codebook_from(content), content) if "predictor" in content else codebook_from(content)
+
+
+def _with_prediction(swept: Codebook, content: dict[str, Any]) -> Codebook:
+    tables = {key.removeprefix(_SERVING): beams for key, beams in content.items() if key.startswith(_SERVING)}
+    try:
+        serving = codebook_from({key: value for key, value in content.items() if key not in beams_of(swept)} | tables)
+    except InputError as error:
+        raise InputError(f"the serving beams: {error}") from error
+    return replace(swept, prediction=Prediction(swept.weights, serving.weights, predictor_from(content["predictor"])))
 
 
 def codebook_from(content: dict[str, Any]) -> Codebook:

@@ -47,7 +47,7 @@ def infer(
     measured, precision = np.empty(count, np.float32), np.empty(count, np.float32)
     work = np.empty((3, examples), np.float32)  # each example's scale, misfit and weight
     drawn, weights = np.empty(examples + count + 1, np.uint32), np.empty(examples + count + 1, np.float32)
-    held, value = np.empty(examples + count, np.float32), np.empty(count, np.float32)
+    expected_db = np.empty(count, np.float32)
     for user in range(len(levels_db)):
         reports, unit, strongest, weakest = _read(levels_db[user], tables.swept, settings, measured, precision)
         needed, visited = _NEAR_BEST * strongest - np.float32(1.5) * np.sqrt(settings[NOISE]) / unit, np.int64(0)
@@ -62,8 +62,7 @@ def infer(
         lowest = bits[0]
         for index in range(visited):
             lowest = min(lowest, bits[index])
-        value.view(np.int32)[0] = lowest
-        least = value[0]
+        least = np.int32(lowest).view(np.float32)
 
         misfit = least / np.float32(max(reports - 1, 1))
         odds = min(misfit / settings[STRANGE_MISFIT], np.float32(100)) ** 4
@@ -82,14 +81,12 @@ def infer(
 
         chances = shares[user % len(shares)]
         _chances(tables.best, drawn[:draws], weights, settings, fit[user, NOVELTY], chances)
-        for draw in range(draws):
-            held[draw] = 255
-        _improvements(tables.losses, drawn[:draws], weights, held, value)
+        _expected_losses(tables.losses, drawn[:draws], weights, expected_db)
         # A beam's own report counts beside the examples, the more so the worse they fit.
         doubt = (settings[FREEDOM] + least) / (settings[FREEDOM] + np.float32(reports))
         served, served_loss_db = 0, np.float32(np.inf)
         for beam in range(count):
-            loss_db = (np.float32(255) - value[beam]) * np.float32(LOSS_STEP_DB)
+            loss_db = expected_db[beam]
             if precision[beam]:
                 noisy = settings[NOISE] / (measured[beam] * unit) ** 2
                 own = max(doubt / (doubt + _ONE + noisy * (np.float32(19) + np.float32(9.5) * noisy)), stranger)
@@ -98,11 +95,11 @@ def infer(
             if loss_db < served_loss_db:
                 served, served_loss_db = beam, loss_db
         beams[user, 0], scores[user, 0, PROBABILITY] = served, chances[served]
-        scores[user, 0, EXPECTED_LOSS_DB] = (np.float32(255) - value[served]) * np.float32(LOSS_STEP_DB)
+        scores[user, 0, EXPECTED_LOSS_DB] = expected_db[served]
         if beams.shape[1] > 1:
             for beam in tables.swept:
                 precision[beam] = 1
-            _follow_up(tables.losses, drawn[:draws], weights, precision, held, value, measured, beams[user], scores[user])
+            _follow_up(tables, drawn[:draws], weights, precision, expected_db, beams[user], scores[user])
             for rank in range(1, beams.shape[1]):
                 scores[user, rank, PROBABILITY] = chances[beams[user, rank]]
 
@@ -160,7 +157,11 @@ def _match(
     total = _ZERO
     for beam in range(len(measured)):
         if precision[beam]:
-            column, weight, pull = tables.amplitudes[beam, first:last], precision[beam], precision[beam] * measured[beam]
+            column, weight, pull = (
+                tables.amplitudes[beam, first:last],
+                precision[beam],
+                precision[beam] * measured[beam],
+            )
             total += pull * measured[beam]
             for index in range(size):
                 amplitude = np.float32(column[index])
@@ -185,7 +186,14 @@ def _match(
 
 @kernel
 def _draw(
-    work: Floats, size: int, least: np.float32, reports: int, freedom: np.float32, luck: Floats, drawn: Ints, weights: Floats
+    work: Floats,
+    size: int,
+    least: np.float32,
+    reports: int,
+    freedom: np.float32,
+    luck: Floats,
+    drawn: Ints,
+    weights: Floats,
 ) -> tuple[int, np.float32]:
     """Keep the likely examples in `drawn`, and a random share of the rest, with weights that sum to one.
 
@@ -236,46 +244,49 @@ def _chances(best: Ints, drawn: Ints, weights: Floats, settings: Floats, novelty
 
 
 @kernel
-def _improvements(losses: Ints, drawn: Ints, weights: Floats, held: Floats, value: Floats) -> None:
-    """Fill the mean by which each beam would lower the losses that are `held`."""
-    for beam in range(len(value)):
-        value[beam] = 0
+def _expected_losses(losses: Ints, drawn: Ints, weights: Floats, expected_db: Floats) -> None:
+    for beam in range(len(expected_db)):
+        expected_db[beam] = 0
     for draw in range(len(drawn)):
-        row, weight, now = losses[drawn[draw]], weights[draw], held[draw]
-        if now > 0:
-            for beam in range(len(value)):
-                value[beam] += weight * max(now - np.float32(row[beam]), _ZERO)
+        row, weight = losses[drawn[draw]], weights[draw] * np.float32(LOSS_STEP_DB)
+        for beam in range(len(expected_db)):
+            expected_db[beam] += weight * np.float32(row[beam])
 
 
 @kernel
 def _follow_up(
-    losses: Ints,
-    drawn: Ints,
-    weights: Floats,
-    known: Floats,
-    held: Floats,
-    worth: Floats,
-    value: Floats,
-    beams: Ints,
-    scores: Floats,
+    tables: Tables, drawn: Ints, weights: Floats, known: Floats, order_db: Floats, beams: Ints, scores: Floats
 ) -> None:
     """Choose beams one by one, each to lower most the expected loss of the best beam measured.
 
-    Each beam's own `worth` settles ties. Beams that are `known` come last.
+    Only a beam that is some example's best, or nearly the best guess, is tried. The rest follow in the order of their
+    expected losses `order_db`, and those that are `known` come last.
     """
-    for beam in range(len(known)):
+    draws, count, nearly_db = len(drawn), len(known), np.float32(np.inf)
+    held, tried = np.empty(draws, np.float32), np.zeros(count, np.bool_)
+    for draw in range(draws):
+        held[draw], tried[tables.best[drawn[draw]]] = 255, True
+    for beam in range(count):
+        nearly_db = min(nearly_db, order_db[beam] + _ONE)
         if known[beam]:
-            worth[beam] -= 1e6
-            for draw in range(len(drawn)):
-                held[draw] = min(held[draw], np.float32(losses[drawn[draw], beam]))
+            order_db[beam] += 1e3
+            for draw in range(draws):
+                held[draw] = min(held[draw], np.float32(tables.losses[drawn[draw], beam]))
+    losses = np.empty((count, draws), np.float32)
+    for beam in range(count):
+        tried[beam] = not known[beam] and (tried[beam] or order_db[beam] < nearly_db)
+        for draw in range(draws if tried[beam] else 0):
+            losses[beam, draw] = tables.losses[drawn[draw], beam]
     for rank in range(1, len(beams)):
-        _improvements(losses, drawn, weights, held, value)
         chosen, most = 0, np.float32(-np.inf)
-        for beam in range(len(value)):
-            if (merit := value[beam] + np.float32(1e-3) * worth[beam]) > most:
+        for beam in range(count):
+            merit = np.float32(-1e-3) * order_db[beam]
+            for draw in range(draws if tried[beam] else 0):
+                merit += weights[draw] * max(held[draw] - losses[beam, draw], _ZERO)
+            if merit > most:
                 chosen, most = beam, merit
-        beams[rank], worth[chosen], left = chosen, -1e9, _ZERO
-        for draw in range(len(drawn)):
-            held[draw] = min(held[draw], np.float32(losses[drawn[draw], chosen]))
+        beams[rank], order_db[chosen], tried[chosen], left = chosen, 1e9, False, _ZERO
+        for draw in range(draws):
+            held[draw] = min(held[draw], np.float32(tables.losses[drawn[draw], chosen]))
             left += weights[draw] * held[draw]
         scores[rank, EXPECTED_LOSS_DB] = left * np.float32(LOSS_STEP_DB)

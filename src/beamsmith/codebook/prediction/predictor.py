@@ -1,6 +1,6 @@
 """A predictor: example users, and how far a real user's reports may lie from theirs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -20,16 +20,16 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 class Likelihood:
     """How reports differ from those of the nearest examples. The defaults suit NR's reports from estimated users.
 
-    An amplitude errs by `report_error` of itself (steps of 2 dB make that 0.07), by `model_error` of the strongest
+    An amplitude errs by `report_error` of itself (steps of 2 dB alone make 0.07), by `model_error` of the strongest
     swept one, and by the noise. `freedom` is Student's ν, and `level_weight` is 1 / the variance of ln(amplitude)
     between a user and its example. A misfit of `strange_misfit` for each report makes it even odds that the user is
     like no example. Chances are raised to the power `temper`, and only `trust` of them is given out.
     """
 
-    report_error: float = 0.07
-    model_error: float = 0.06
-    freedom: float = 8.0
-    level_weight: float = 1.0
+    report_error: float = 0.1
+    model_error: float = 0.05
+    freedom: float = 6.0
+    level_weight: float = 2.0
     noise_dbm: float = -200.0
     strange_misfit: float = 12.0
     temper: float = 0.9
@@ -107,6 +107,12 @@ class Predictor:
     @property
     def beams(self) -> int:
         return len(self.numbers)
+
+    def with_likelihood(self, likelihood: Likelihood) -> Self:
+        """Return the same examples under another likelihood."""
+        changed = replace(self, likelihood=likelihood)
+        vars(changed).update(tables=self.tables, reference_dbm=self.reference_dbm)
+        return changed
 
     def columns(self, numbers: Ints) -> Ints:
         """Return the columns of beams with these numbers, and refuse any that the predictor does not have."""

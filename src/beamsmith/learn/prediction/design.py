@@ -121,10 +121,13 @@ def _predictor(
 ) -> Predictor:
     weights = np.concatenate([swept, serving])
     examples = examples.subset(slice(_MOST_TABLE_CELLS // len(weights)))
+    gains = examples.gains(hardware.driven(weights)) + 1e-12
+    best = gains.argmax(axis=1)
+    mostly_turned = 2 * np.bincount(best, examples.turned) > np.bincount(best)
     return Predictor.of(
-        (examples.gains(hardware.driven(weights)) + 1e-12) * examples.bound[:, None],
+        gains * examples.bound[:, None],
         np.arange(len(swept)),
-        unvisited=examples.unvisited,
+        unvisited=examples.turned & mostly_turned[best],
         pointing=pointing_beamwidths(weights, array, hardware).round(3),
         likelihood=Likelihood(noise_dbm=float(max(to_db(noise_mw), -400))),
         refine=min(predicting.refine, len(serving)),

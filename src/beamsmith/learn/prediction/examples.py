@@ -16,7 +16,7 @@ from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, complex_normal
 _COMPONENTS = 3  # of each user's covariance
 _MAX_DIRECTIONS = 1024
 # Each figure was varied by a factor of two on six sites, which moved the loss by under 0.05 dB.
-_TURN_BEAMWIDTHS, _WIDER_TURN, _WIDER_SHARE, _UNVISITED_SHARE = 0.2, 4, 0.2, 0.12
+_TURN_BEAMWIDTHS, _WIDER_TURN, _WIDER_SHARE, _TURNED_SHARE = 0.2, 4, 0.2, 0.12
 _FADED_SHARE, _FADING_NEPERS = 0.7, 0.4
 _ECHO_SHARE, _ECHO_AMPLITUDE = 0.25, 0.25
 _SMALL_ARRAY_BEAMS = 8  # the beams of a smaller array are far wider than the angle to a user's neighbours
@@ -26,13 +26,13 @@ _SMALL_ARRAY_BEAMS = 8  # the beams of a smaller array are far wider than the an
 class Examples:
     """Channels (examples, components, elements) whose powers add up to a bound of one, and their true `bound`.
 
-    Each copies the user `sources`. Those that are `unvisited` were turned to any azimuth.
+    Each copies the user `sources`. Those that were `turned` may lie at any azimuth.
     """
 
     channels: Complexes
     bound: Floats
     sources: Ints
-    unvisited: Bools
+    turned: Bools
 
     def __len__(self) -> int:
         return len(self.bound)
@@ -69,13 +69,13 @@ def examples_of(
 
     beams, lot = resolvable_beams(array), rng.random(count)
     turns = rng.standard_normal((count, 2)) * _TURN_BEAMWIDTHS * 2 / np.maximum(beams, _SMALL_ARRAY_BEAMS)
-    turns[lot < _UNVISITED_SHARE + _WIDER_SHARE] *= _WIDER_TURN
-    unvisited = lot < _UNVISITED_SHARE
-    turns[unvisited, int(beams[0] == 1)] = rng.uniform(-1, 1, unvisited.sum())
+    turns[lot < _TURNED_SHARE + _WIDER_SHARE] *= _WIDER_TURN
+    turned = lot < _TURNED_SHARE
+    turns[turned, int(beams[0] == 1)] = rng.uniform(-1, 1, turned.sum())
     ports = array.positions_wavelengths[slice(None) if hardware.wiring is None else hardware.wiring, 1:]
     channels *= unit_weights((2 * np.pi * turns @ ports.T).astype(np.float32))[:, None]
     channels /= np.sqrt((np.abs(channels).sum(axis=2) ** 2).sum(axis=1) / array.elements + 1e-20)[:, None, None]
-    return Examples(channels, users.bound[chosen[picks]], chosen[picks], unvisited)
+    return Examples(channels, users.bound[chosen[picks]], chosen[picks], turned)
 
 
 def _main_paths(channels: Complexes, array: AntennaArray, hardware: Hardware) -> Complexes:

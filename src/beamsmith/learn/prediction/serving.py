@@ -74,5 +74,7 @@ def _pulls(examples: Examples, weights: Complexes, chosen: Ints) -> Complexes:
     samples = (examples.channels @ weights[chosen, :, None])[..., 0]
     shares = samples.conj() / (squared_magnitude(samples).sum(axis=1, keepdims=True) + np.float32(_FAINT_GAIN))
     cells = chosen.repeat(samples.shape[1]), np.arange(samples.size)
-    sums = csr_array((shares.ravel(), cells), (len(weights), samples.size)) @ examples.channels.reshape(samples.size, -1)
+    sums = csr_array((shares.ravel(), cells), (len(weights), samples.size)) @ examples.channels.reshape(
+        samples.size, -1
+    )
     return np.asarray(sums + np.float32(1e-6) * weights.conj())
