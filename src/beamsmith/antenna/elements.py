@@ -22,6 +22,10 @@ class ElementPattern(Protocol):
     def gain(self, zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
         """Return the linear gain over an isotropic radiator. Azimuth lies in [−π, π]."""
 
+    @property
+    def peak_gain(self) -> float:
+        """The largest value of `gain`."""
+
     def to_json(self) -> Any:
         """Return what `element_pattern` turns back into this pattern."""
 
@@ -56,6 +60,10 @@ class FormulaPattern:
     def gain(self, zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
         return _FORMULAS[self.name](zenith_rad, azimuth_rad)
 
+    @property
+    def peak_gain(self) -> float:
+        return float(self.gain(np.array(np.pi / 2), np.array(0.0)))
+
     def to_json(self) -> Any:
         return self.name
 
@@ -83,6 +91,10 @@ class TablePattern:
         zeniths, azimuths = (np.asarray(angle_rad, gain_dbi.dtype).ravel() for angle_rad in angles_rad)
         interpolate(np.ascontiguousarray(self.gain_dbi, float), zeniths, azimuths, gain_dbi.reshape(-1))
         return np.asarray(np.exp(gain_dbi * _NEPERS_PER_DB))
+
+    @property
+    def peak_gain(self) -> float:
+        return math.exp(self.gain_dbi.max() * _NEPERS_PER_DB)
 
     def to_json(self) -> Any:
         return self.name or {"gain_dbi": self.gain_dbi.tolist()}

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from beamsmith.channel.raytrace.inner import as_index
+from beamsmith.channel.raytrace.inner import as_index, inner_kernel
 from beamsmith.channel.raytrace.scene import TOUCH_M, Scene, cell_along
 from beamsmith.channel.raytrace.surfaces import Records, record
 from beamsmith.core.arrays import Floats, Ints
@@ -65,7 +65,7 @@ def start_beam(beam: Any, x: float, y: float, z: float, target_z: float) -> None
     beam.wall, beam.parent, beam.depth, beam.reflects = -1, -1, 0, 1
 
 
-@kernel
+@inner_kernel
 def reach(beam: Any, source_z: float, target_z: float) -> float:
     """Return how far from its apex a beam can go before even its ground bounce passes over every target."""
     return float((source_z + target_z) / -beam.steepest if beam.steepest < 0 else np.inf)
@@ -138,7 +138,7 @@ def sweep(
             if highest_top >= horizon and wall.bottom <= ceiling:
                 if slots[nearest] < 0:
                     slots[nearest] = count
-                    _open(found[count], beam, index, wall, as_index(nearest))
+                    open_beam(found[count], beam, index, wall, as_index(nearest))
                     count += 1
                 child = found[slots[nearest]]
                 child.start, child.end = min(child.start, here, there), max(child.end, here, there)
@@ -157,7 +157,7 @@ def sweep(
     return count
 
 
-@kernel
+@inner_kernel
 def _opening(beam: Any, wall: Any) -> tuple[float, float, _Window]:
     """Return the angles of a beam's right and left side, and its window."""
     ax, ay = wall.x + beam.start * wall.dx - beam.x, wall.y + beam.start * wall.dy - beam.y
@@ -167,7 +167,7 @@ def _opening(beam: Any, wall: Any) -> tuple[float, float, _Window]:
     return right, right + np.arctan2(ax * by - ay * bx, ax * bx + ay * by), window
 
 
-@kernel
+@inner_kernel
 def _entry(ray: _Ray, window: _Window, spread: float) -> tuple[float, float]:
     """Return the distance at which the first ray within the spread passes the window, and that at which this does."""
     facing = ray[2] * window[0] + ray[3] * window[1]
@@ -175,13 +175,13 @@ def _entry(ray: _Ray, window: _Window, spread: float) -> tuple[float, float]:
     return max(window[2] / max(facing, beside) - 1e-3, 0.0), window[2] / facing
 
 
-@kernel
+@inner_kernel
 def _is_behind(window: _Window, ray: _Ray, wall: Any) -> bool:
     start = (wall.x - ray[0]) * window[0] + (wall.y - ray[1]) * window[1]
     return bool(start + max(wall.dx * window[0] + wall.dy * window[1], 0.0) < window[2] + TOUCH_M)
 
 
-@kernel
+@inner_kernel
 def _ends_from(ray: _Ray, wall: Any) -> tuple[float, float, float, float]:
     """Return how far to the left of a ray, and how far along it, lie a wall's rightmost end and then its leftmost."""
     x, y, dx, dy = wall.x - ray[0], wall.y - ray[1], ray[2], ray[3]
@@ -190,7 +190,7 @@ def _ends_from(ray: _Ray, wall: Any) -> tuple[float, float, float, float]:
     return (aside, ahead, end_aside, end_ahead) if aside < end_aside else (end_aside, end_ahead, aside, ahead)
 
 
-@kernel
+@inner_kernel
 def _stretch(ray: _Ray, spread: float, wall: Any) -> tuple[float, float, float, float]:
     """Return the fractions of a wall at which a ray and its spread cross it, and bounds on the distance there."""
     x, y, dx, dy = wall.x - ray[0], wall.y - ray[1], ray[2], ray[3]
@@ -202,8 +202,8 @@ def _stretch(ray: _Ray, spread: float, wall: Any) -> tuple[float, float, float, 
     return here, there, max(min(first, second), TOUCH_M), max(first, second) * (1 + spread * spread)
 
 
-@kernel
-def _open(child: Any, parent: Any, parent_index: int, wall: Any, number: int) -> None:
+@inner_kernel
+def open_beam(child: Any, parent: Any, parent_index: int, wall: Any, number: int) -> None:
     """Start a beam with an empty window, whose apex is the parent's mirrored in the wall if that faces it."""
     ahead = ((parent.x - wall.x) * wall.dy - (parent.y - wall.y) * wall.dx) / (wall.dx**2 + wall.dy**2)
     child.x, child.y = parent.x - 2 * max(ahead, 0.0) * wall.dy, parent.y + 2 * max(ahead, 0.0) * wall.dx
@@ -211,7 +211,7 @@ def _open(child: Any, parent: Any, parent_index: int, wall: Any, number: int) ->
     child.wall, child.parent, child.depth, child.reflects = number, parent_index, parent.depth + 1, ahead > 0
 
 
-@kernel
+@inner_kernel
 def sides(beam: Any, wall: Any) -> Sides:
     """Return the inward unit normals of a beam's right and left side. The window is widened by a hair."""
     start, end = beam.start - 1e-5, beam.end + 1e-5
@@ -221,7 +221,7 @@ def sides(beam: Any, wall: Any) -> Sides:
     return -ay / a, ax / a, by / b, -bx / b
 
 
-@kernel
+@inner_kernel
 def clearance(beam: Any, normals: Sides, x: float, y: float) -> float:
     """Return how far a point is inside a beam's `sides`. A disc around it misses the beam if this is below −radius."""
     x, y = x - beam.x, y - beam.y

@@ -1,163 +1,189 @@
 """Routes that bend at one edge, with at most one wall reflection, and ground bounces as the depth allows.
 
-The edges that the mast lights, directly or off one wall, are found once. Each user is then swept for the walls
-and edges that it sees, and Keller's law gives the point on each edge that both can reach.
+Most such routes are far too weak to keep, so they are found in two steps. `find_bends` pairs the edges that the mast
+lights with those that a user may see, finds Keller's point on each, and bounds the power that could come that way.
+`bent_routes` then solves and checks only the bends that the caller chooses by their bounds.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from beamsmith.channel.raytrace.beams import BEAM, Sides, clearance, find_beams, sides, start_beam, sweep
-from beamsmith.channel.raytrace.inner import as_index, inner_kernel
+from beamsmith.channel.raytrace import bounds
+from beamsmith.channel.raytrace.beams import BEAM, clearance, open_beam, sides, start_beam
+from beamsmith.channel.raytrace.inner import as_index, inner_kernel, lowest_bit
+from beamsmith.channel.raytrace.lit_edges import LitEdges
+from beamsmith.channel.raytrace.mirrors import HAIR_M, Mirror, may_show, shown_lanes
 from beamsmith.channel.raytrace.routes import is_open, set_stop, unfold
-from beamsmith.channel.raytrace.scene import TOUCH_M, Scene, neighbourhoods
+from beamsmith.channel.raytrace.scene import TOUCH_M, Scene
+from beamsmith.channel.raytrace.skyline import BIN, BINS, TREE_DEPTH, look_around
 from beamsmith.channel.raytrace.surfaces import Records, record
-from beamsmith.core.arrays import Floats, Ints, starts_of, take_runs
+from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import kernel
 
-# A disc on the ground that holds the edges LitEdges.direct[first:last].
-CLUSTER = record("x y radius", "first last")
-_EDGES_PER_CLUSTER = 24
-
-
-class LitEdges(NamedTuple):
-    """Edge e is lit by beams[lit_by[starts[e]:starts[e + 1]]]. `direct` lists the edges that the mast itself sees."""
-
-    beams: Records
-    starts: Ints
-    lit_by: Ints
-    direct: Ints
-    clusters: Records
-    highest_m: float
-
-
-def find_lit_edges(scene: Scene, mast_m: Floats, depth: int) -> LitEdges:
-    """Return the edges that the mast may light, directly or, if the depth allows, off one wall."""
-    beams = find_beams(scene, mast_m, float(scene.walls["top"].max(initial=0)), min(depth, 2))
-    edge_starts = np.append(scene.walls["first_edge"], len(scene.wall_edges))
-    runs, rows = take_runs(edge_starts, beams["wall"][1:])
-    pairs = scene.wall_edges[rows].astype(np.int64) * len(beams) + np.repeat(beams["parent"][1:], np.diff(runs))
-    edge, lit_by = np.divmod(np.unique(pairs), len(beams))
-    edges = scene.edges[edge]
-    highest_m = float((edges["z"] + edges["ez"] * edges["length"]).max(initial=0))
-    starts = starts_of(np.bincount(edge, minlength=len(scene.edges)))
-    return LitEdges(beams, starts, lit_by, *_clustered(scene.edges, edge[lit_by == 0]), highest_m)
-
-
-def _clustered(edges: Records, chosen: Ints) -> tuple[Ints, Records]:
-    """Sort the chosen edges into clusters, so that a thin beam can pass by most of them at a glance."""
-    half = np.column_stack([edges["ex"], edges["ey"]])[chosen] * edges["length"][chosen, None] / 2
-    middles = np.column_stack([edges["x"], edges["y"]])[chosen] + half
-    groups = neighbourhoods(middles, _EDGES_PER_CLUSTER)
-    clusters = np.zeros(len(groups), CLUSTER)
-    for index, (group, first) in enumerate(zip(groups, starts_of(list(map(len, groups))), strict=False)):
-        if len(group):
-            centre = middles[group].mean(axis=0)
-            radius = np.max(np.hypot(*(middles[group] - centre).T) + np.hypot(*half[group].T))
-            clusters[index] = *centre, radius, first, first + len(group)
-    return chosen[np.concatenate(groups)], clusters
-
-
-@kernel
-def _about_edge(edge: Any, x: float, y: float, z: float) -> tuple[float, float]:
-    """Return a point's place along an edge and its distance from it, which is negative inside the wedge."""
-    x, y, z = x - edge.x, y - edge.y, z - edge.z
-    along = x * edge.ex + y * edge.ey + z * edge.ez
-    if max(x * edge.ax + y * edge.ay + z * edge.az, x * edge.bx + y * edge.by + z * edge.bz) < TOUCH_M:
-        return along, -1.0
-    return along, np.sqrt(x * x + y * y + z * z - along * along)
-
-
-@kernel
-def _is_shaded(beam: Any, source_z: float, x: float, y: float, z: float) -> bool:
-    return bool(z + TOUCH_M < source_z + beam.horizon * np.sqrt((x - beam.x) ** 2 + (y - beam.y) ** 2))
+# A light bends `place` metres along its edge toward a user: by way of `wall`, unless that is −1, and of the ground if
+# `bounces` is 1. The ray's power gain, between isotropic antennas, is at most `bound`.
+BEND = record("place bound", "user light wall bounces")
+# An edge that the user may see in the beam `seen[beam]`: on that beam's own wall, or `mirrored` in it.
+_SIGHTING = record("", "edge beam mirrored")
 
 
 @inner_kernel
-def _add_routes(
-    scene: Scene,
-    number: int,
-    mast: tuple[Records, int, float],
-    user: tuple[Records, int, float],
-    user_number: int,
-    depth: int,
-    routes: Records,
-    count: int,
+def _sight_edges(
+    scene: Scene, lit: LitEdges, seen: Records, user_z: float, depth: int, met: Ints, user: int, sightings: Records
 ) -> int:
-    """Add the routes over edge `number` between two ends, each given as (beams, the beam's index, height)."""
-    (mast_beams, mast_index, mast_z), (user_beams, user_index, user_z) = mast, user
-    edge, mast_beam, user_beam = scene.edges[number], mast_beams[mast_index], user_beams[user_index]
-    spare = depth - 1 - mast_beam.depth - user_beam.depth
-    for bounces in range(4):
-        before, after = bounces // 2, bounces % 2
-        if before + after > spare:
+    """Write the lit edges that the beams seen[1:] may show, and return their number, which may be too many to hold.
+
+    `met` is each edge's latest user. A corner belongs to two walls, and must count once.
+    """
+    count, last, (clusters, numbers, lanes) = 0, len(sightings) - 1, lit.direct
+    for view in range(1, len(seen)):
+        beam = seen[view]
+        wall = scene.walls[beam.wall]
+        normals = sides(beam, wall)
+        for own in range(wall.first_edge, wall.last_edge):
+            number = scene.wall_edges[own]
+            edge, sighting = scene.edges[number], sightings[min(count, last)]
+            sighting.edge, sighting.beam, sighting.mirrored = number, view, 0
+            shown = (edge.ez == 0) | (clearance(beam, normals, edge.x, edge.y) >= -HAIR_M)
+            shown &= (lit.starts[number] < lit.starts[number + 1]) & (met[number] != user)
+            met[number] = user if shown else met[number]
+            count += shown
+        if not beam.reflects or depth < 2:
             continue
-        source_z, target_z = -mast_z if before else mast_z, -user_z if after else user_z
-        source_along, source_off = _about_edge(edge, mast_beam.x, mast_beam.y, source_z)
-        target_along, target_off = _about_edge(edge, user_beam.x, user_beam.y, target_z)
-        along = (source_along * target_off + target_along * source_off) / (source_off + target_off)
-        if min(source_off, target_off) <= 0 or not 0 < along <= edge.length:
-            continue
-        x, y, z = edge.x + along * edge.ex, edge.y + along * edge.ey, edge.z + along * edge.ez
-        if _is_shaded(mast_beam, mast_z, x, y, z) or _is_shaded(user_beam, user_z, x, y, z):
-            continue
-        row = min(count, len(routes) - 1)
-        set_stop(routes[row, 0], x, y, z, number)
-        bend = unfold(scene.walls, user_beams, user_index, (target_z, float(after), 0.0, 0.0), routes, row, as_index(0))
-        if bend < 0:
-            continue
-        routes[row, bend].kind = user_number
-        for stop in range((bend + 1) // 2):
-            first, second = routes[row, stop], routes[row, bend - stop]
-            x, y, z, kind = first.x, first.y, first.z, first.kind
-            set_stop(first, second.x, second.y, second.z, as_index(second.kind))
-            set_stop(second, x, y, z, as_index(kind))
-        last = unfold(scene.walls, mast_beams, mast_index, (source_z, float(before), 0.0, 0.0), routes, row, bend)
-        if last > 0 and is_open(scene, routes, row, last):
-            count += 1
+        width = np.sqrt(wall.dx**2 + wall.dy**2)
+        nx, ny = wall.dy / width, -wall.dx / width
+        distance = (wall.x - beam.x) * nx + (wall.y - beam.y) * ny
+        mirror = Mirror(beam.x, beam.y, user_z, nx, ny, distance, normals, beam.horizon, (wall.top + user_z) / distance)
+        for index in range(len(clusters)):
+            bits = shown_lanes(mirror, clusters[index], lanes, index) if may_show(mirror, clusters[index]) else 0
+            while bits:
+                sighting = sightings[min(count, last)]
+                sighting.edge, sighting.beam, sighting.mirrored = numbers[index, lowest_bit(bits)], view, 1
+                count, bits = count + 1, bits & (bits - 1)
+    return count
+
+
+@inner_kernel
+def _bend_at(
+    scene: Scene,
+    lit: LitEdges,
+    seen: Records,
+    user_z: float,
+    depth: int,
+    sightings: Records,
+    bends: Records,
+    table: Any,
+) -> int:
+    """Write a bend and a column of `table` for each light whose Keller point the user may see. Return their number."""
+    count, last = 0, len(bends) - 1
+    for index in range(len(sightings)):
+        number, mirrored, beam = sightings[index].edge, sightings[index].mirrored, seen[sightings[index].beam]
+        edge, wall, spare = scene.edges[number], scene.walls[beam.wall], depth - 1 - mirrored
+        listener, per_width = beam if mirrored else seen[0], mirrored / np.sqrt(wall.dx**2 + wall.dy**2)
+        x, y = listener.x - edge.x, listener.y - edge.y
+        for bounces in range(min(spare, 1) + 1):
+            z = (-user_z if bounces else user_z) - edge.z
+            over_a, over_b = x * edge.ax + y * edge.ay, x * edge.bx + y * edge.by + z * edge.bz
+            if max(over_a, over_b) < TOUCH_M:  # inside the wedge
+                continue
+            along = x * edge.ex + y * edge.ey + z * edge.ez
+            beside_a = (x * edge.ay - y * edge.ax) * edge.ez + z * (edge.ax * edge.ey - edge.ay * edge.ex)
+            off = np.sqrt(over_a**2 + beside_a**2)
+            for lighting in range(lit.starts[number], lit.starts[number + 1]):
+                light = lit.lights[lighting]
+                if light.walls & mirrored:
+                    break
+                # Keller's law: the two legs make equal angles with the edge.
+                apart, place = light.off + off, light.along * off + along * light.off
+                allowed = light.walls + light.bounces + bounces <= spare
+                if not (allowed & (light.first * apart < place) & (place <= light.last * apart)):
+                    continue
+                place /= apart
+                at_x, at_y, at_z = edge.x + place * edge.ex, edge.y + place * edge.ey, edge.z + place * edge.ez
+                length = np.sqrt(apart**2 + (along - light.along) ** 2)
+                spread, column = light.off * off * length, min(count, last)
+                per_before, per_after = off * (apart / spread), light.off * (apart / spread)
+                out_x, out_y = at_x - beam.x, at_y - beam.y
+                on_wall = ((at_x - light.x) * light.nx + (at_y - light.y) * light.ny) * per_before
+                table[bounds.ON_WALL, column] = on_wall + (out_x * wall.dy - out_y * wall.dx) * per_width * per_after
+                table[bounds.INCOMING, column], table[bounds.WEDGE, column] = light.angle, edge.wedge
+                table[bounds.IN_A, column], table[bounds.OUT_A, column] = light.over_a * per_before, over_a * per_after
+                table[bounds.IN_B, column], table[bounds.OUT_B, column] = light.over_b * per_before, over_b * per_after
+                table[bounds.BESIDE_A, column], table[bounds.SPREAD, column] = beside_a * per_after, spread
+                bend = bends[column]
+                bend.place, bend.light, bend.wall, bend.bounces = (
+                    place,
+                    lighting,
+                    beam.wall if mirrored else -1,
+                    bounces,
+                )
+                # Seen from above, the ray must pass the beam's window, and seen from the side, its horizon.
+                across = out_x * wall.dy - out_y * wall.dx
+                through = out_y * (wall.x - beam.x) - out_x * (wall.y - beam.y)
+                slack = 1e-4 * across
+                shown = (through + slack >= beam.start * across) & (through - slack <= beam.end * across)
+                count += shown & (at_z + HAIR_M >= user_z + beam.horizon * np.sqrt(out_x**2 + out_y**2))
     return count
 
 
 @kernel
-def _meets(edge: Any, beam: Any, normals: Sides) -> bool:
-    """Return whether, seen from above, some of an edge may lie between a beam's sides."""
-    x, y = edge.x - beam.x, edge.y - beam.y
-    dx, dy = edge.ex * edge.length, edge.ey * edge.length
-    right = x * normals[0] + y * normals[1] + max(dx * normals[0] + dy * normals[1], 0.0)
-    left = x * normals[2] + y * normals[3] + max(dx * normals[2] + dy * normals[3], 0.0)
-    return bool(min(right, left) >= 0)
+def find_bends(
+    scene: Scene, lit: LitEdges, users: Floats, floors: Floats, depth: int, medium: Any, room: int, bends: Records
+) -> int:
+    """Write the bends whose power may reach the `floors` (users,) of `users` (users, 3), and return their number.
+
+    `bends` holds `room` for each user. If one user needs more, the result is minus that need.
+    """
+    seen, bins, waiting = np.empty(len(scene.walls) + 1, BEAM), np.empty(BINS, BIN), np.empty(TREE_DEPTH, np.int64)
+    sightings, table = np.empty(room, _SIGHTING), np.empty((bounds.ROWS, room), np.float32)
+    met, count = np.empty(len(scene.edges), np.int64), 0
+    for edge in range(len(met)):
+        met[edge] = -1
+    for user in range(len(users)):
+        user_z, found = users[user, 2], bends[count : count + room]
+        start_beam(seen[0], users[user, 0], users[user, 1], user_z, user_z)
+        views = seen[: look_around(scene, user_z, seen, bins, waiting)]
+        needed = _sight_edges(scene, lit, views, user_z, depth, met, user, sightings)
+        if needed < room:
+            needed = _bend_at(scene, lit, views, user_z, depth, sightings[:needed], found, table)
+        if needed >= room:
+            return -needed
+        bounds.bound_powers(table, needed, medium.wavenumber, medium.walls)
+        for index in range(needed):
+            bend, kept = found[index], bends[count]
+            kept.place, kept.light, kept.wall, kept.bounces = bend.place, bend.light, bend.wall, bend.bounces
+            kept.user, kept.bound = user, table[bounds.SPREAD, index]
+            count += kept.bound >= floors[user]
+    return count
 
 
 @kernel
-def diffracted_routes(
-    scene: Scene, lit: LitEdges, mast_z: float, users: Floats, depth: int, routes: Records, count: int
-) -> int:
-    """Add the diffracted routes to `users` (users, 3), as `reflected_routes` adds its own."""
-    seen = np.empty(len(scene.walls) + 1, BEAM)
-    slots = np.full(len(scene.walls), -1, np.int32)
-    last_user = np.full(len(scene.edges), -1, np.int32)
-    source = as_index(0)
-    for user in range(len(users)):
-        user_z = users[user, 2]
-        start_beam(seen[0], users[user, 0], users[user, 1], user_z, lit.highest_m)
-        for index in range(1, sweep(scene, seen, source, user_z, lit.highest_m, slots, seen, source + 1)):
-            beam = seen[index]
-            wall = scene.walls[beam.wall]
-            normals = sides(beam, wall)
-            for own in range(wall.first_edge, wall.last_edge):
-                edge = as_index(scene.wall_edges[own])
-                if last_user[edge] != user and _meets(scene.edges[edge], beam, normals):
-                    last_user[edge] = user
-                    for entry in range(lit.starts[edge], lit.starts[edge + 1]):
-                        mast = lit.beams, lit.lit_by[entry], mast_z
-                        count = _add_routes(scene, edge, mast, (seen, source, user_z), user, depth, routes, count)
-            for cluster in lit.clusters:
-                if not beam.reflects or depth < 2 or clearance(beam, normals, cluster.x, cluster.y) < -cluster.radius:
-                    continue
-                for entry in range(cluster.first, cluster.last):
-                    edge = lit.direct[entry]
-                    if _meets(scene.edges[edge], beam, normals):
-                        mast = lit.beams, source, mast_z
-                        count = _add_routes(scene, edge, mast, (seen, index, user_z), user, depth, routes, count)
+def bent_routes(scene: Scene, lit: LitEdges, users: Floats, bends: Records, routes: Records) -> int:
+    """Write to `routes` (bends, depth + 2) those of the bends that are real and clear, and return their number."""
+    user_beams, count = np.empty(2, BEAM), as_index(0)
+    for index in range(len(bends)):
+        bend = bends[index]
+        light, user_z = lit.lights[bend.light], users[bend.user, 2]
+        start_beam(user_beams[0], users[bend.user, 0], users[bend.user, 1], user_z, user_z)
+        if bend.wall >= 0:
+            open_beam(user_beams[1], user_beams[0], as_index(0), scene.walls[bend.wall], as_index(bend.wall))
+        # The user's half is unfolded from the edge, as if the user were the source, and then turned around.
+        edge = scene.edges[light.edge]
+        x, y, z = edge.x + bend.place * edge.ex, edge.y + bend.place * edge.ey, edge.z + bend.place * edge.ez
+        set_stop(routes[count, 0], x, y, z, as_index(light.edge))
+        to_user = -user_z if bend.bounces else user_z, float(bend.bounces), 0.0, 0.0
+        at_edge = unfold(scene.walls, user_beams, as_index(bend.wall >= 0), to_user, routes, count, as_index(0))
+        if at_edge < 0:
+            continue
+        routes[count, at_edge].kind = bend.user
+        for stop in range((at_edge + 1) // 2):
+            first, second = routes[count, stop], routes[count, at_edge - stop]
+            x, y, z, kind = first.x, first.y, first.z, first.kind
+            set_stop(first, second.x, second.y, second.z, as_index(second.kind))
+            set_stop(second, x, y, z, as_index(kind))
+        to_mast = light.z, float(light.bounces), 0.0, 0.0
+        last = unfold(scene.walls, lit.beams, as_index(light.beam), to_mast, routes, count, at_edge)
+        if last > 0 and is_open(scene, routes, count, last):
+            count += 1
     return count

@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from beamsmith.channel.raytrace.inner import inner_kernel
 from beamsmith.channel.raytrace.polarisation import Vector, across, dot, product, reflected, turned
-from beamsmith.channel.raytrace.routes import AT_GROUND, AT_MAST
+from beamsmith.channel.raytrace.routes import AT_GROUND, AT_MAST, AT_WALL
 from beamsmith.channel.raytrace.surfaces import Records
 from beamsmith.channel.raytrace.utd import diffraction_matrix
-from beamsmith.core.arrays import Complexes, Floats
+from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
 
 
@@ -21,7 +22,7 @@ class Medium(NamedTuple):
     transition: Complexes
 
 
-@kernel
+@inner_kernel
 def _leg(start: Any, end: Any) -> tuple[Vector, float]:
     x, y, z = end.x - start.x, end.y - start.y, end.z - start.z
     length = np.sqrt(x * x + y * y + z * z)
@@ -30,11 +31,12 @@ def _leg(start: Any, end: Any) -> tuple[Vector, float]:
 
 @kernel
 def route_fields(
-    routes: Records, edges: Records, medium: Medium, gain: Complexes, length_m: Floats, directions: Floats
+    routes: Records, edges: Records, medium: Medium, gain: Complexes, length_m: Floats, directions: Floats, kinds: Ints
 ) -> None:
     """Fill in `gain` (routes, 2, 2) as `Paths` defines it, `length_m`, and `directions` (routes, 2, 3).
 
-    The directions are those of travel, at the mast and at the user. A reflected route of length d has
+    The directions are those of travel, at the mast and at the user. `kinds` (routes, 2) counts walls and edges, from 0.
+    A reflected route of length d has
     gain = λ / (4πd) · exp(−jkd) · Π R. With an edge after s' and before s, 1 / d becomes D / √(s s' d).
     """
     up = 0.0, 0.0, 1.0
@@ -51,7 +53,9 @@ def route_fields(
         for stop in range(last - 1, 0, -1):
             kind = routes[row, stop].kind
             onward, leg_length = _leg(routes[row, stop], routes[row, stop - 1])
+            kinds[row, 0] += kind == AT_WALL
             if kind >= 0:
+                kinds[row, 1] += 1
                 edge = edges[kind]
                 axis = edge.ex, edge.ey, edge.ez
                 distance = travelled * (length - travelled) / length

@@ -8,23 +8,23 @@ from typing import TypeAlias
 
 import numpy as np
 
-from beamsmith.core.compiled import kernel
+from beamsmith.channel.raytrace.inner import inner_kernel
 
 Vector: TypeAlias = tuple[float, float, float]
 Jones: TypeAlias = tuple[complex, complex, complex, complex]
 
 
-@kernel
+@inner_kernel
 def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@kernel
+@inner_kernel
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@kernel
+@inner_kernel
 def across(axis: Vector, k: Vector) -> Vector:
     """Return the unit vector along axis × k, or some unit vector ⊥ k where the two are parallel."""
     x, y, z = cross(axis, k)
@@ -34,12 +34,12 @@ def across(axis: Vector, k: Vector) -> Vector:
     return x / length, y / length, z / length
 
 
-@kernel
+@inner_kernel
 def product(a: Jones, b: Jones) -> Jones:
     return a[0] * b[0] + a[1] * b[2], a[0] * b[1] + a[1] * b[3], a[2] * b[0] + a[3] * b[2], a[2] * b[1] + a[3] * b[3]
 
 
-@kernel
+@inner_kernel
 def turned(field: Jones, k: Vector, old: Vector, new: Vector) -> Jones:
     """Return the matrix with its output taken along `new` in place of `old`."""
     cos, sin = dot(new, old), dot(new, cross(old, k))
@@ -47,7 +47,7 @@ def turned(field: Jones, k: Vector, old: Vector, new: Vector) -> Jones:
     return cos * a + sin * c, cos * b + sin * d, cos * c - sin * a, cos * d - sin * b
 
 
-@kernel
+@inner_kernel
 def reflected(field: Jones, cos_incidence: float, permittivity: complex) -> Jones:
     """Reflect off a half space a field whose s is normal to the plane of incidence (ITU-R P.2040, §2.2.1).
 

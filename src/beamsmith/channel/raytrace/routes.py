@@ -55,7 +55,7 @@ def reflection_searches(
     return searches
 
 
-@kernel
+@inner_kernel
 def set_stop(stop: Any, x: float, y: float, z: float, kind: int) -> None:
     stop.x, stop.y, stop.z, stop.kind = x, y, z, kind
 

@@ -6,19 +6,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beamsmith.channel.maps.city import Building
+from beamsmith.channel.raytrace.inner import inner_kernel
 from beamsmith.channel.raytrace.surfaces import Records, outer_surfaces, record
 from beamsmith.core.arrays import Bools, Floats, Ints, starts_of
-from beamsmith.core.compiled import kernel
 
 # A leg that starts or ends on a surface ignores this much of itself, so that the surface does not block it.
 TOUCH_M = 1e-6
 _CELL_SIZES_M = (12.0, 40.0)
 _CELLS_PER_WALL = 1.0
 _MARGIN_IN_CELLS = 0.4
+_WALLS_PER_BOX = 12
 
 # Three runs of `Scene.members`: the walls that cross the cell, the walls within `Grid.margin` of it, and the faces
 # over it. Nothing in them is higher than `top`, and no face is below `lowest_face`.
 CELL = record("top lowest_face", "first_wall last_wall first_near last_near first_face last_face")
+# A tree of boxes around the walls. Box 1 holds them all. Box b is halved into boxes 2b and 2b + 1, roughly where x,
+# or y if it `cuts_y`, equals `cut`. The leaves are the second half of the tree, and each holds a run of `members`.
+BOX = record("west south east north top cut", "cuts_y first last")
 
 
 class Grid(NamedTuple):
@@ -40,6 +44,7 @@ class Scene(NamedTuple):
     edges: Records
     wall_edges: Ints
     cells: Records
+    boxes: Records
     members: Ints
     grid: Grid
 
@@ -69,7 +74,8 @@ def build_scene(buildings: Sequence[Building]) -> Scene:
         np.maximum.at(cells["top"], cell, tops[shape])
     cells["lowest_face"] = np.inf
     np.minimum.at(cells["lowest_face"], cell, faces["z"][shape])
-    return Scene(walls, faces, edges, wall_edges, cells, np.concatenate(members).astype(np.int32), grid)
+    boxes, boxed = _boxes(segments, walls["top"], sum(map(len, members)))
+    return Scene(walls, faces, edges, wall_edges, cells, boxes, np.concatenate([*members, boxed], dtype=np.int32), grid)
 
 
 def _overlaps(grid: Grid, shapes: Floats, margin_m: float) -> tuple[Ints, Ints]:
@@ -89,15 +95,45 @@ def _overlaps(grid: Grid, shapes: Floats, margin_m: float) -> tuple[Ints, Ints]:
     return (place[:, 1] * grid.columns + place[:, 0])[kept], shape[kept]
 
 
-def neighbourhoods(ground_m: Floats, size: int) -> list[Ints]:
-    """Group points (points, 2) by halving them across their longer side, until no group has more than `size`."""
-    if len(ground_m) <= size:
-        return [np.arange(len(ground_m))]
-    order = np.argsort(ground_m[:, np.ptp(ground_m, axis=0).argmax()], kind="stable")
-    return [half[group] for half in np.array_split(order, 2) for group in neighbourhoods(ground_m[half], size)]
+def _boxes(segments: Floats, tops_m: Floats, first_member: int) -> tuple[Records, Ints]:
+    """Return the tree of boxes around walls (walls, 2 ends, 2), and the walls in the order of its leaves."""
+    order, starts = neighbourhoods(segments.mean(axis=1), _WALLS_PER_BOX)
+    leaves = len(starts) - 1
+    boxes = np.zeros(2 * leaves, BOX)
+    boxes["first"][leaves:], boxes["last"][leaves:] = starts[:-1] + first_member, starts[1:] + first_member
+    if not len(order):
+        return boxes, order
+    # Each row is −west, −south, east, north and top, so that a parent's is the larger of its children's.
+    limits = np.column_stack([-segments.min(axis=1), segments.max(axis=1), tops_m])
+    levels = [np.maximum.reduceat(limits[order], starts[:-1])]
+    while len(levels[0]) > 1:
+        levels.insert(0, np.maximum(levels[0][::2], levels[0][1::2]))
+    limits = np.vstack([levels[0], *levels]) * (-1, -1, 1, 1, 1)
+    for name, column in zip(("west", "south", "east", "north", "top"), limits.T, strict=True):
+        boxes[name] = column
+    halves = (limits[:, :2] + limits[:, 2:4]).reshape(leaves, 2, 2) / 2
+    cuts_y = (halves[:, 1] - halves[:, 0]).argmax(axis=1)
+    boxes["cuts_y"][:leaves], boxes["cut"][:leaves] = cuts_y, halves.mean(axis=1)[np.arange(leaves), cuts_y]
+    return boxes, order
 
 
-@kernel
+def neighbourhoods(ground_m: Floats, size: int) -> tuple[Ints, Ints]:
+    """Halve points (points, 2) across their longer side, and every half again, until no group has more than `size`.
+
+    Group g is order[starts[g]:starts[g + 1]], in rising order. Return `order` and `starts`.
+    """
+    order, starts = np.arange(len(ground_m)), np.array([0, len(ground_m)])
+    group = np.zeros(len(order), np.int64)
+    while len(order) > size * (len(starts) - 1):
+        points = ground_m[order]
+        longer = (np.maximum.reduceat(points, starts[:-1]) - np.minimum.reduceat(points, starts[:-1])).argmax(axis=1)
+        order = order[np.lexsort((points[np.arange(len(order)), longer[group]], group))]
+        starts = np.arange(2 * len(starts) - 1) * len(order) // (2 * len(starts) - 2)
+        group = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    return order[np.lexsort((order, group))], starts
+
+
+@inner_kernel
 def cell_along(grid: Grid, x: float, y: float, dx: float, dy: float, t: float) -> tuple[int, float]:
     """Return the cell that the line (x, y) + t (dx, dy) is in just after t, and the t at which it leaves.
 
@@ -115,7 +151,7 @@ def cell_along(grid: Grid, x: float, y: float, dx: float, dy: float, t: float) -
     return -1, np.inf if gone_across or gone_along else leaves
 
 
-@kernel
+@inner_kernel
 def is_clear(scene: Scene, start: Any, end: Any) -> bool:
     """Return whether nothing stands between two records with fields x, y and z."""
     dx, dy, dz = end.x - start.x, end.y - start.y, end.z - start.z
@@ -152,7 +188,7 @@ def is_clear(scene: Scene, start: Any, end: Any) -> bool:
     return True
 
 
-@kernel
+@inner_kernel
 def is_on_face(scene: Scene, point: Any) -> bool:
     """Return whether a record with fields x, y and z lies on a roof or an underside."""
     index = cell_along(scene.grid, point.x, point.y, 1.0, 0.0, 0.0)[0]
@@ -164,7 +200,7 @@ def is_on_face(scene: Scene, point: Any) -> bool:
     return False
 
 
-@kernel
+@inner_kernel
 def _covers(face: Any, x: float, y: float) -> bool:
     """Return whether the triangle lies over or under a point on the ground."""
     ax, ay, bx, by, cx, cy = face.ax - x, face.ay - y, face.bx - x, face.by - y, face.cx - x, face.cy - y

@@ -10,7 +10,6 @@ import numpy as np
 import shapely
 
 from beamsmith.antenna.array import SINGLE_ANTENNA, AntennaArray
-from beamsmith.antenna.geometry import angles_rad
 from beamsmith.channel.channel_set import ChannelSet, SiteMap
 from beamsmith.channel.maps.city import Building, CityMap
 from beamsmith.channel.maps.district import generate_district
@@ -19,7 +18,6 @@ from beamsmith.channel.raytrace.mast import Mast, check_mast
 from beamsmith.channel.raytrace.scene import Scene, build_scene
 from beamsmith.channel.raytrace.tracer import Propagation, Tracer, line_of_sight
 from beamsmith.channel.raytrace.users import MAX_RADIUS_M, NEAREST_M, Placement, UserKind, Users, draw_users
-from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
 
 # A flat array cannot tell front from back, so with isotropic elements a ray that leaves behind the mast would pass
@@ -79,13 +77,8 @@ def trace_site(
     outlook = partial(_most_open_bearing, city, scene, mast, users if isinstance(users, Placement) else Placement())
     if mast.bearing_deg is None:
         mast = replace(mast, bearing_deg=outlook() if isinstance(users, Placement) else _mean_bearing(mast, users))
-    rotation = mast.orientation.rotation
-
-    def element_gain(directions: Floats) -> Floats:
-        return array.element.gain(*angles_rad(directions @ rotation))
-
     highest_m = users.height_m if isinstance(users, Placement) else float(users.positions_m[:, 2].max(initial=0))
-    tracer = Tracer(scene, mast.position_m, highest_m, propagation, element_gain)
+    tracer = Tracer(scene, mast.position_m, highest_m, propagation, array.element, mast.orientation)
     if isinstance(users, Placement):
         found = _trace_drawn(tracer, draw_users(city, scene, mast, users, rng), users)
         if found is None:

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from beamsmith.antenna.geometry import angles_rad
+from beamsmith.antenna.elements import ISOTROPIC, ElementPattern
+from beamsmith.antenna.geometry import Orientation, angles_rad
 from beamsmith.channel.paths import Paths
-from beamsmith.channel.raytrace.diffraction import diffracted_routes, find_lit_edges
+from beamsmith.channel.raytrace.diffraction import BEND, bent_routes, find_bends
 from beamsmith.channel.raytrace.fields import Medium, route_fields
+from beamsmith.channel.raytrace.lit_edges import LitEdges, find_lit_edges
 from beamsmith.channel.raytrace.materials import permittivity
 from beamsmith.channel.raytrace.routes import STOP, reflected_routes, reflection_searches
 from beamsmith.channel.raytrace.scene import Scene, neighbourhoods
 from beamsmith.channel.raytrace.surfaces import Records
 from beamsmith.channel.raytrace.utd import transition_table
-from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Bools, Floats, Ints, from_db, starts_of
+from beamsmith.channel.response import EAST
+from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Bools, Complexes, Floats, Ints, from_db, starts_of, take_runs
 from beamsmith.core.compiled import map_threads
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.progress import progress
@@ -23,9 +26,9 @@ from beamsmith.core.progress import progress
 MAX_DEPTH = 6
 MAX_DISTANCE_M = 20_000.0
 MAX_RAYS = 25_000_000
-_USERS_PER_GROUP = 128
+_USERS_PER_GROUP = 256
 _USERS_PER_SAMPLE = 500
-_ROUTES_PER_USER = 2048  # room that is never written costs no memory
+_ROOM_PER_USER = 4000  # for routes or bends: room that is never written costs no memory
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,31 @@ class Propagation:
             permittivity(name, self.frequency_hz)
 
 
+@dataclass(frozen=True, eq=False)
+class Rays:
+    """`paths`, and for each of its rays the number of `walls` that reflect it and whether it `bends` at an edge."""
+
+    paths: Paths
+    walls: Ints
+    bends: Bools
+
+
+class _Solved(NamedTuple):
+    """Rays in no order, as `route_fields` gives them. `power` includes the mast's element."""
+
+    user: Ints
+    power: Floats
+    gain: Complexes
+    length_m: Floats
+    directions: Floats
+    kinds: Ints
+
+
 class Tracer:
     """One mast in one scene, ready to trace any users who are no higher than `highest_user_m`.
 
-    `element_gain` maps directions of departure (rays, 3) to the mast's power gain. It does not enter the rays' gains,
-    but it decides which of them are too weak to keep.
+    The mast's `element`, turned to `orientation`, does not enter the rays' gains, but it decides which of them are too
+    weak to keep. Leave it out to trace a mast once for all its sectors.
     """
 
     def __init__(
@@ -65,84 +88,131 @@ class Tracer:
         mast_m: Floats,
         highest_user_m: float,
         propagation: Propagation,
-        element_gain: Callable[[Floats], Floats] | None = None,
+        element: ElementPattern = ISOTROPIC,
+        orientation: Orientation = EAST,
     ) -> None:
-        self._scene, self._propagation, self._element_gain = scene, propagation, element_gain
+        self._scene, self._propagation, self._element = scene, propagation, element
         self._mast_m, self._highest_user_m = np.array(mast_m, dtype=float), float(highest_user_m)
+        self._rotation = orientation.rotation
         depth, frequency_hz = propagation.depth, propagation.frequency_hz
-        searches = reflection_searches(scene, self._mast_m, self._highest_user_m, depth)
-        self._searches = [partial(reflected_routes, scene, beams, bounces) for beams, bounces in searches]
-        transition = np.zeros(0, complex)
-        if propagation.diffraction and depth:
-            self._searches.append(partial(diffracted_routes, scene, find_lit_edges(scene, self._mast_m, depth)))
-            transition = transition_table()
+        self._searches = reflection_searches(scene, self._mast_m, self._highest_user_m, depth)
+        diffracts = propagation.diffraction and depth and len(scene.edges)
+        self._lit = find_lit_edges(scene, self._mast_m, self._highest_user_m, depth) if diffracts else None
         self._medium = Medium(
             2 * np.pi * frequency_hz / SPEED_OF_LIGHT_M_S,
             permittivity(propagation.material, frequency_hz),
             permittivity(propagation.ground_material, frequency_hz),
-            transition,
+            transition_table() if diffracts else np.zeros(0, complex),
         )
+        self._least_power = float(from_db(-propagation.max_path_loss_db))
+        self._least_share = float(from_db(-propagation.dynamic_range_db))
 
     def paths(self, positions_m: Floats, velocities_m_s: Floats | None = None) -> Paths:
+        """Return the paths of `rays`, and show the progress."""
+        with progress("Tracing", len(positions_m)) as advance:
+            return self.rays(positions_m, velocities_m_s, advance).paths
+
+    def rays(
+        self, positions_m: Floats, velocities_m_s: Floats | None = None, advance: Callable[[int], None] | None = None
+    ) -> Rays:
         """Return the rays to each of `positions_m` (users, 3), in order of delay. They do not depend on other users.
 
         A user who moves at v shifts a ray by v·u / λ, where u points back along the ray.
+        `advance` is told how many more users are done.
         """
         positions_m = _checked(self._mast_m, positions_m)
         check_range("the users' height in metres", positions_m[:, 2].max(), 0, self._highest_user_m)
         velocities = np.broadcast_to(0.0 if velocities_m_s is None else velocities_m_s, positions_m.shape)
         total_rays = 0
 
-        def trace_group(group: Ints) -> Paths:
+        def trace_group(group: Ints) -> Rays:
             nonlocal total_rays
-            paths = self._strong_paths(self._routes(positions_m[group]), velocities[group])
-            total_rays += len(paths.delay_s)
+            rays = self._strong_rays(positions_m[group], velocities[group])
+            total_rays += len(rays.walls)
             _check_rays(total_rays)
-            advance(len(group))
-            return paths
+            if advance:
+                advance(len(group))
+            return rays
 
-        # A sample refuses at once what is clearly too much. It also compiles before the time left is estimated.
-        sample = np.arange(0, len(positions_m), max(_USERS_PER_SAMPLE, len(positions_m) // _USERS_PER_GROUP))
-        counts = np.diff(self._strong_paths(self._routes(positions_m[sample]), velocities[sample]).starts)
-        _check_rays(len(positions_m) * (counts.mean() - 4 * counts.std() / np.sqrt(len(counts))))
-        groups = neighbourhoods(positions_m[:, :2], _USERS_PER_GROUP)
-        with progress("Tracing", len(positions_m)) as advance:
-            paths = Paths.concatenate(map_threads(trace_group, groups))
-        return paths.subset(np.argsort(np.concatenate(groups)))
+        if len(positions_m) > _USERS_PER_SAMPLE:  # a sample refuses at once what is clearly too much
+            sample = np.arange(0, len(positions_m), max(_USERS_PER_SAMPLE, len(positions_m) // _USERS_PER_GROUP))
+            counts = np.diff(self._strong_rays(positions_m[sample], velocities[sample]).paths.starts)
+            _check_rays(len(positions_m) * (counts.mean() - 4 * counts.std() / np.sqrt(len(counts))))
+        order, starts = neighbourhoods(positions_m[:, :2], _USERS_PER_GROUP)
+        groups = map_threads(trace_group, np.split(order, starts[1:-1]))
+        paths, place = Paths.concatenate([group.paths for group in groups]), np.argsort(order)
+        rows = take_runs(paths.starts, place)[1]
+        walls, bends = (np.concatenate([getattr(group, name) for group in groups])[rows] for name in ("walls", "bends"))
+        del groups
+        return Rays(paths.subset(place), walls, bends)
 
-    def _routes(self, positions_m: Floats) -> Records:
+    def _strong_rays(self, positions_m: Floats, velocities_m_s: Floats) -> Rays:
+        """Solve the reflected rays, then the bends that could be a user's strongest ray, then those in its range."""
+        strongest = np.zeros(len(positions_m))
+        parts = [self._solved(self._reflected(positions_m), strongest)]
+        if lit := self._lit:
+            bar = np.maximum(strongest, self._least_power)
+            bends = self._bends(lit, positions_m, bar * self._least_share / self._element.peak_gain)
+            user, bound = bends["user"], bends["bound"] * self._element.peak_gain
+            rivals = bound >= bar[user]
+            parts.append(self._solved(self._bent(lit, positions_m, bends[rivals]), strongest))
+            others = ~rivals & (bound >= self._weakest(strongest)[user])
+            parts.append(self._solved(self._bent(lit, positions_m, bends[others]), strongest))
+        rays = _Solved(*map(np.concatenate, zip(*parts, strict=True)))
+        kept = np.flatnonzero((rays.power > 0) & (rays.power >= self._weakest(strongest)[rays.user]))
+        kept = kept[np.lexsort((rays.length_m[kept], rays.user[kept]))]
+        user, _, gain, length_m, directions, kinds = (values.take(kept, axis=0) for values in rays)
+        arrival = -directions[:, 1]
+        paths = Paths(
+            starts_of(np.bincount(user, minlength=len(positions_m))),
+            gain,
+            length_m / SPEED_OF_LIGHT_M_S,
+            np.vecdot(velocities_m_s[user], arrival) * self._medium.wavenumber / (2 * np.pi),
+            *angles_rad(directions[:, 0]),
+            *angles_rad(arrival),
+        )
+        return Rays(paths, kinds[:, 0], kinds[:, 1] > 0)
+
+    def _weakest(self, strongest: Floats) -> Floats:
+        """Return the power of the weakest ray that each user keeps."""
+        return np.where(strongest >= self._least_power, strongest * self._least_share, np.inf)
+
+    def _reflected(self, positions_m: Floats) -> Records:
         """Run the searches, and again if they found more routes than there was room for. The last row is scratch."""
-        depth, count = self._propagation.depth, _ROUTES_PER_USER * len(positions_m)
+        depth, count, mast_z = self._propagation.depth, _ROOM_PER_USER * len(positions_m), float(self._mast_m[2])
         while True:
             routes, count = np.empty((count + 1, depth + 2), STOP), 0
-            for search in self._searches:
-                count = search(float(self._mast_m[2]), positions_m, depth, routes, count)
+            for beams, bounces in self._searches:
+                count = reflected_routes(self._scene, beams, bounces, mast_z, positions_m, depth, routes, count)
             if count < len(routes):
                 return routes[:count]
 
-    def _strong_paths(self, routes: Records, velocities_m_s: Floats) -> Paths:
+    def _bends(self, lit: LitEdges, positions_m: Floats, floors: Floats) -> Records:
+        """Find the bends, and again with more room if some user had too many."""
+        depth, room = self._propagation.depth, _ROOM_PER_USER
+        while True:
+            bends = np.empty(room * len(positions_m), BEND)
+            count = find_bends(self._scene, lit, positions_m, floors, depth, self._medium, room, bends)
+            if count >= 0:
+                return bends[:count]
+            room = -4 * count
+
+    def _bent(self, lit: LitEdges, positions_m: Floats, bends: Records) -> Records:
+        routes = np.empty((len(bends), self._propagation.depth + 2), STOP)
+        return routes[: bent_routes(self._scene, lit, positions_m, bends, routes)]
+
+    def _solved(self, routes: Records, strongest: Floats) -> _Solved:
+        """Return the routes' rays, and raise each user's `strongest` to the power of any that beats it."""
         gain, length_m = np.empty((len(routes), 2, 2), np.complex64), np.empty(len(routes))
-        directions = np.empty((len(routes), 2, 3))
-        route_fields(routes, self._scene.edges, self._medium, gain, length_m, directions)
+        directions, kinds = np.empty((len(routes), 2, 3)), np.zeros((len(routes), 2), np.int8)
+        route_fields(routes, self._scene.edges, self._medium, gain, length_m, directions, kinds)
         user = routes["kind"][:, 0].astype(np.int64)
-        power = np.square(gain.view(np.float32).reshape(-1, 8), dtype=float) @ np.full(8, 0.5)
-        if self._element_gain is not None:
-            power *= self._element_gain(directions[:, 0])
-        strongest = np.zeros(len(velocities_m_s))
+        parts = gain.view(np.float32).reshape(-1, 8).astype(float)
+        power = np.einsum("ri,ri->r", parts, parts) / 2
+        if self._element != ISOTROPIC:
+            power *= self._element.gain(*angles_rad(directions[:, 0] @ self._rotation))
         np.maximum.at(strongest, user, power)
-        served = strongest >= from_db(-self._propagation.max_path_loss_db)
-        weakest = np.where(served, strongest * from_db(-self._propagation.dynamic_range_db), np.inf)
-        kept = np.flatnonzero((power > 0) & (power >= weakest[user]))
-        kept = kept[np.lexsort((length_m[kept], user[kept]))]
-        arrival = -directions[kept, 1]
-        return Paths(
-            starts_of(np.bincount(user[kept], minlength=len(strongest))),
-            gain[kept],
-            length_m[kept] / SPEED_OF_LIGHT_M_S,
-            np.vecdot(velocities_m_s[user[kept]], arrival) * self._medium.wavenumber / (2 * np.pi),
-            *angles_rad(directions[kept, 0]),
-            *angles_rad(arrival),
-        )
+        return _Solved(user, power, gain, length_m, directions, kinds)
 
 
 def line_of_sight(scene: Scene, mast_m: Floats, positions_m: Floats) -> Bools:

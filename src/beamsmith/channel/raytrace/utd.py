@@ -8,7 +8,6 @@ import numpy as np
 from beamsmith.channel.raytrace.inner import inner_kernel
 from beamsmith.channel.raytrace.polarisation import Jones, Vector, across, cross, dot, reflected, turned
 from beamsmith.core.arrays import Complexes
-from beamsmith.core.compiled import kernel
 
 _TABLE_STEPS = 1024
 
@@ -39,13 +38,13 @@ def _term(angle: float, wedge: float, scale: float, table: Complexes) -> complex
     return complex(value * (s / (1 + s) / np.tan(past / (2 * wedge))))
 
 
-@kernel
+@inner_kernel
 def _mirrored(k: Vector, normal: Vector) -> Vector:
     twice = 2 * dot(k, normal)
     return k[0] - twice * normal[0], k[1] - twice * normal[1], k[2] - twice * normal[2]
 
 
-@kernel
+@inner_kernel
 def _face_reflection(k: Vector, normal: Vector, axis: Vector, permittivity: complex) -> Jones:
     """Return the reflection of a ray k in one face, with s along axis × ray both before and after."""
     s, after = across(normal, k), _mirrored(k, normal)
