@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint benchmarks
+.PHONY: demo test test-slow test-lowest lint benchmarks
 
 demo: .venv/installed
 	$(BIN)/beamsmith demo
@@ -11,6 +11,12 @@ test: .venv/installed-dev
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -m slow
+
+# Old releases call what their own dependencies have since deprecated, so warnings are no errors here.
+test-lowest: .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable ".[dev,neural,cluster]"
+	build/lowest/bin/pytest -n auto --dist loadfile -o filterwarnings=
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
