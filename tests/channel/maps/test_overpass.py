@@ -51,6 +51,14 @@ def server(monkeypatch, tmp_path):
         mock.shutdown()
 
 
+def test_a_map_is_downloaded_with_no_writable_home(server, tmp_path, monkeypatch):
+    (tmp_path / "home").touch()
+    monkeypatch.setattr(overpass, "user_cache_path", lambda name: tmp_path / "home" / name)
+    assert len(read_map(download_map(SITE, 500, server.url), SITE).buildings) == 1
+    with pytest.raises(BeamsmithError, match="cannot be written"):
+        download_map(SITE, 500, server.url, tmp_path / "home")
+
+
 def test_the_area_is_asked_for_once_and_cached(server):
     path = server.fetch()
     assert server.fetch() == path
@@ -76,7 +84,7 @@ def test_a_busy_server_is_given_time(server):
         ([(429, "", {"Retry-After": "3600"})], "HTTP 429"),
         ([(400, "parse error", {})], r"refused the query \(HTTP 400\)"),
         ([(302, "", {"Location": "/elsewhere"})], "HTTP 302"),
-        ([(200, TIMED_OUT, {})], "gave up .*timed out.*lower --radius"),
+        ([(200, TIMED_OUT, {})], "gave up .*timed out.*lower `radius_m=`"),
         ([(200, MAP[:-30], {})], "cut short"),
         ([(200, "<html/>", {})], "is not a map"),
         ([(200, '<osm version="0.6"/>', {})], "no buildings within 500 m .* latitude,longitude"),
@@ -105,7 +113,7 @@ def test_endpoints_that_are_not_plain_web_addresses_are_refused(server, tmp_path
 
 
 def test_too_wide_an_area_is_not_asked_for(server, tmp_path):
-    with pytest.raises(BeamsmithError, match="not 2,501 m; lower --radius, or give a map file"):
+    with pytest.raises(BeamsmithError, match="not 2,501 m; lower `radius_m=`, or give a map file"):
         download_map(SITE, 2501, server.url, tmp_path)
     assert not server.requests
 

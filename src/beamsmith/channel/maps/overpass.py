@@ -4,9 +4,12 @@ The public servers' rules (dev.overpass-api.de/overpass-doc/en/preface/commons.h
 with its run time and memory declared; a pause after 429 (no free slot) or 504 (no free resources); no repeats.
 """
 
+import atexit
 import hashlib
 import logging
 import os
+import shutil
+import tempfile
 from http.client import HTTPException
 from importlib.metadata import version
 from pathlib import Path
@@ -35,7 +38,7 @@ _RUN_TIME_S = 60
 _QUEUE_TIME_S = 15
 _MEMORY_BYTES = 1 << 28
 _BUSY = {429: "has no free slot for this address", 504: "is too busy"}
-_WAY_OUT = "try again later, name another server with --overpass-url, or give a map file"
+_WAY_OUT = "try again later, name another server with `overpass_url=`, or give a map file"
 _log = logging.getLogger("beamsmith")
 
 
@@ -54,7 +57,7 @@ def download_map(
     if not 1 <= half_width_m <= MAX_HALF_WIDTH_M:
         raise InputError(
             f"a downloaded map reaches from 1 to {MAX_HALF_WIDTH_M:,} m around the site, not {half_width_m:,.0f} m; "
-            "lower --radius, or give a map file"
+            "lower `radius_m=`, or give a map file"
         )
     endpoint = os.environ.get(ENDPOINT_VARIABLE, PUBLIC_ENDPOINT) if endpoint is None else endpoint
     host = _host_of(endpoint)
@@ -63,10 +66,17 @@ def download_map(
     key = hashlib.sha256(f"{endpoint}\n{query}".encode()).hexdigest()[:16]
     folder = Path(cache_folder or user_cache_path("beamsmith") / "maps")
     path = folder / f"{site_deg[0]:.5f}_{site_deg[1]:.5f}_{key}.osm"
-    if path.is_file() and not refresh:
-        _log.info("Using the map saved on %s: %s", strftime("%Y-%m-%d", gmtime(path.stat().st_mtime)), path)
-        return path
-    check_writable(path)
+    try:
+        if path.is_file() and not refresh:
+            _log.info("Using the map saved on %s: %s", strftime("%Y-%m-%d", gmtime(path.stat().st_mtime)), path)
+            return path
+        check_writable(path)
+    except (OSError, InputError):
+        if cache_folder:
+            raise
+        _log.warning("The map cannot be kept in %s; give `cache=` to download it only once", folder)
+        path = Path(tempfile.mkdtemp(), path.name)
+        atexit.register(shutil.rmtree, path.parent, ignore_errors=True)
     _log.info("Downloading the map from %s (%s)", host, OSM_CREDIT)
     document = _complete_document(_post(endpoint, host, query), host)
     if document.find("*/tag[@k='building']") is None:
@@ -145,7 +155,7 @@ def _post(endpoint: str, host: str, query: str) -> bytes:
 def _complete_document(body: bytes, host: str) -> ElementTree.Element:
     """A query that runs out of time or memory still answers 200, with part of the data and a remark."""
     if len(body) > MAX_DOWNLOAD_BYTES:
-        raise BeamsmithError(f"the map from {host} is over {MAX_DOWNLOAD_BYTES:,} bytes; lower --radius")
+        raise BeamsmithError(f"the map from {host} is over {MAX_DOWNLOAD_BYTES:,} bytes; lower `radius_m=`")
     try:
         document = ElementTree.fromstring(body)
     except ElementTree.ParseError as error:
@@ -154,5 +164,5 @@ def _complete_document(body: bytes, host: str) -> ElementTree.Element:
         raise BeamsmithError(f"the answer from {host} is not a map; the address usually ends in /api/interpreter")
     for remark in document.iter("remark"):
         if "error" in (text := " ".join((remark.text or "").split())):
-            raise BeamsmithError(f"the Overpass server {host} gave up ({text[:200]!r}); lower --radius, {_WAY_OUT}")
+            raise BeamsmithError(f"the Overpass server {host} gave up ({text[:200]!r}); lower `radius_m=`, {_WAY_OUT}")
     return document
