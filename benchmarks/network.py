@@ -13,8 +13,8 @@ from beamsmith.network.scenario.layout import hexagonal_centres_m
 from beamsmith.network.scenario.loading import load_scenario
 from beamsmith.network.snapshot.drop import Drop
 from beamsmith.network.snapshot.policies.protocol import Policy
-from beamsmith.network.snapshot.policies.registry import resolve_policies
 from beamsmith.network.snapshot.policies.rules import FirstFeasible
+from beamsmith.network.snapshot.registry import resolve_policies
 from beamsmith.network.snapshot.runs import run_drops
 from beamsmith.network.snapshot.simulation import simulate
 

@@ -41,7 +41,7 @@ def test_every_command_and_public_name_is_listed():
 
 def test_the_architecture_page_has_the_checked_layers_and_real_modules():
     page = prose(ROOT / "docs" / "architecture.md")
-    (contract,) = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["importlinter"][
+    contract, *_ = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["importlinter"][
         "contracts"
     ]
     assert re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE) == contract["layers"]

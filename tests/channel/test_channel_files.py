@@ -136,6 +136,6 @@ def test_newer_versions_and_several_matrices_are_named(tmp_path):
     with pytest.raises(InputError, match="version 99"):
         read_channels(tmp_path / "new.npz")
     np.savez(tmp_path / "two.npz", up=with_value(1), down=with_value(7))
-    with pytest.raises(InputError, match=r"--variable: up \(5, 4\), down"):
+    with pytest.raises(InputError, match=r"`variable=`: up \(5, 4\), down"):
         read_channels(tmp_path / "two.npz", "1x4")
     assert read_channels(tmp_path / "two.npz", "1x4", ChannelOptions(variable="down")).source.real.max() == 7

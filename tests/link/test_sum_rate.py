@@ -16,9 +16,9 @@ from beamsmith.link.group_rate import Heard, mean_sum_rate
 from beamsmith.link.precoding import Precoding, zero_forcing
 from beamsmith.link.scheduling import draw_groups
 from beamsmith.link.sum_rate import refine_for_sum_rate
+from beamsmith.radio.link_quality import link_quality
 from beamsmith.report.link_sections import link_sections
 from beamsmith.report.page import Page
-from beamsmith.workflows.link_quality import link_quality
 
 ARRAY = AntennaArray.parse("1x16")
 

@@ -121,7 +121,7 @@ def test_installed_codebooks_as_tables(text, options, tmp_path):
     ("text", "options", "message"),
     [
         ("0,1,2\n3,0,1\n", {}, r"does not say what its numbers \(0 to 3\) are"),
-        ("0,1,2\n3,0,1\n1,1,1\n", {"beam_bits": 2}, "--beam-axes"),
+        ("0,1,2\n3,0,1\n1,1,1\n", {"beam_bits": 2}, "`beam_axes="),
         ("0,1,2\n4,0,1\n", {"beam_bits": 2}, "beam 1, element 0: phase index 4"),
         ("0,1\n3,0\n", {"beam_bits": 2}, "the array has 3 elements"),
         ("beam,element,phase_deg\n0,0,0\n0,1,0\n0,2,0\n1,0,0\n", {}, "one row for each of 2 beams × 3 elements"),

@@ -78,9 +78,9 @@ def test_sizes():
 
 
 def test_mismatched_inputs_are_refused(site):
-    with pytest.raises(InputError, match="needs --probes"):
+    with pytest.raises(InputError, match="needs `probes=`"):
         two_level(NARROW, "reports.csv")
-    with pytest.raises(InputError, match="--bits"):
+    with pytest.raises(InputError, match="`bits=`"):
         two_level(steering_codebook(ARRAY, 64, None), site)
     with pytest.raises(InputError, match="array of 1x16"):
         two_level(steering_codebook(AntennaArray.parse("1x16"), 64, 3), site)

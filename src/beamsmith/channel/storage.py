@@ -84,7 +84,7 @@ def channels_from_arrays(
     except (TypeError, json.JSONDecodeError) as error:
         raise InputError(f"its settings or its map are damaged ({error})") from error
     if options.frequency_hz and channels.frequency_hz and abs(options.frequency_hz / channels.frequency_hz - 1) > 1e-6:
-        raise InputError(f"holds channels at {channels.frequency_hz:g} Hz, which --frequency cannot change")
+        raise InputError(f"holds channels at {channels.frequency_hz:g} Hz, which `frequency_hz=` cannot change")
     options = replace(options, frequency_hz=channels.frequency_hz or options.frequency_hz)
     array = require_array(options, array or channels.array)
     if channels.errors and channels.errors.factors.shape != (array.elements,):

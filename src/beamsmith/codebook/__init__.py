@@ -1,6 +1,6 @@
 """Codebooks, their quality, and the search that fits them to known channels.
 
-`fitting` takes an objective and a coverage floor, and runs `selection`, `relaxation` and `ascent` in turn. `steering`
-makes the classical codebooks. `metrics`, `evaluation` and `verdict` judge beams. `storage`, `imports` and `exports`
-move them through files, in a `device`'s own element order and sign.
+`optimise` shapes beams to users under a `coverage` floor, and `selection` picks them from a given set. `steering` and
+`widened` make the classical codebooks, of which `rivals` finds the strongest. `evaluate` judges beams, and `formats`
+moves them through files, in a `device`'s own element order and sign.
 """

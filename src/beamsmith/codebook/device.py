@@ -70,9 +70,9 @@ def parse_element_order(text: str, array: AntennaArray) -> tuple[int, ...]:
         return _listed_order(text, array)
     names = set(text.lower().replace(" ", "").split(","))
     if not names <= set(ORDERS) or {"row-major", "column-major"} <= names:
-        raise InputError(f"--element-order takes {', '.join(ORDERS)}, a list of numbers or a file; not {text!r}")
+        raise InputError(f"`element_order=` takes {', '.join(ORDERS)}, a list of numbers or a file; not {text!r}")
     if array.grid_shape is None and not names <= {"row-major", "reversed"}:
-        raise InputError(f"--element-order {text} needs an array in rows and columns; list the numbers instead")
+        raise InputError(f"`element_order='{text}'` needs an array in rows and columns; list the numbers instead")
     grid = np.arange(array.elements).reshape(array.grid_shape or (1, -1))
     grid = grid[:: -1 if "flip-rows" in names else 1, :: -1 if "flip-columns" in names else 1]
     grid = grid.T if "column-major" in names else grid

@@ -1,6 +1,7 @@
 """What every other package needs, and nothing about radio.
 
-`errors` holds the failures that users see. `files`, `tables`, `columns` and `matrices` read and write, atomically and
-with messages that name the file. `compiled`, `blas` and `executors` spread work over threads, processes and clusters,
-`checkpoints` lets it resume, and `progress` shows it. `intervals` gives every confidence interval.
+`errors` holds the failures that users see, and `files` reads and writes, atomically and with messages that name the
+file. `compiled`, `blas` and `executors` spread work over threads, processes and clusters, and `progress` shows it.
+`checkpoints` lets it resume, under `locks` that keep other runs out, and `code_digest` notices when a user's own code
+has changed. `intervals` gives every confidence interval.
 """

@@ -8,9 +8,8 @@ and is then left as it is, and either is locked against other processes while it
 import hashlib
 import json
 import logging
-import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -129,33 +128,40 @@ def claim_folder(folder: PathLike) -> Claim:
 
 
 @contextmanager
+def held(folder: PathLike) -> Iterator[None]:
+    """Keep other processes' runs out of a folder during a block."""
+    claimed = claim_folder(folder)
+    try:
+        yield
+    finally:
+        del claimed  # a traceback would keep it
+
+
+@contextmanager
 def parts_folder(output: PathLike | None, autosave: bool, arguments: object) -> Iterator[Path | None]:
     """Yield the folder for a run's `Checkpoint`, and keep other runs out until the results are written too.
 
     With no `output`, an `autosave` folder is named after the `arguments`, and is removed on success.
     """
-    if output is None and not (autosave and os.access(Path(), os.W_OK)):
-        yield None
+    if output is not None:
+        with held(output):
+            yield Path(output, "parts")
         return
-    folder = Path(f".beamsmith-unfinished-{fingerprint(arguments)}") if output is None else Path(output, "parts")
-    try:
-        held = claim_folder(output or folder)
-    except InputError:
-        if output is not None:
+    folder = Path(f".beamsmith-unfinished-{fingerprint(arguments)}")
+    with ExitStack() as stack:
+        try:
+            if autosave:
+                stack.enter_context(held(folder))
+        except InputError:  # the working folder is read-only, or the same command is running in it already
+            autosave = False
+        try:
+            yield folder if autosave else None
+        except BaseException:
+            if autosave and (folder / _MANIFEST).exists():
+                _log.warning("The finished parts are kept in %s; run the same command again to resume", folder)
             raise
-        yield None  # the same command is running here already, and saves the same parts
-        return
-    try:
-        yield folder
-    except BaseException:
-        if output is None and (folder / _MANIFEST).exists():
-            _log.warning("The finished parts are kept in %s; run the same command again to resume", folder)
-        raise
-    else:
-        if output is None:
+        if autosave:
             _discard(folder)
-    finally:
-        del held
 
 
 def _discard(folder: Path) -> None:

@@ -88,7 +88,7 @@ def choose_array(
     variable: str | None,
     usual: Sequence[str],
     others: Sequence[str] = (),
-    option: str = "--variable",
+    option: str = "`variable=`",
 ) -> str:
     """Return `variable`, else a `usual` name, else the name of the only matrix apart from `others`."""
     matrices = [name for name, values in arrays.items() if _is_numeric(values) and values.size > 1]
@@ -115,10 +115,10 @@ def arrange_axes(values: NDArray[Any], axes: str, order: Sequence[str], sizes: M
     groups = [group.split("+") for group in axes.lower().replace(" ", "").replace("-", "_").split(",")]
     names = [name for group in groups for name in group if name != "_"]
     if len(set(names)) < len(names) or not set(names) <= set(order):
-        raise InputError(f"--axes {axes!r} must name each axis once, from: {', '.join(order)}")
+        raise InputError(f"`axes={axes!r}` must name each axis once, from: {', '.join(order)}")
     shape = values.shape if len(groups) == values.ndim else values.squeeze().shape
     if len(groups) != len(shape):
-        raise InputError(f"--axes names {len(groups)} axes, but the matrix has shape {values.shape}")
+        raise InputError(f"`axes=` names {len(groups)} axes, but the matrix has shape {values.shape}")
     lengths: dict[str, int] = {}
     for group, length in zip(groups, shape, strict=True):
         known = math.prod(sizes.get(name, 1) for name in group)

@@ -1,6 +1,6 @@
 """Learners, which turn what a `Radio` reports into a codebook.
 
-The default is `probing`: design `probes`, run `estimation` of every user from their powers, with `calibration` where
-the array needs it, and then `shaping` of the beams. `adaptation` watches a deployed codebook. `marl` is the codebook
-paper's method, and `drl`, `aco`, `cnn_mimo`, `direction_matching` and `local_search` are its rivals.
+The default is `probing`, with `calibration` where the array needs it. `adaptation` watches a deployed codebook.
+`marl` is the codebook paper's method, built on `wolpertinger`, and `rivals` holds the others. `registry` finds any of
+them by name, and `runs` gives the long ones a budget and a checkpoint.
 """

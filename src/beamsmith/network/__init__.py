@@ -1,6 +1,6 @@
-"""The multicell simulator.
+"""A network of many cells.
 
-A `scenario` gives a `layout` and `traffic`, from which a `drop` draws users and channels. `simulation` offers them one
-by one to a policy's scheduler, which `power_control` holds to the limits. `runs` spreads drops over workers, and
-`kpis`, `power` and `energy` price the result. `policies` decide, and `training` makes those that learn.
+A `scenario` says what it is, and `links` gives the gains of its beams, from any `LinkSource`. `coverage` maps them.
+Two engines run policies on them: `day` follows traffic through time, and `snapshot` is the multicell paper's admission
+of users in drops. `power` turns what the radios do into watts.
 """

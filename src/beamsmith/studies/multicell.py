@@ -10,8 +10,8 @@ from beamsmith.network.scenario.loading import Scenario, load_scenario
 from beamsmith.network.snapshot.drop import Drop
 from beamsmith.network.snapshot.kpis import LABELS, Results, paired_ratio, plus_minus
 from beamsmith.network.snapshot.policies.protocol import Controller
-from beamsmith.network.snapshot.policies.registry import resolve_policies
 from beamsmith.network.snapshot.policies.rules import FirstFeasible
+from beamsmith.network.snapshot.registry import resolve_policies
 from beamsmith.network.snapshot.runs import run_drops
 from beamsmith.network.snapshot.simulation import simulate
 from beamsmith.report.network_figures import catalogue_figure, distribution_figure, drop_figure

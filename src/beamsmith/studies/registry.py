@@ -1,4 +1,4 @@
-"""The studies that `beamsmith reproduce` knows. Nothing heavy is imported here, because `--help` lists them."""
+"""The studies that `beamsmith reproduce` knows. Nothing heavy is imported here, because the help lists them."""
 
 from dataclasses import dataclass
 

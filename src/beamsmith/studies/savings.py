@@ -12,7 +12,7 @@ from beamsmith.network.scenario.loading import load_scenario
 from beamsmith.network.snapshot.drop import Drop
 from beamsmith.network.snapshot.energy import Day, at_peak, day_intervals, saving, savings_table, stops_up_to
 from beamsmith.network.snapshot.kpis import Results, paired_ratio, plus_minus
-from beamsmith.network.snapshot.policies.registry import resolve_policies
+from beamsmith.network.snapshot.registry import resolve_policies
 from beamsmith.network.snapshot.simulation import simulate
 from beamsmith.report.energy_page import day_figure, parts_figure
 from beamsmith.report.network_figures import distribution_figure, drop_figure

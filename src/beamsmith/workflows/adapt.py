@@ -8,6 +8,7 @@ from typing import Any
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.core.blas import one_blas_thread
+from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable, reading
 from beamsmith.io.tables import WORKBOOK_SUFFIXES
@@ -72,18 +73,19 @@ def adapt(
     The same log given twice in a row counts once, so a call that was interrupted can simply be repeated.
     """
     check_writable(Path(folder, STATE), None if isinstance(reports, Reports) else reports)
-    watch = _opened(Path(folder), codebook, settings)
-    if reports is not None:
-        name = "the reports" if isinstance(reports, Reports) else str(reports)
-        fingerprint = _fingerprint(reports, log)
-        if fingerprint != watch.last_log:
-            levels = reports if isinstance(reports, Reports) else read_reports(reports, watch.sweep, log)
-            try:
-                _check_stage(watch, levels)
-                watch = replace(watch.after(levels), last_log=fingerprint)
-            except InputError as error:
-                raise InputError(f"{name}: {error}") from error
-    write_monitor(watch, folder)
+    with held(folder):
+        watch = _opened(Path(folder), codebook, settings)
+        if reports is not None:
+            name = "the reports" if isinstance(reports, Reports) else str(reports)
+            fingerprint = _fingerprint(reports, log)
+            if fingerprint != watch.last_log:
+                levels = reports if isinstance(reports, Reports) else read_reports(reports, watch.sweep, log)
+                try:
+                    _check_stage(watch, levels)
+                    watch = replace(watch.after(levels), last_log=fingerprint)
+                except InputError as error:
+                    raise InputError(f"{name}: {error}") from error
+        write_monitor(watch, folder)
     return Adaptation(Path(folder), watch, (watch.message,), watch.outcome == "deployed")
 
 
@@ -100,11 +102,11 @@ def adapt_on_radio(
 
     The state is stored after each sweep. If the result says `deployed`, load its `watch.deployed`.
     """
-    check_writable(Path(folder, STATE))
-    steps = [_opened(Path(folder), codebook, settings)]
-    for watch in keep_up(radio, steps[0], users):
-        write_monitor(watch, folder)
-        steps.append(watch)
+    with held(folder):
+        steps = [_opened(Path(folder), codebook, settings)]
+        for watch in keep_up(radio, steps[0], users):
+            write_monitor(watch, folder)
+            steps.append(watch)
     deployed = any(step.outcome == "deployed" for step in steps)
     return Adaptation(Path(folder), steps[-1], tuple(step.message for step in steps[1:]), deployed)
 

@@ -74,7 +74,7 @@ class _Fitter:
 
 
 def with_baselines(
-    result: Evaluation, site: ChannelSet, jury: HeldOutUsers, other_sizes: bool, seed: int
+    result: Evaluation, site: ChannelSet, unseen: HeldOutUsers, other_sizes: bool, seed: int
 ) -> Evaluation:
     """Add the baselines with as many beams as the codebook, and with `other_sizes` their loss against that number."""
     beams = len(result.codebook)
@@ -89,11 +89,11 @@ def with_baselines(
                 fitted = fitter.with_beams(count)
                 codebooks |= fitted if count == beams else {}
                 for key, codebook in fitted.items() if other_sizes else ():
-                    curves.setdefault(key, {})[count] = float(jury.loss_db(codebook).mean())
+                    curves.setdefault(key, {})[count] = float(unseen.loss_db(codebook).mean())
                 advance(1)
         if "full_channel" in codebooks:
             codebooks |= fitter.further(codebooks["full_channel"])
-    rivals = {key: jury.rival(codebook, result.quality, seed) for key, codebook in codebooks.items()}
+    rivals = {key: unseen.rival(codebook, result.quality, seed) for key, codebook in codebooks.items()}
     rivals |= result.rivals
     notes = result.notes
     if "full_channel" not in rivals:

@@ -106,7 +106,7 @@ def import_channels(
         channels, kind = _from_file(Path(source), layout, options)
     channels = _on_device(channels, device)
     if options.users is not None and options.users != channels.users:
-        check_range("--users", options.users, 1, channels.users)
+        check_range("`users=`", options.users, 1, channels.users)
         channels = checked(channels.subset(np.sort(rng.choice(channels.users, options.users, replace=False))))
     _warn_if_facing_away(channels)
     if output is not None:
@@ -173,7 +173,7 @@ def _from_model(
 
 def _with_array(rays: Rays, layout: ChannelOptions, options: SourceOptions) -> ChannelSet:
     if rays.frequency_hz and layout.frequency_hz and abs(layout.frequency_hz / rays.frequency_hz - 1) > 1e-6:
-        raise InputError(f"was traced at {rays.frequency_hz:g} Hz, which --frequency cannot change")
+        raise InputError(f"was traced at {rays.frequency_hz:g} Hz, which `frequency_hz=` cannot change")
     channels = ChannelSet(
         rays.paths,
         require_array(replace(layout, frequency_hz=rays.frequency_hz)),
@@ -226,7 +226,7 @@ def _warn_if_facing_away(channels: ChannelSet) -> None:
     if behind > 0.5:
         east, north, _ = shares @ leaving
         _log.warning(
-            "%.0f %% of the users' power leaves behind the array; --bearing %.0f would face it",
+            "%.0f %% of the users' power leaves behind the array; `bearing_deg=%.0f` would face it",
             100 * behind,
             np.degrees(np.arctan2(east, north)) % 360,
         )

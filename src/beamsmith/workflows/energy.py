@@ -26,7 +26,7 @@ from beamsmith.network.snapshot.energy import (
     savings_table,
     stops_up_to,
 )
-from beamsmith.network.snapshot.policies.registry import PolicyLike, resolve_policies
+from beamsmith.network.snapshot.registry import PolicyLike, resolve_policies
 from beamsmith.network.snapshot.runs import open_checkpoint, run_drops
 from beamsmith.workflows.network import prepare
 from beamsmith.workflows.printing import aligned

@@ -29,7 +29,7 @@ from beamsmith.core.files import PathLike, check_writable
 
 if TYPE_CHECKING:
     from beamsmith.link.cell import Hybrid
-    from beamsmith.report.link_results import LinkResults
+    from beamsmith.radio.link_results import LinkResults
 
 _LINKED_RIVALS = ("installed", "steering", "steering_all")
 
@@ -76,19 +76,19 @@ def evaluate(
     try:
         origin = Origin.of(judged)
         site = through_hardware(drawn, judged, notes)
-        jury = HeldOutUsers.of(site)
-        result = _judge(judged, origin, installed, site, jury, notes, seed)
+        unseen = HeldOutUsers.of(site)
+        result = _judge(judged, origin, installed, site, unseen, notes, seed)
     except InputError as error:
         raise InputError(f"{name} on {site_name}: {error}") from error
 
     if baselines or report is not None:
         from beamsmith.workflows.baselines import with_baselines
 
-        result = with_baselines(result, site, jury, report is not None, seed)
+        result = with_baselines(result, site, unseen, report is not None, seed)
     links = None
     if link or (link is None and report is not None):
         try:
-            links = _links(result, jury, hybrid, snr_db, seed)
+            links = _links(result, unseen, hybrid, snr_db, seed)
             result = replace(result, supplements={"link": links})
         except InputError as error:
             if link:
@@ -117,7 +117,7 @@ def _judge(
     origin: Origin,
     installed: Codebook | None,
     site: ChannelSet,
-    jury: HeldOutUsers,
+    unseen: HeldOutUsers,
     notes: list[str],
     seed: int,
 ) -> Evaluation:
@@ -129,15 +129,15 @@ def _judge(
         notes.append(f"It was meant to keep a coverage floor, but reaches it in only {percent(share)} of the sector.")
     others = {} if installed is None else {"installed": installed}
     others["steering"] = steering_codebook(site.array, len(codebook), codebook.bits, floor.sector)
-    quality = jury.quality(codebook, seed)
+    quality = unseen.quality(codebook, seed)
     held_out = held_out_users(site)
-    held_out_silent = int(held_out.sum()) - jury.users.users
+    held_out_silent = int(held_out.sum()) - unseen.users.users
     return Evaluation(
         codebook,
         origin,
         quality,
-        float(np.mean(to_db(jury.users.bound / jury.users.element_power) - quality.loss_db)),
-        {key: jury.rival(other, quality, seed) for key, other in others.items()},
+        float(np.mean(to_db(unseen.users.bound / unseen.users.element_power) - quality.loss_db)),
+        {key: unseen.rival(other, quality, seed) for key, other in others.items()},
         floor,
         users=site.users,
         held_out_users=int(held_out.sum()),
@@ -154,12 +154,14 @@ def _without_channel(site: ChannelSet) -> Bools:
     return np.asarray(~site.source.reshape(site.users, -1).any(axis=1))
 
 
-def _links(result: Evaluation, jury: HeldOutUsers, hybrid: "Hybrid | None", snr_db: float, seed: int) -> "LinkResults":
-    from beamsmith.workflows.link_quality import link_quality
+def _links(
+    result: Evaluation, unseen: HeldOutUsers, hybrid: "Hybrid | None", snr_db: float, seed: int
+) -> "LinkResults":
+    from beamsmith.radio.link_quality import link_quality
 
     rivals = {LABELS[key]: rival.codebook for key, rival in result.rivals.items() if key in _LINKED_RIVALS}
     rng = np.random.default_rng(seed)
-    return link_quality({THIS: result.codebook} | rivals, jury.channels, rng, hybrid=hybrid, snr_db=snr_db)
+    return link_quality({THIS: result.codebook} | rivals, unseen.channels, rng, hybrid=hybrid, snr_db=snr_db)
 
 
 def _draw(

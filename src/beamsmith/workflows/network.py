@@ -13,7 +13,7 @@ from beamsmith.core.files import PathLike, check_writable, to_json, write_text
 from beamsmith.io.tables import write_csv
 from beamsmith.network.scenario.loading import Scenario, load_scenario
 from beamsmith.network.snapshot.kpis import Results, compare, kpi_table
-from beamsmith.network.snapshot.policies.registry import PolicyLike, resolve_policies
+from beamsmith.network.snapshot.registry import PolicyLike, resolve_policies
 from beamsmith.network.snapshot.runs import MAX_DROPS, open_checkpoint, run_drops
 from beamsmith.workflows.printing import aligned
 

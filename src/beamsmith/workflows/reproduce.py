@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import InputError
-from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.files import PathLike
 from beamsmith.io.tables import write_csv
 from beamsmith.report import page
 from beamsmith.report.style import save_figure
@@ -48,7 +49,6 @@ def reproduce(study: str, folder: PathLike, *, quick: bool = False, **options: A
     """Run the study of this name with those of the command's `options` that apply to it. None means not given."""
     if study not in STUDIES:
         raise InputError(f"unknown study {study!r}; choose from {', '.join(STUDIES)}")
-    check_writable(Path(folder) / PAGE)
     module, _, name = STUDIES[study].function.partition(":")
     function = getattr(import_module(f"beamsmith.studies.{module}"), name)
     accepted = inspect.signature(function).parameters
@@ -62,7 +62,8 @@ def reproduce(study: str, folder: PathLike, *, quick: bool = False, **options: A
             raise InputError(f"`{key}=` does not apply to the study {study}")
     if "folder" in accepted:
         given["folder"] = Path(folder)
-    return write_findings(function(quick=quick, **given), folder)
+    with held(folder):
+        return write_findings(function(quick=quick, **given), folder)
 
 
 def write_findings(findings: Findings, folder: PathLike) -> Reproduction:

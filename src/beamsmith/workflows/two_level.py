@@ -130,7 +130,7 @@ def two_level(
     fine, swept = _narrow_and_probes(narrow, probes, layout, beam_file)
     wide, children = sweep_split(len(fine), wide, children)
     if (bits := fine.bits if bits is None else bits) is None:
-        raise InputError(f"{name}: has complex weights, so give the wide beams' phase bits with --bits")
+        raise InputError(f"{name}: has complex weights, so give the wide beams' phase bits with `bits=`")
     rng, receiver = np.random.default_rng(seed), Receiver(snr_db)
     if swept is None:
         estimate, jurors, blocks = _from_channels(source, replace(fine, bits=bits), name, layout, receiver, rng)
@@ -192,17 +192,17 @@ def _from_channels(
     rng: np.random.Generator,
 ) -> tuple[Estimate, Covariances, Ints]:
     if isinstance(source, Reports) or str(source).lower().endswith((".csv", *WORKBOOK_SUFFIXES)):
-        raise InputError("a log needs --probes, the beams that it was measured on")
+        raise InputError("a log needs `probes=`, the beams that it was measured on")
     site = source if isinstance(source, ChannelSet) else read_channels(source, options=layout)
     notes: list[str] = []
     suited_to(site, "the site" if site is source else str(source), narrow, name, notes)
     site = through_hardware(site, narrow, notes)
     for note in notes:
         _log.warning("%s", note)
-    training, jury = split(site)[0], HeldOutUsers.of(site)
+    training, unseen = split(site)[0], HeldOutUsers.of(site)
     probes = probes_for(narrow, _SIMULATED_PROBES, None, rng)
     radio = SimulatedRadio(training.subset(rng.permutation(training.users)[:_MAX_USERS]), rng, receiver)
-    return estimate_users(radio.measure(probes.weights), probes, rng), jury.users, jury.blocks
+    return estimate_users(radio.measure(probes.weights), probes, rng), unseen.users, unseen.blocks
 
 
 def _from_log(

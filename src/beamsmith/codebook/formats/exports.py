@@ -23,17 +23,17 @@ def export_form(codebook: Codebook, path: PathLike, format: str | None, values: 
     by_suffix = next((name for name, suffix in FORMATS.items() if suffix == Path(path).suffix.lower()), None)
     format = format.lower() if format else by_suffix
     if format not in FORMATS:
-        raise InputError(f"{path}: choose a --format from {', '.join(FORMATS)}")
+        raise InputError(f"{path}: choose `format=` from {', '.join(FORMATS)}")
     if by_suffix not in (None, "ns3", format):
-        raise InputError(f"{path}: is named as {by_suffix}, but --format is {format}")
+        raise InputError(f"{path}: is named as {by_suffix}, but `format=` is {format}")
     natural = "complex" if codebook.bits is None or format == "ns3" else "indices"
     values = values.lower() if values else natural
     if values not in (allowed := [natural] if format in ("ns3", "json") else list(VARIABLES)):
-        raise InputError(f"--values must be {' or '.join(allowed)} for {format}, not {values!r}")
+        raise InputError(f"`values=` must be {' or '.join(allowed)} for {format}, not {values!r}")
     if values == "indices" and codebook.bits is None:
-        raise InputError("these beams are not on a grid of phases; give --bits to round them, or --values complex")
+        raise InputError("these beams are not on a grid of phases; give `bits=` to round them, or `values='complex'`")
     if values == "degrees" and codebook.is_tapered:
-        raise InputError("these beams have tapers or switched-off elements, which degrees lose; use --values complex")
+        raise InputError("these beams have tapers or switched-off elements, which degrees lose; use `values='complex'`")
     return format, values
 
 

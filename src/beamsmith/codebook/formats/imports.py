@@ -97,7 +97,7 @@ def adjusted(own: Codebook, like: Codebook | None, array: ArrayOptions, device: 
     if result.device != own.device and (own.device != Device() or own.device_fixed):
         raise InputError(
             f"was made for a device with {own.device}, and probes and beams must be loaded alike; "
-            "--element-order and --phase-sign are given once, to `beamsmith probes`"
+            "`element_order=` and `phase_sign=` are given once, to `beamsmith probes`"
         )
     return result
 
@@ -122,7 +122,7 @@ def _matrix(arrays: dict[str, NDArray[Any]], options: BeamFileOptions) -> tuple[
     if len(named) == 1 and options.beam_variable is None:
         name = named[0]
     else:
-        name = choose_array(arrays, options.beam_variable, ["weights", "codebook"], option="--beam-variable")
+        name = choose_array(arrays, options.beam_variable, ["weights", "codebook"], option="`beam_variable=`")
     check_finite(arrays[name], f"`{name}`")
     kind = next((kind for kind, variable in VARIABLES.items() if variable == name), None)
     bits = int(single_value(arrays, "bits")) if "bits" in arrays else 0
@@ -136,20 +136,20 @@ def _written(values: NDArray[Any], stated: Stated, array: AntennaArray, options:
     kind, bits = stated.values, stated.bits
     kind = "complex" if np.iscomplexobj(values) else kind
     if options.beam_values not in (None, *_VALUES):
-        raise InputError(f"--beam-values must be one of {', '.join(_VALUES)}, not {options.beam_values!r}")
+        raise InputError(f"`beam_values=` must be one of {', '.join(_VALUES)}, not {options.beam_values!r}")
     for name, own, given in (("values", kind, options.beam_values), ("bits", bits, options.beam_bits)):
         if own is not None and given is not None and own != given:
-            raise InputError(f"says that its {name} are {own}, but --beam-{name} is {given}")
+            raise InputError(f"says that its {name} are {own}, but `beam_{name}=` is {given}")
     bits = options.beam_bits if bits is None else bits
     kind = kind or options.beam_values or ("indices" if bits is not None else None)
     if kind is None or (kind == "indices" and bits is None):
         raise InputError(
-            f"does not say what its numbers ({values.min():g} to {values.max():g}) are; give --beam-bits for phase "
-            "indices, or --beam-values degrees, radians or complex"
+            f"does not say what its numbers ({values.min():g} to {values.max():g}) are; give `beam_bits=` for phase "
+            "indices, or `beam_values=` as degrees, radians or complex"
         )
     if kind == "indices" and bits is not None:
         if (values != np.rint(values.astype(float))).any():
-            raise InputError("holds fractions, not phase indices; give --beam-values degrees, radians or complex")
+            raise InputError("holds fractions, not phase indices; give `beam_values=` as degrees, radians or complex")
         return Codebook.from_indices(values.astype(float).clip(-1e9, 1e9).astype(np.int64), bits, array)
     if kind != "complex":
         values = np.exp(1j * values.astype(float) * (np.pi / 180 if kind == "degrees" else 1))
@@ -163,7 +163,7 @@ def _beams_first(values: NDArray[Any], array: AntennaArray, axes: str | None) ->
     if array.elements not in (*shape, *values.shape):
         raise InputError(f"holds {' × '.join(map(str, shape))} numbers, but the array has {array.elements} elements")
     if axes is None or not re.fullmatch(r"beam, ?element|element, ?beam", axes):
-        raise InputError(f"has shape {shape}; say which way round with --beam-axes beam,element or element,beam")
+        raise InputError(f"has shape {shape}; say which way round with `beam_axes='beam,element'` or element,beam")
     return arrange_axes(values, axes, ["beam", "element"], {"element": array.elements})
 
 
@@ -182,5 +182,5 @@ def _from_weights(weights: Complexes, array: AntennaArray, bits: int | None) -> 
         if np.abs(rounded - weights).max() * np.sqrt(array.elements) < _ON_GRID:
             return Codebook(rounded, array, candidate)
     if bits is not None:
-        raise InputError(f"holds beams that {bits}-bit phase shifters cannot make; leave out --beam-bits")
+        raise InputError(f"holds beams that {bits}-bit phase shifters cannot make; leave out `beam_bits=`")
     return Codebook(weights, array)

@@ -69,7 +69,7 @@ class Goal:
     def for_probes(self, probes: Codebook) -> Self:
         """Take the probes' bits, if none were asked for."""
         if self.bits is None and probes.bits is None:
-            raise InputError("the probes have continuous phases or tapers, so give the phase shifters' --bits")
+            raise InputError("the probes have continuous phases or tapers, so give the phase shifters' `bits=`")
         return replace(self, bits=self.bits or probes.bits)
 
 

@@ -1,4 +1,4 @@
-"""What `evaluate --link` adds: sum rate, block errors, leakage between beams, and the air time of a sweep."""
+"""Codebooks in service: sum rate, block errors, leakage between beams, and the air time of a sweep."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +13,7 @@ from beamsmith.core.errors import check_range
 from beamsmith.core.progress import progress
 from beamsmith.link.cell import Cell, Hybrid
 from beamsmith.radio.access import sweep_air_time
-from beamsmith.report.link_results import CodebookLink, LinkResults, Mode
+from beamsmith.radio.link_results import CodebookLink, LinkResults, Mode
 
 SNRS_DB = (-10.0, -5.0, 0.0, 5.0, 10.0, 15.0, 20.0, 25.0, 30.0)
 MAX_MATRIX_BEAMS = 256
