@@ -125,3 +125,15 @@ def test_sweep_counters_are_not_taken_for_places():
     logs = [Reports(log.rsrp_dbm, names=np.arange(log.users).astype("T")) for log in (fast, slow)]
     with pytest.raises(InputError, match="500 and 800 sweeps, whose ids may only count them"):
         compare(*logs)
+
+
+@pytest.mark.parametrize("first_beam", [0, 1])
+def test_even_spacing_on_a_grid_of_beams_covers_both_axes(first_beam, rng):
+    rows, columns = np.divmod(np.arange(48), 8)
+    aims = rng.uniform(-0.5, (5.5, 7.5), (300, 2))
+    levels = -70 - 3 * ((rows - aims[:, :1]) ** 2 + (columns - aims[:, 1:]) ** 2)
+    result = select(Reports(np.pad(levels, ((0, 0), (first_beam, 0)), constant_values=np.nan)), 4)
+    lattice_db = np.mean(levels.max(axis=1) - levels[:, [10, 14, 34, 38]].max(axis=1))
+    assert result.curve[4]["evenly_spaced"].mean_loss_db.mean == pytest.approx(lattice_db)
+    assert result.grid_width == 8
+    assert select(Reports(-70 - 3 * (np.arange(48) - 8 * aims[:, :1]) ** 2), 4).grid_width is None

@@ -78,7 +78,7 @@ def read_csv(text: str, known: re.Pattern[str], header_optional: bool) -> Table:
         body = body.replace(f'{separator} "', f'{separator}"')
     top, size = _top_row(body[:_BLOCK], separator)
     names = [name.strip() for name in top] if has_header else [""] * len(top)
-    columns, numbers = _split(body[size * has_header :], separator, len(top), index + 1 + has_header)
+    columns, numbers = _split(body, size * has_header, separator, len(top), index + 1 + has_header)
     return _table(names, columns, numbers, "," if separator == ";" else ".")
 
 
@@ -87,8 +87,11 @@ def _top_row(text: str, separator: str) -> tuple[list[str], int]:
     return next(csv.reader(iter(stream.readline, ""), delimiter=separator), None) or [""], stream.tell()
 
 
-def _split(body: str, separator: str, width: int, first_row: int) -> tuple[pa.Table, Ints]:
-    """Return the cells and the rows' numbers. Arrow hands back rows of another width, which are padded."""
+def _split(body: str, start: int, separator: str, width: int, first_row: int) -> tuple[pa.Table, Ints]:
+    """Return the cells from character `start` on, and the rows' numbers.
+
+    Arrow hands back rows of another width, which are padded.
+    """
     uneven: dict[int, str] = {}
 
     def set_aside(row: Any) -> str:
@@ -97,7 +100,7 @@ def _split(body: str, separator: str, width: int, first_row: int) -> tuple[pa.Ta
 
     names, quoted = list(map(str, range(width))), '"' in body
     columns = arrow_csv.read_csv(
-        pa.py_buffer(body.encode() or b"\n"),
+        pa.py_buffer(memoryview(body.encode())[len(body[:start].encode()) :] or b"\n"),
         arrow_csv.ReadOptions(use_threads=False, block_size=_BLOCK, column_names=names),
         arrow_csv.ParseOptions(
             delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False, invalid_row_handler=set_aside
@@ -106,9 +109,9 @@ def _split(body: str, separator: str, width: int, first_row: int) -> tuple[pa.Ta
     )
     count = len(columns) + len(uneven)
     check_range("the number of cells", count * width, 0, MAX_CELLS)
-    if quoted and ((count + 1 < max(body.count("\n"), body.count("\r"))) or body.count('"') % 2):
+    if quoted and (count < max(body.count("\n", start), body.count("\r", start)) or body.count('"') % 2):
         # A quotation mark that is never closed would swallow the rows below it.
-        reader = csv.reader(io.StringIO(body, newline=""), delimiter=separator, strict=True)
+        reader = csv.reader(io.StringIO(body[start:], newline=""), delimiter=separator, strict=True)
         try:
             deque(reader, 0)
         except csv.Error as error:

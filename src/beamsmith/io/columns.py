@@ -19,6 +19,7 @@ Cells: TypeAlias = tuple[list[str], Ints]  # a column's texts, and each row's in
 
 NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "null", "none", "nil", "-", "--", "---")
 ANY = (-np.inf, np.inf)
+_ESCAPED = re.compile(r"^'(?=[-=+@])")  # as `write_csv` keeps a text from being a formula
 _PERCENT = re.compile(r"%|percent|pct", re.IGNORECASE)
 
 
@@ -168,13 +169,15 @@ class Table:
         texts, codes = self.cells(column)
         first = np.full(len(texts), len(codes), np.int32)
         np.minimum.at(first, codes, np.arange(len(codes), dtype=np.int32))
-        numbers = np.empty(len(texts), np.int32)
-        labels: dict[str, tuple[int, str]] = {}
-        for at in np.argsort(first).tolist():
-            label = unicodedata.normalize("NFKC", texts[at])
-            label = label[1:] if label.startswith(("'-", "'=", "'+", "'@")) else label
-            numbers[at] = labels.setdefault(label.casefold() if fold_case else label, (len(labels), label))[0]
-        return numbers[codes], [label for _, label in labels.values()]
+        order = np.argsort(first)
+        labels = [unicodedata.normalize("NFKC", texts[at]) for at in order.tolist()]
+        labels = [_ESCAPED.sub("", label) if label[:1] == "'" else label for label in labels]
+        keys = list(map(str.casefold, labels)) if fold_case else labels
+        numbers = np.argsort(order).astype(np.int32)
+        if len(set(keys)) < len(keys):
+            merged, firsts = first_appearance(np.array(keys, object))
+            numbers, labels = merged[numbers], [labels[at] for at in firsts]
+        return numbers.take(codes), labels
 
     def texts(self, column: int | str, fold_case: bool = False) -> list[str]:
         numbers, labels = self.labels(column, fold_case)

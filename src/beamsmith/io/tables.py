@@ -85,8 +85,10 @@ def _data_rows(table: Table) -> Table:
     blank = table.where(0, lambda text: not text or text.startswith(("#", "```")))
     header = table.where(0, table.names[0].__eq__) & table.has_header
     for column in range(1, len(table.names)):
-        blank &= blank.any() and table.is_empty(column)
-        header &= header.any() and table.where(column, table.names[column].__eq__)
+        if not (blank.any() or header.any()):
+            break
+        blank &= table.is_empty(column)
+        header &= table.where(column, table.names[column].__eq__)
     table = table.subset(~(blank | header))
     kept = np.ones(len(table), bool)
     for row in range(len(table) - 1, max(len(table) - 10, 0), -1):

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from beamsmith.codebook.evaluate.verdict import Verdict, block_interval, compare_levels, percent
-from beamsmith.codebook.selection import best_rows
-from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.arrays import Ints
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable, to_json, write_text
 from beamsmith.core.intervals import Interval
@@ -16,11 +15,12 @@ from beamsmith.core.progress import progress
 from beamsmith.io.tables import write_csv
 from beamsmith.radio.logs import LogOptions, read_reports
 from beamsmith.radio.logs.places import route_blocks
-from beamsmith.radio.reports import Reports, with_unreported
+from beamsmith.radio.logs.subsets import Candidates
+from beamsmith.radio.reports import Reports
 
 _FOLDS = 5
 _BLOCKS = 40
-_MAX_USERS_TO_CHOOSE_FROM = 20_000
+_MOST_SWEEPS, _MOST_SWEEPS_FOR_CURVE = 20_000, 4000  # to choose from, for the wanted number of beams and for others
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Selection:
     candidates: int
     silent_users: int
     held_out_by: str
+    grid_width: int | None = None
 
     def to_json(self) -> dict[str, Any]:
         own = self.curve[len(self.beams)]["selected"]
@@ -59,6 +60,7 @@ class Selection:
             "candidates": self.candidates,
             "users_without_signal": self.silent_users,
             "held_out_by": self.held_out_by,
+            "grid_width": self.grid_width,
         }
 
     def text(self) -> str:
@@ -78,6 +80,10 @@ class Selection:
         if unmeasured := self.curve[len(self.beams)]["selected"].unmeasured_share:
             lines.append(
                 f"{percent(unmeasured)} of sweeps report none of the chosen beams; they count at their weakest."
+            )
+        if self.grid_width:
+            lines.append(
+                f"The beams look like a grid with rows of {self.grid_width}, so even spacing covers both axes."
             )
         if self.silent_users:
             lines.append(f"{self.silent_users:,} sweeps report no beam at all, and are left out.")
@@ -99,13 +105,12 @@ def select(
     name = "the reports" if isinstance(reports, Reports) else reports
     check_writable(output, None if isinstance(reports, Reports) else reports)
     whole = reports if isinstance(reports, Reports) else read_reports(reports, None, log)
-    heard = whole.subset(np.flatnonzero(whole.reported.any(axis=1)))
-    candidates = np.flatnonzero(heard.reported.any(axis=0))
+    heard = whole.subset(audible) if not (audible := whole.reported.any(axis=1)).all() else whole
     if heard.users < _FOLDS:
         raise InputError(f"{name}: only {heard.users} sweeps report a level; at least {_FOLDS} are needed")
-    levels = heard.rsrp_dbm[:, candidates]
-    deficits = (np.nanmax(levels, axis=1, keepdims=True) - levels).astype(np.float32)
-    useful = int((deficits == 0).any(axis=0).sum())
+    pool = Candidates.of(heard.rsrp_dbm)
+    candidates, weakest_db = pool.beams, np.fmax.reduce(pool.deficits)
+    useful = int((np.fmin.reduce(pool.deficits, axis=1) == 0).sum())
     if not 1 <= beams <= useful:
         raise InputError(f"{name}: cannot choose {beams} beams: only {useful} are ever the strongest in a sweep")
 
@@ -116,10 +121,10 @@ def select(
     curve: dict[int, dict[str, SubsetLoss]] = {}
     with progress("Choosing beams", len(counts)) as advance:
         for count in counts:
-            losses = _held_out_losses(deficits, folds, count)
+            losses = pool.held_out_losses(count, folds, _MOST_SWEEPS if count == beams else _MOST_SWEEPS_FOR_CURVE)
             curve[count] = {}
             for method, loss in losses.items():
-                bounded = np.where(np.isnan(loss), np.nanmax(deficits, axis=1), loss).astype(float)
+                bounded = np.where(np.isnan(loss), weakest_db, loss).astype(float)
                 summary = block_interval(bounded, blocks, rng), float(np.percentile(bounded, 95))
                 curve[count][method] = SubsetLoss(*summary, float(np.isnan(loss).mean()))
                 losses[method] = bounded
@@ -127,12 +132,12 @@ def select(
                 verdict = compare_levels(-losses["selected"], -losses["evenly_spaced"], blocks, rng)
             advance(1)
 
-    chosen = np.sort(_choices(deficits, beams)["selected"])
-    kept = np.nan_to_num(deficits[:, chosen], nan=np.inf)
+    chosen = np.sort(pool.choices(beams, np.arange(heard.users), _MOST_SWEEPS)["selected"])
+    kept = np.nan_to_num(pool.deficits[chosen].T, nan=np.inf)
     shares = np.bincount(kept.argmin(axis=1), np.isfinite(kept.min(axis=1)), beams) / len(kept)
     numbers = (candidates[chosen] + (log.first_beam or 0 if log else 0)).tolist()
     result = Selection(
-        numbers, shares.tolist(), curve, verdict, len(candidates), whole.users - heard.users, held_out_by
+        numbers, shares.tolist(), curve, verdict, len(candidates), whole.users - heard.users, held_out_by, pool.width
     )
     if output is not None and Path(output).suffix.lower() == ".json":
         write_text(output, to_json({"format": "beamsmith-selection", "version": 1} | result.to_json(), 2) + "\n")
@@ -147,25 +152,3 @@ def _blocks(reports: Reports) -> tuple[Ints, str]:
     if reports.positions_m is not None:
         return route_blocks(reports.positions_m[:, :2], _BLOCKS), "blocks of neighbours"
     return route_blocks(np.arange(reports.users, dtype=float)[:, None], _BLOCKS), "runs of sweeps"
-
-
-def _choices(deficits: Floats, count: int) -> dict[str, Ints]:
-    """Return each method's columns of `deficits` (sweeps, beams): the dB below each sweep's best, or NaN."""
-    deficits = deficits[:: -(-len(deficits) // _MAX_USERS_TO_CHOOSE_FROM)]
-    popular = np.argsort(-(deficits == 0).sum(axis=0), kind="stable")[:count]
-    return {
-        "selected": best_rows(np.ascontiguousarray(with_unreported(-deficits).T), count),
-        "most_often_best": popular,
-        "evenly_spaced": (2 * np.arange(count) + 1) * deficits.shape[1] // (2 * count),
-    }
-
-
-def _held_out_losses(deficits: Floats, folds: Ints, count: int) -> dict[str, Floats]:
-    """Return each sweep's loss under beams chosen on the other folds; NaN if it reports none of them."""
-    losses: dict[str, Floats] = {}
-    for fold in np.unique(folds):
-        held_out = deficits[folds == fold]
-        for method, chosen in _choices(deficits[folds != fold], count).items():
-            loss = losses.setdefault(method, np.empty(len(deficits)))
-            loss[folds == fold] = np.fmin.reduce(held_out[:, chosen], axis=1)
-    return losses

@@ -91,12 +91,13 @@ def _paired(
     heard = ~np.isnan(levels.T)
     parts = list(map(table.subset, heard))
     beams = np.concatenate([part.integers(beam) for part, (beam, _) in zip(parts, pairs, strict=True)])
-    rows = np.concatenate([np.arange(len(table), dtype=np.int32)[column] for column in heard])
-    found = Measurements(rows, beams, levels.T[heard], unit, len(pairs) > 1)
+    rows = np.tile(np.arange(len(table), dtype=np.int32), len(pairs))
+    kept = slice(None) if heard.all() else heard.ravel()
+    found = Measurements(rows[kept], beams, levels.T.ravel()[kept], unit, len(pairs) > 1)
     if len(pairs) == 1 and not whose:
         silent = [] if heard.all() else table.subset(~heard[0]).peek(pairs[0][0])[0]
         return replace(found, unheard=tuple(int(text) for text in silent if re.fullmatch(r"[0-9]{1,7}", text)))
-    keys = first_appearance(rows.astype(np.int64) << 32 | beams.astype(np.uint32))[0]
+    keys = first_appearance(found.row.astype(np.int64) << 32 | beams.astype(np.uint32))[0]
     if whose:
         ids: dict[str, int] = {}
         labelled = [part.labels(column) for part, column in zip(parts, whose, strict=True)]

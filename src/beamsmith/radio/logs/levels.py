@@ -33,13 +33,10 @@ def levels_dbm(table: Table, columns: list[int], missing: list[str], stated: str
     # All is judged on each column's distinct values, which are far fewer than its rows.
     values, starts = np.concatenate(parts), np.cumsum([0, *map(len, parts)])
 
-    def by_row(distinct: Floats | Bools, at: int) -> Floats | Bools:
-        return distinct[starts[at] : starts[at + 1]][table.cells(columns[at])[1]]
-
     def refuse(wrong: Bools, cause: str) -> None:
         if wrong.any():
             at = int(np.searchsorted(starts, wrong.argmax(), "right")) - 1
-            table.refuse(by_row(wrong, at).astype(bool), columns[at], cause)
+            table.refuse(wrong[starts[at] :][table.cells(columns[at])[1]], columns[at], cause)
 
     values = _in_dbm(values, unit, stated is not None, refuse)
     low, high = _POSSIBLE_DBM if unit != "linear" else (-1000, 1000)
@@ -52,7 +49,9 @@ def levels_dbm(table: Table, columns: list[int], missing: list[str], stated: str
                 f"is far {side} the other levels; {_NO_MEASUREMENT}" + ", and if not, `unit='dbm'`" * (unit == "dbm"),
             )
         _log.warning("a level of %g dBm is far %s the others; %s", values[marks][0], side, _NO_MEASUREMENT)
-    levels = np.stack([by_row(values, at) for at in range(len(columns))], axis=1).astype(float, copy=False)
+    levels = np.empty((len(table), len(columns)), order="F")
+    for at, column in enumerate(columns):
+        values[starts[at] :].take(table.cells(column)[1], out=levels[:, at], mode="clip")
     if stated is None and unit == "dbm" and (values == 0).any():
         near_zero = ((levels != 0) & (np.abs(levels) <= 2)).sum()
         too_common = (levels == 0).sum() > _COMMON_ZEROS + 2 * near_zero
