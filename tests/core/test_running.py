@@ -126,3 +126,13 @@ def test_a_folder_that_cannot_be_made_is_one_line(command, tmp_path):
         [line] = result.stderr.splitlines()
         assert result.returncode == 1
         assert line.startswith(f"error: {folder}")
+
+
+@pytest.mark.slow
+def test_figures_are_drawn_with_no_writable_home(command, tmp_path, monkeypatch):
+    (tmp_path / "home").touch()
+    for variable in ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    result = command("reproduce", "network-drop", "-o", "study")
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "study" / "index.html").read_text(encoding="utf-8").count("<img") == 3

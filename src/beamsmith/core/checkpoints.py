@@ -123,7 +123,6 @@ class CheckpointFile(_Store):
 
 def claim_folder(folder: PathLike) -> Claim:
     """Keep other processes' runs out of a folder, for as long as the result is referred to."""
-    check_writable(Path(folder, _LOCK))
     return claim(Path(folder, _LOCK), folder)
 
 

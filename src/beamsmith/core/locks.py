@@ -27,11 +27,13 @@ _claims: weakref.WeakValueDictionary[Path, Claim] = weakref.WeakValueDictionary(
 
 def claim(file: Path, guarded: PathLike) -> Claim:
     """Lock `file`, or refuse if another process has. Within one process, all who ask share the claim."""
-    file = file.resolve()
     try:
+        file = file.resolve()
         return _claims.get(file) or _claims.setdefault(file, Claim(file))
     except Timeout:
         raise InputError(f"{guarded}: is in use by another run; wait for that one, or choose another name") from None
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(f"{guarded}: cannot be written, because a file stands where a folder is needed") from None
     except OSError as error:
         raise InputError(f"{guarded}: cannot be written: {error.strerror}") from error
 
