@@ -18,7 +18,11 @@ _READ_NO_TABLE = ("demo", "reproduce")
 class TableBlock:
     column: Annotated[
         list[str] | None,
-        Option(metavar="NAME=HEADER", help="Read a table's column HEADER as NAME, such as latitude=GPS_N. Repeatable."),
+        Option(
+            metavar="NAME=HEADER",
+            help="Read a table's column or a map's property HEADER as NAME, such as latitude=GPS_N or floors=NSTOR. "
+            "Repeatable.",
+        ),
     ] = None
     dates: Annotated[str | None, Option(metavar="day-first|month-first", help="How to read 01/02/2027.")] = None
     decimal: Annotated[str | None, Option(metavar="point|comma", help="The decimal mark, where 1.200 is unclear.")] = (

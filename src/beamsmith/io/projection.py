@@ -50,6 +50,13 @@ def to_degrees(east_north_m: Floats, origin_deg: tuple[float, float]) -> Floats:
     return np.column_stack(_projection(*origin_deg)(east, north, inverse=True))
 
 
+def to_wgs84(points: Floats, system: str) -> Floats:
+    """Return (longitude, latitude) for points (points, 2) in a named reference system, such as EPSG:27700."""
+    from pyproj import Transformer
+
+    return np.column_stack(Transformer.from_crs(system, "EPSG:4326", always_xy=True).transform(*points.T.tolist()))
+
+
 def nearby_site(east_m: float, north_m: float, origin_deg: tuple[float, float]) -> str:
     """Return a point as LAT,LON."""
     longitude, latitude = to_degrees(np.array([[east_m, north_m]]), origin_deg)[0]

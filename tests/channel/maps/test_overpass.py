@@ -45,6 +45,7 @@ def server(monkeypatch, tmp_path):
         mock.fetch = lambda **options: download_map(SITE, 500, mock.url, tmp_path / "cache", **options)
         monkeypatch.setenv(overpass.ENDPOINT_VARIABLE, mock.url)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(overpass, "user_cache_path", lambda name: tmp_path / name)
         monkeypatch.setattr(overpass, "sleep", mock.pauses.append)
         threading.Thread(target=mock.serve_forever, args=[0.005], daemon=True).start()
         yield mock
@@ -72,9 +73,17 @@ def test_the_area_is_asked_for_once_and_cached(server):
 
 
 def test_a_busy_server_is_given_time(server):
-    server.answers[:0] = (429, "", {}), (504, "", {"Retry-After": "45"})
+    server.answers[:0] = (429, "", {"Retry-After": "1"}), (504, "", {"Retry-After": "45"})
     assert server.fetch().is_file()
     assert server.pauses == [30, 45]
+
+
+def test_the_pause_outlasts_a_run_that_gave_up(server):
+    server.answers.insert(0, (429, "", {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}))
+    with pytest.raises(BeamsmithError, match="HTTP 429"):
+        server.fetch()
+    assert server.fetch().is_file()
+    assert server.pauses == [pytest.approx(30, abs=10)]
 
 
 @pytest.mark.parametrize(

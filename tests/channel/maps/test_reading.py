@@ -11,6 +11,7 @@ from beamsmith.channel.maps import reader
 from beamsmith.channel.maps.reader import read_map
 from beamsmith.channel.raytrace.scene import build_scene
 from beamsmith.core.errors import InputError
+from beamsmith.io.options import table_options
 from beamsmith.io.projection import to_metres
 
 SITE = (10.0, 20.0)
@@ -119,6 +120,8 @@ def test_the_projection_agrees_with_earth_centred_coordinates(rng):
         ({"min_height": "30"}, 30, 33, 1),
         ({"building": "shed"}, 0, 3, 1),
         ({"building": "roof", "height": "6"}, 5.5, 6, 0),
+        ({"building": "bridge", "layer": "1"}, 5, 8, 1),
+        ({"bridge": "yes", "level": "3", "height": "13"}, 9, 13, 0),
     ],
 )
 def test_heights(load, tags, base_m, height_m, assumed):
@@ -145,6 +148,8 @@ def test_parts_replace_the_outline_where_they_stand(load):
     assert solids(load(osm(outline, low, (east, {"building:part": "yes"})))) == [(4, 0, 10), (12, 0, 50)]
     spire = west, {"building:part": "yes", "min_height": 50, "height": 70}
     assert solids(load(osm(outline, spire))) == [(4, 50, 70), (16, 0, 50)]
+    overhang = west, {"building:part": "yes", "min_height": 8}
+    assert solids(load(osm(outline, overhang, (east, {"building:part": "yes"})))) == [(4, 8, 50), (12, 0, 50)]
 
 
 def test_clipped_crossed_and_underground_outlines(load):
@@ -176,11 +181,59 @@ def test_streets_in_the_open_and_water_are_kept(load):
     assert len(city.water) == 1
 
 
-@pytest.mark.parametrize("properties", [{"building": "yes", "height": "12.5"}, {"HEIGHT": 12.5, "building": None}])
-def test_geojson_footprints(load, properties):
+@pytest.mark.parametrize(
+    ("properties", "height_m"),
+    [
+        ({"building": "yes", "height": "12.5"}, 12.5),
+        ({"HEIGHT": 12.5, "building": None}, 12.5),
+        ({"FLOORS": 2}, 6),
+        ({"num_floors": 2.0, "height": None, "building": True}, 6),
+        ({"building_levels": "2", "height": -1}, 6),
+        ({"Height_ft": 100, "storeys": 2}, 30.48),
+        ({"building": "yes", "other_tags": '"name"=>"The \\"Hub\\"","building:levels"=>"3"'}, 9),
+        ({"tags": {"building": "yes", "height": "7 m"}}, 7),
+    ],
+)
+def test_geojson_footprints(load, properties, height_m):
     city = load("\ufeff" + geojson(properties), "map.geojson")
-    assert solids(city) == [(16, 0, 12.5)]
+    assert solids(city) == [(16, 0, height_m)]
     assert city.credit == ""
+
+
+def test_a_height_under_another_name_is_named_or_chosen(load, caplog):
+    text = geojson({"HEIGHTROOF": 100})
+    assert solids(load(text, "map.geojson")) == [(16, 0, 15)]
+    assert "building_height=heightroof" in caplog.text
+    with table_options("building_height_ft=heightroof"):
+        assert solids(load(text, "map.geojson")) == [(16, 0, 30.48)]
+    with pytest.raises(InputError, match="may be in feet"):
+        load(osm(*[(SQUARE, {"building": "yes", "height": 110, "building:levels": 10})] * 5))
+
+
+@pytest.mark.parametrize(
+    "properties",
+    [
+        {"building": False},
+        {"building": "demolished"},
+        {"building": "yes", "proposed": "yes"},
+        {"STATUS": "Proposed"},
+        {"demolished:building": "yes"},
+        {"man_made": "bridge"},
+    ],
+    ids=str,
+)
+def test_what_does_not_stand_is_no_building(load, properties):
+    with pytest.raises(InputError, match="has no buildings"):
+        load(geojson(properties), "map.geojson")
+
+
+def test_projected_geojson(load):
+    content = json.loads(geojson({}, crs={"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::3857"}}))
+    (ring,) = content["features"][0]["geometry"]["coordinates"]
+    longitude, latitude = np.radians(ring).T
+    ring[:] = (6378137 * np.column_stack([longitude, np.arctanh(np.sin(latitude))])).tolist()
+    (building,) = load(json.dumps(content), "map.geojson").buildings
+    assert building.outline.bounds == pytest.approx((10.96, 11.06, 54.82, 55.30), abs=0.01)
 
 
 @pytest.mark.parametrize(

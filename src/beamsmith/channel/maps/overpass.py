@@ -10,10 +10,12 @@ import logging
 import os
 import shutil
 import tempfile
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
 from http.client import HTTPException
 from importlib.metadata import version
 from pathlib import Path
-from time import gmtime, sleep, strftime
+from time import gmtime, sleep, strftime, time
 from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
@@ -24,7 +26,7 @@ from platformdirs import user_cache_path
 
 from beamsmith.channel.maps.tags import OSM_CREDIT
 from beamsmith.core.errors import BeamsmithError, InputError
-from beamsmith.core.files import PathLike, check_writable, writing
+from beamsmith.core.files import PathLike, check_writable, write_text, writing
 from beamsmith.io.projection import check_site, to_degrees
 
 PUBLIC_ENDPOINT = "https://overpass-api.de/api/interpreter"
@@ -129,7 +131,19 @@ class _NoRedirects(HTTPRedirectHandler):
         return None
 
 
+def _asked_pause_s(retry_after: str) -> float:
+    """The header holds seconds or a date."""
+    moment = parsedate_tz(retry_after)
+    return int(retry_after) if retry_after.isdecimal() else mktime_tz(moment) - time() if moment else 0
+
+
 def _post(endpoint: str, host: str, query: str) -> bytes:
+    # This file is touched when a busy server is given up on, so that the next run pauses too.
+    refusal = user_cache_path("beamsmith") / "busy" / hashlib.sha256(endpoint.encode()).hexdigest()[:16]
+    with suppress(OSError):
+        if 0 < (left_s := refusal.stat().st_mtime + PAUSE_S - time()) <= PAUSE_S + 1:
+            _log.warning("the Overpass server %s was busy a moment ago; waiting %d s", host, left_s)
+            sleep(left_s)
     agent = {"User-Agent": f"beamsmith/{version('beamsmith')}"}
     request = Request(endpoint, urlencode({"data": query}).encode(), agent)
     attempts_left = ATTEMPTS
@@ -140,10 +154,12 @@ def _post(endpoint: str, host: str, query: str) -> bytes:
                 return bytes(response.read(MAX_DOWNLOAD_BYTES + 1))
         except HTTPError as error:
             error.close()
-            asked = error.headers.get("Retry-After", "")
-            pause_s = int(asked) if asked.isdecimal() else PAUSE_S
+            pause_s = max(_asked_pause_s(error.headers.get("Retry-After", "")), PAUSE_S)
             trouble = f"the Overpass server {host} {_BUSY.get(error.code, 'refused the query')} (HTTP {error.code})"
             if error.code not in _BUSY or not attempts_left or pause_s > _LONGEST_PAUSE_S:
+                if error.code in _BUSY:
+                    with suppress(BeamsmithError):
+                        write_text(refusal, "")
                 raise BeamsmithError(f"{trouble}; {_WAY_OUT}") from error
             _log.warning("%s; trying again in %d s", trouble, pause_s)
             sleep(pause_s)

@@ -12,6 +12,7 @@ from beamsmith.channel.maps import tags as osm_tags
 from beamsmith.channel.maps.city import MAX_HEIGHT_M, Building, CityMap, Street, Survey
 from beamsmith.channel.maps.geojson import read_geojson
 from beamsmith.channel.maps.osm import PACKED_FORMATS, read_osm
+from beamsmith.channel.maps.properties import with_usual_tags
 from beamsmith.channel.maps.tags import Feature, MapContent, Tags
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, reading
@@ -23,6 +24,7 @@ MAX_TEXT_BYTES = 200_000_000
 MAX_PACKED_BYTES = 20_000_000
 # Parts that cover this much of an outline describe the whole building. What is left over is a sliver.
 _COVERED_SHARE = 0.9
+_HIGHEST_OVERHANG_M = 30.0  # a part that starts higher is more likely to stand on a podium that only the outline gives
 _SMALLEST_AREA_M2 = 0.25
 # No building is this wide. Such an outline has a misplaced point, and would cut a wall through the whole map.
 _WIDEST_M = 10_000.0
@@ -45,6 +47,7 @@ def read_map(
     check_range("the default building height in metres", default_height_m, 1, MAX_HEIGHT_M)
     with reading(path, "a map") as file:
         content = _content_of(file)
+        content = replace(content, features=with_usual_tags(content.features))
         site_deg = site_deg or _middle_deg(content)
         content = _without_strays(content, site_deg)
         extent = _extent_around(content, site_deg)
@@ -168,12 +171,18 @@ def _buildings(features: list[Feature], default_height_m: float) -> tuple[tuple[
         return base_m
 
     grounded: dict[int | None, list[shapely.Geometry]] = {}
+    raised: dict[int | None, list[shapely.Geometry]] = {}
     for index, part in enumerate(parts):
         owner = owner_of.get(index)
-        if add(part.shape, part.tags, part.tags if owner is None else outlines[owner].tags) == 0:
-            grounded.setdefault(owner, []).append(part.shape)
+        base_m = add(part.shape, part.tags, part.tags if owner is None else outlines[owner].tags)
+        if not base_m or (base_m <= _HIGHEST_OVERHANG_M and part.tags["building:part"] != "roof"):
+            (raised if base_m else grounded).setdefault(owner, []).append(part.shape)
     for index, outline in enumerate(outlines):
         rest = outline.shape - shapely.union_all(grounded[index]) if index in grounded else outline.shape
+        # Where the parts describe the whole building, there is air under those that are raised.
+        if index in grounded and index in raised:
+            beside = rest - shapely.union_all(raised[index])
+            rest = beside if beside.area <= (1 - _COVERED_SHARE) * outline.shape.area else rest
         if rest.area > (1 - _COVERED_SHARE) * outline.shape.area:
             add(rest, outline.tags)
     clipped = sum(area.clipped for area in above)

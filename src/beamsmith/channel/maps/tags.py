@@ -15,9 +15,13 @@ OSM_CREDIT = "© OpenStreetMap contributors, ODbL"
 KEYS = ("building", "building:part", "highway", "natural", "waterway")
 LEVEL_HEIGHT_M = 3.0
 _CANOPY_THICKNESS_M = 0.5
+_NO, _YES = {"no", "false", "0", "0.0", "n", "none", "null", "nan"}, {"yes", "true", "1"}
+_NOT_THERE = {"demolished", "destroyed", "razed", "removed", "collapsed", "proposed", "planned"}
+_BRIDGES = {"bridge", "skyway", "skybridge"}
+_BRIDGE_CLEARANCE_M = 5.0  # the usual headroom over a road
 _CANOPIES = {"roof", "carport"}
 _TYPICAL_HEIGHTS_M = {
-    **dict.fromkeys(("hut", "shed", "kiosk", "garage", "garages", "cabin", "tent", "toilets", "service"), 3.0),
+    **dict.fromkeys(("hut", "shed", "kiosk", "garage", "garages", "cabin", "tent", "toilets", "service", "ruins"), 3.0),
     **dict.fromkeys((*_CANOPIES, "bungalow"), 4.5),
     **dict.fromkeys(("house", "detached", "semidetached_house", "terrace"), 7.0),
 }
@@ -61,20 +65,30 @@ def length_m(text: str) -> float | None:
     return None
 
 
-def _first_number(tags: Tags, *keys: str) -> float | None:
+def first_number(tags: Tags, *keys: str) -> float | None:
     return next((value for key in keys if (value := length_m(tags.get(key, ""))) is not None), None)
 
 
 def _has(tags: Tags, key: str) -> bool:
-    return tags.get(key, "no") != "no"
+    return tags.get(key, "no").lower() not in _NO
+
+
+def _stands(tags: Tags, key: str) -> bool:
+    """Whether the shape is a `key` today, and not one that is only planned or has gone."""
+    states = (tags.get(name, "").lower() for name in (key, "status", "state", "lifecycle"))
+    return (
+        _has(tags, key)
+        and _NOT_THERE.isdisjoint(states)
+        and _YES.isdisjoint(tags.get(n, "").lower() for n in _NOT_THERE)
+    )
 
 
 def is_building(tags: Tags) -> bool:
-    return _has(tags, "building")
+    return _stands(tags, "building")
 
 
 def is_building_part(tags: Tags) -> bool:
-    return _has(tags, "building:part") and not is_building(tags)
+    return _stands(tags, "building:part") and not is_building(tags)
 
 
 def is_built(tags: Tags) -> bool:
@@ -101,30 +115,41 @@ def is_street(tags: Tags) -> bool:
 
 def is_underground(tags: Tags) -> bool:
     """`layer` only orders overlapping shapes, so it counts only from −2 down, and where no height is stated."""
-    if "underground" in (tags.get("location"), tags.get("building"), tags.get("parking")):
+    if "underground" in (tags.get("location"), tags.get("building"), tags.get("parking")) or _has(
+        tags, "is_underground"
+    ):
         return True
     sunk = bool(re.fullmatch(r"-[2-9]", tags.get("layer", "")) or re.fullmatch(r"(-\d;?)+", tags.get("level", "")))
-    return stated_height_m(tags) is None and (sunk or _first_number(tags, "building:levels") == 0)
+    return stated_height_m(tags) is None and (sunk or first_number(tags, "building:levels") == 0)
 
 
 def stated_height_m(tags: Tags) -> float | None:
     """Return the roof's height from `height`, else from the levels, else None."""
-    levels = _first_number(tags, "building:levels", "levels") or 0
-    roof_m = _first_number(tags, "roof:height") or LEVEL_HEIGHT_M * (_first_number(tags, "roof:levels") or 0)
-    heights_m = _first_number(tags, "height", "building:height"), levels and LEVEL_HEIGHT_M * levels + roof_m
+    levels = first_number(tags, "building:levels", "levels") or 0
+    roof_m = first_number(tags, "roof:height") or LEVEL_HEIGHT_M * (first_number(tags, "roof:levels") or 0)
+    heights_m = first_number(tags, "height", "building:height"), levels and LEVEL_HEIGHT_M * levels + roof_m
     return next((height for height in heights_m if height and height <= MAX_HEIGHT_M), None)
+
+
+def is_bridge(tags: Tags) -> bool:
+    return _has(tags, "bridge") or not _BRIDGES.isdisjoint((tags.get("building"), tags.get("building:part")))
 
 
 def assumed_height_m(tags: Tags, default_m: float) -> float:
     """Return a typical height for small kinds of building, else the default."""
-    return _TYPICAL_HEIGHTS_M.get(tags.get("building", ""), default_m)
+    return LEVEL_HEIGHT_M if is_bridge(tags) else _TYPICAL_HEIGHTS_M.get(tags.get("building", ""), default_m)
 
 
 def vertical_span_m(tags: Tags, height_m: float) -> tuple[float, float]:
-    """Return the base and the top. A canopy is a thin slab, and a base at or above the roof gets one level on top."""
-    base_m = _first_number(tags, "min_height", "building:min_height")
+    """Return the base and the top.
+
+    A canopy is a thin slab, a bridge clears the road, and a base at or above the roof gets one level on top.
+    """
+    base_m = first_number(tags, "min_height", "building:min_height")
     if base_m is None:
-        base_m = LEVEL_HEIGHT_M * (_first_number(tags, "building:min_level") or 0)
+        base_m = LEVEL_HEIGHT_M * (first_number(tags, "building:min_level") or 0)
+    if not base_m and is_bridge(tags):
+        base_m = max(LEVEL_HEIGHT_M * (first_number(tags, "level") or 0), _BRIDGE_CLEARANCE_M)
     if not base_m and _CANOPIES & {tags.get("building"), tags.get("building:part")}:
         base_m = max(height_m - _CANOPY_THICKNESS_M, 0)
     base_m = min(base_m, MAX_HEIGHT_M - LEVEL_HEIGHT_M)
