@@ -6,6 +6,7 @@ from beamsmith.antenna.options import ArrayOptions
 from beamsmith.antenna.pattern_files import read_pattern
 from beamsmith.core.arrays import to_db
 from beamsmith.core.errors import InputError
+from beamsmith.io.tables import write_csv
 
 
 def gain_dbi(pattern, zenith_deg, azimuth_deg):
@@ -27,7 +28,51 @@ def test_planet_files_turn_clockwise_and_tilt_down(line, peak_dbi, tmp_path):
     pattern = read_pattern(tmp_path / "a.msi")
     assert gain_dbi(pattern, 96, -20) == pytest.approx(peak_dbi, abs=0.01)
     assert gain_dbi(pattern, 96, 20) < peak_dbi - 3
-    assert gain_dbi(pattern, 96 + 32.5, 0) == pytest.approx(peak_dbi - 3, abs=0.01)
+    assert gain_dbi(pattern, 96 + 32.5, -20) == pytest.approx(peak_dbi - 3, abs=0.01)
+    assert gain_dbi(pattern, 96, 0) == pytest.approx(peak_dbi - 12 * (20 / 65) ** 2, abs=0.01)
+
+
+def element_dbi(azimuth, elevation):
+    return 6 - min(12 * (((azimuth - 10 + 180) % 360 - 180) / 65) ** 2, 20) - min(12 * ((elevation + 5) / 40) ** 2, 20)
+
+
+ANGLES = range(-180, 180, 5)
+CUTS = {
+    "side by side": [
+        "Angle,H-plane (dBi),E-plane (dBi)",
+        *((a, element_dbi(a, -5), element_dbi(10, a)) for a in ANGLES),
+    ],
+    "by plane, in dBd": [
+        "Plane,Angle (deg),Gain (dBd)",
+        *(("Horizontal", a % 360, element_dbi(a, -5) - 2.15) for a in ANGLES),
+        *(("Vertical", a, element_dbi(10, a) - 2.15) for a in ANGLES),
+    ],
+    "two sweeps": [
+        "az,el,gain_db",
+        *((a, -5, element_dbi(a, -5)) for a in ANGLES),
+        *((10, e, element_dbi(10, e)) for e in range(-90, 91, 5)),
+    ],
+    "a sphere": ["Azimuth,Elevation,Gain", *((a, e, element_dbi(a, e)) for a in ANGLES for e in range(-90, 91, 5))],
+    "HFSS planes": [
+        "Freq [GHz],Phi [deg],Theta [deg],dB(GainTotal) []",
+        *((f, 0, a, element_dbi(a, -5) + f - 28) for a in ANGLES for f in (26, 28)),
+        *((f, 90, a, element_dbi(10, a) + f - 28) for a in ANGLES for f in (26, 28)),
+    ],
+}
+
+
+@pytest.mark.parametrize("form", CUTS)
+def test_cuts_in_a_table(form, tmp_path):
+    write_csv(tmp_path / "a.csv", CUTS[form][0].split(","), CUTS[form][1:])
+    pattern = read_pattern(tmp_path / "a.csv", 28e9)
+    for azimuth, elevation in (10, -5), (0, 0), (-40, 15):
+        assert gain_dbi(pattern, 90 - elevation, azimuth) == pytest.approx(element_dbi(azimuth, elevation), abs=0.02)
+
+
+def test_a_lone_cut_serves_for_both_planes(tmp_path):
+    write_csv(tmp_path / "a.csv", ["Angle", "Gain (dBi)"], ((a, element_dbi(a + 10, -5)) for a in range(-90, 91, 5)))
+    pattern = read_pattern(tmp_path / "a.csv")
+    assert gain_dbi(pattern, [90, 90, 25, 90], [0, 65, 0, 180]) == pytest.approx([6, -6, -6, -24], abs=0.01)
 
 
 @pytest.mark.parametrize(

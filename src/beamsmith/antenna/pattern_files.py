@@ -1,38 +1,69 @@
-"""Element patterns from MSI Planet and HFSS far-field files."""
+"""Element patterns from MSI Planet files, HFSS far-field files and tables."""
 
 import logging
 import re
 
 import numpy as np
 
+from beamsmith.antenna import pattern_cuts
 from beamsmith.antenna.elements import TablePattern
 from beamsmith.antenna.geometry import angles_rad, unit_vectors
-from beamsmith.core.arrays import Floats, to_db
+from beamsmith.antenna.pattern_cuts import AZIMUTH_DEG, DIPOLE_DBI, ZENITH_DEG, Cut
+from beamsmith.core.arrays import Floats, from_db, to_db
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, reading
+from beamsmith.io.columns import Table
 from beamsmith.io.numbers import parse_number
-from beamsmith.io.tables import read_text
+from beamsmith.io.tables import WORKBOOK_SUFFIXES, open_table, read_text
 
 _log = logging.getLogger("beamsmith")
 _MAX_BYTES = 1 << 29
-_DIPOLE_DBI = 2.15
 _DEPTH_DB = 80.0  # nulls are cut off this far below the peak, as the table is interpolated in dB
-_ZENITH_DEG, _AZIMUTH_DEG = np.meshgrid(np.arange(181.0), np.arange(-180.0, 181.0), indexing="ij")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 _FREE_SPACE_OHM = 376.730
 
 
 def read_pattern(path: PathLike, frequency_hz: float | None = None, axes: str | None = None) -> TablePattern:
-    """Read an HFSS `.ffd` file, or an MSI Planet file (`.msi`, `.pln` or any other name), onto a 1° grid.
+    """Read an HFSS `.ffd` file, a table of gains, or an MSI Planet file (`.msi`, `.pln` or any name), onto a 1° grid.
 
-    `frequency_hz` picks the nearest of an HFSS file's frequencies. `axes`, such as "z,y" or "-x,z", names the model's
+    `frequency_hz` picks the nearest of a file's frequencies. `axes`, such as "z,y" or "-x,z", names the model's
     axes that face front and up. By default front is the axis nearest to the beam, and up is z, or y if z is front.
     """
     with reading(path, "an element pattern") as file:
         check_range("the size in bytes", file.stat().st_size, 0, _MAX_BYTES)
-        lines = [(number, line.split()) for number, line in enumerate(read_text(file).splitlines(), 1) if line.strip()]
-        gain_dbi = _hfss(lines, frequency_hz, axes) if file.suffix.lower() == ".ffd" else _planet(lines)
-        check_range("the peak gain in dBi", float(gain_dbi.max()), -60, 70)
-        return TablePattern(np.maximum(gain_dbi, gain_dbi.max() - _DEPTH_DB).round(2))
+        suffix = file.suffix.lower()
+        text = "" if suffix in WORKBOOK_SUFFIXES else read_text(file)
+        if suffix not in _TABLE_SUFFIXES or re.search(r"(?im)^\s*horizontal\s*\d*\s*$", text):
+            lines = [(number, line.split()) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
+            return _pattern(_hfss(lines, frequency_hz, axes) if suffix == ".ffd" else _planet(lines))
+    with open_table(path, "an element pattern", pattern_cuts.COLUMNS) as whole:
+        table = pattern_cuts.at_frequency(whole, frequency_hz)
+        sphere = _sphere(table, axes)
+        return _pattern(pattern_cuts.cuts_of(table) if sphere is None else sphere)
+
+
+def _pattern(gain_dbi: Floats) -> TablePattern:
+    check_range("the peak gain in dBi", float(gain_dbi.max()), -60, 70)
+    return TablePattern(np.maximum(gain_dbi, gain_dbi.max() - _DEPTH_DB).round(2))
+
+
+def _sphere(table: Table, axes: str | None) -> Floats | None:
+    """Read a table with a row for every pair of θ and φ, or of elevation and azimuth. Return None for cuts."""
+    up, across = (
+        table.find(pattern_cuts.THETA, pattern_cuts.ELEVATION),
+        table.find(pattern_cuts.PHI, pattern_cuts.AZIMUTH),
+    )
+    if up is None or across is None:
+        return None
+    is_elevation = up in table.matching(pattern_cuts.ELEVATION)
+    thetas, rows = np.unique(90 - table.numbers(up) if is_elevation else table.numbers(up), return_inverse=True)
+    phis, columns = np.unique(table.numbers(across), return_inverse=True)
+    if min(len(thetas), len(phis)) < 5 or len(thetas) * len(phis) != len(table):
+        return None
+    gain = np.zeros((len(thetas), len(phis)))
+    gain[rows, columns] = from_db(pattern_cuts.gains_dbi(table, table.require(*pattern_cuts.GAINS)))
+    table.describe(f"{len(thetas)} × {len(phis)} directions")
+    return _turned(thetas, phis, gain, axes or ("x,z" if is_elevation else None))
 
 
 def _numbers(lines: list[tuple[int, list[str]]], width: int, what: str) -> Floats:
@@ -47,11 +78,7 @@ def _numbers(lines: list[tuple[int, list[str]]], width: int, what: str) -> Float
 
 
 def _planet(lines: list[tuple[int, list[str]]]) -> Floats:
-    """Join the horizontal cut H and the vertical cut V, both attenuations, into a pattern on the sphere.
-
-    A(a, e) = H(a) + (1 − b) (V(e) − H(0)) + b (V(180° − e) − H(180°)), for azimuth a clockwise, e below the horizon,
-    and b = |a| / 180°. This gives back the vertical cut, front and rear.
-    """
+    """The cuts list attenuations, with azimuth clockwise and the vertical angle downward."""
     keywords = {words[0].upper(): at for at, (_, words) in enumerate(lines) if words[0][0].isalpha()}
     for keyword in ("GAIN", "HORIZONTAL", "VERTICAL"):
         if keyword not in keywords:
@@ -61,7 +88,9 @@ def _planet(lines: list[tuple[int, list[str]]]) -> Floats:
     if not gain:
         raise InputError(f"line {number}: GAIN needs a number in dBd or dBi, not {' '.join(words[1:])[:60]!r}")
 
-    def cut(keyword: str, angles_deg: Floats | float) -> Floats:
+    peak_dbi = parse_number(gain[1]) + (0 if gain[2] == "dbi" else DIPOLE_DBI)
+
+    def cut(keyword: str, sense: int) -> Cut:
         start = keywords[keyword]
         end = next((at for at in range(start + 1, len(lines)) if at in keywords.values()), len(lines))
         angles, losses = _numbers(lines[start + 1 : end], 2, "an angle and an attenuation").T
@@ -70,18 +99,13 @@ def _planet(lines: list[tuple[int, list[str]]]) -> Floats:
             raise InputError(f"line {number}: {' '.join(words)[:60]} is followed by {len(angles)} values")
         if losses.min() < -1:
             raise InputError(f"line {number}: {keyword} must list attenuations from 0 dB up, not {losses.min():g}")
-        return np.asarray(np.interp(angles_deg, angles, losses, period=360))
+        return sense * angles, peak_dbi - (losses - losses.min())
 
-    rear, below = np.abs(_AZIMUTH_DEG) / 180, _ZENITH_DEG - 90
-    loss_db = cut("HORIZONTAL", -_AZIMUTH_DEG) + (1 - rear) * (cut("VERTICAL", below) - cut("HORIZONTAL", 0))
-    loss_db += rear * (cut("VERTICAL", 180 - below) - cut("HORIZONTAL", 180))
-    return np.asarray(parse_number(gain[1]) + (0 if gain[2] == "dbi" else _DIPOLE_DBI) - loss_db.clip(0))
+    return pattern_cuts.joined_cuts(cut("HORIZONTAL", -1), cut("VERTICAL", 1))
 
 
 def _hfss(lines: list[tuple[int, list[str]]], frequency_hz: float | None, axes: str | None) -> Floats:
     """Return the realised gain 2π (|rE_θ|² + |rE_φ|²) / η of fields in volts, for HFSS's 1 W of incident power."""
-    from scipy.interpolate import RegularGridInterpolator
-
     if len(lines) < 3:
         raise InputError("is too short for an HFSS far-field file")
     ranges = _numbers(lines[:2], 3, "the first angle, the last angle and their count")
@@ -103,6 +127,13 @@ def _hfss(lines: list[tuple[int, list[str]]], frequency_hz: float | None, axes: 
         raise InputError(f"promises {len(thetas)} × {len(phis)} directions, but lists {len(rows):,}")
     fields = _numbers(rows, 4, "the real and imaginary parts of Eθ and Eφ").clip(-1e100, 1e100)
     gain = (2 * np.pi / _FREE_SPACE_OHM * fields**2).sum(axis=1).reshape(len(thetas), len(phis))
+    return _turned(thetas, phis, gain, axes)
+
+
+def _turned(thetas: Floats, phis: Floats, gain: Floats, axes: str | None) -> Floats:
+    """Return dBi on the element's own grid, from linear gains (thetas, phis) in a model's frame."""
+    from scipy.interpolate import RegularGridInterpolator
+
     if np.isclose(2 * phis[-1] - phis[-2], phis[0] + 360):
         phis, gain = np.append(phis, phis[0] + 360), np.hstack([gain, gain[:, :1]])
     table = RegularGridInterpolator((thetas, phis), gain, bounds_error=False)
@@ -114,9 +145,9 @@ def _hfss(lines: list[tuple[int, list[str]]], frequency_hz: float | None, axes: 
         found = [table((down, (round_ - phis[0]) % 360 + phis[0])) for down, round_ in spellings]
         return np.asarray(np.nan_to_num(np.fmax.reduce(found)))
 
-    directions = unit_vectors(np.radians(_ZENITH_DEG), np.radians(_AZIMUTH_DEG))
+    directions = unit_vectors(np.radians(ZENITH_DEG), np.radians(AZIMUTH_DEG))
     if axes is None:
-        beam = np.einsum("za,zak->k", gain_toward(directions) * np.sin(np.radians(_ZENITH_DEG)), directions)
+        beam = np.einsum("za,zak->k", gain_toward(directions) * np.sin(np.radians(ZENITH_DEG)), directions)
         front = int(np.abs(beam).argmax())
         axes = f"{'-' if beam[front] < 0 else ''}{'xyz'[front]},{'y' if front == 2 else 'z'}"
         _log.info("the element pattern was read with `element_axes='%s'` (the model's front and up)", axes)

@@ -14,7 +14,10 @@ from beamsmith.cli.flags import flag_of
 _HELP = {
     "array": ("ARRAY", "ROWSxCOLS, ROWSxCOLSx2 (dual-polarised), or a file of element positions."),
     "spacing_wavelengths": ("WAVELENGTHS", "Element spacing of a ROWSxCOLS array. [default: 0.5]"),
-    "element": ("NAME|FILE", "isotropic, back-baffled, tr38901, bowtie, or an MSI Planet or HFSS .ffd file."),
+    "element": (
+        "NAME|FILE",
+        "isotropic, back-baffled, tr38901, bowtie, or a file: MSI Planet, HFSS .ffd, or cuts as CSV.",
+    ),
     "element_axes": ("FRONT,UP", "The HFSS model's axes that face front and up, such as z,y."),
     "position_unit": ("UNIT", "Unit of element positions, if the file does not say: wavelengths, m, cm or mm."),
     "dual_polarised": (None, "Put a ±45° pair of elements at each position."),

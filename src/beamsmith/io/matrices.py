@@ -4,6 +4,7 @@ import math
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,11 +15,15 @@ from beamsmith.core.errors import InputError, check_range
 
 MATRIX_SUFFIXES = (".npy", ".npz", ".mat")
 MAX_VALUES = 1 << 30
+_CELLS = "{}"
 _MAX_BYTES = 16 * MAX_VALUES
 
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
-    """Return a file's arrays by name; a MATLAB struct's fields are named `struct.field`. Call inside `reading`."""
+    """Return a file's arrays by name. Call inside `reading`.
+
+    A MATLAB struct's fields are named `struct.field`. A cell array `name{}` has its cells along the first axis.
+    """
     suffix = path.suffix.lower()
     if suffix == ".mat":
         return dict(_flatten(read_matlab(path)))
@@ -40,13 +45,13 @@ def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
 
 def read_matlab(path: Path) -> dict[str, Any]:
     """Return a MATLAB file's variables, with structs as dictionaries. Top-level matrices keep every axis."""
-    from pymatreader import read_mat, whosmat
+    from pymatreader import read_mat
 
     with warnings.catch_warnings(action="ignore"):  # about MATLAB objects, which are not used
         try:
-            shapes = {name: shape for name, shape, _ in whosmat(path)}
+            shapes = _shapes(path)
             check_range("the number of values", sum(map(math.prod, shapes.values())), 0, MAX_VALUES)
-            content = {name: value for name, value in read_mat(path).items() if name in shapes}
+            content = {name: value for name, value in read_mat(path, list(shapes)).items() if name in shapes}
         except (InputError, PermissionError):
             raise
         except Exception as error:
@@ -56,6 +61,18 @@ def read_matlab(path: Path) -> dict[str, Any]:
         if _is_numeric(value) and np.size(value) == math.prod(shapes[name]) > 1:
             content[name] = np.reshape(value, shapes[name])
     return content
+
+
+def _shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    """SciPy cannot list a file that holds an object, such as a string, so such a file is listed piece by piece."""
+    import pymatreader
+    from scipy.io import matlab
+
+    with suppress(TypeError):
+        return {name: shape for name, shape, _ in pymatreader.whosmat(path)}
+    with path.open("rb") as stream:
+        pieces = [piece for name, piece in matlab.varmats_from_mat(stream) if name != "None"]
+    return {name: shape for piece in pieces for name, shape, _ in matlab.whosmat(piece) if name[:2] != "__"}
 
 
 def _is_numeric(value: Any) -> bool:
@@ -68,6 +85,11 @@ def _flatten(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield from _flatten(value, f"{prefix}{name}.")
         elif _is_numeric(value) or isinstance(value, str):
             yield prefix + name, np.asarray(value)
+        elif isinstance(value, list):
+            try:
+                yield prefix + name + _CELLS, np.array(value)
+            except ValueError:  # its cells differ in size
+                yield prefix + name + _CELLS, np.array("")
 
 
 def _read_npy(stream: IO[bytes], stored_bytes: int, name: str) -> NDArray[Any]:
@@ -93,11 +115,21 @@ def choose_array(
     """Return `variable`, else a `usual` name, else the name of the only matrix apart from `others`."""
     matrices = [name for name, values in arrays.items() if _is_numeric(values) and values.size > 1]
     candidates = [name for name in matrices if name not in others]
-    found = [name for name in matrices if name == variable or (not variable and name in usual)]
-    if len(found) == 1 or (not variable and len(found := candidates) == 1):
+    plain = [name for name in candidates if not name.endswith(_CELLS)] or candidates
+    wanted = [variable, variable + _CELLS] if variable else usual
+    found = [name for name in matrices if name in wanted]
+    if len(found) == 1 or (not variable and len(found := plain) == 1):
         return found[0]
     if not candidates:
-        raise InputError("holds no numeric matrix")
+        cells = [
+            f"; the cell array `{name[:-2]}` needs numbers of one size in each cell"
+            for name in arrays
+            if name.endswith(_CELLS)
+        ]
+        raise InputError(
+            "holds no numeric matrix"
+            + "".join(cells[:1] or ["; MATLAB objects, such as tables, are not read"] * (not arrays))
+        )
     listed = ", ".join(f"{name} {arrays[name].shape}" for name in candidates[:12])
     cause = f"has no matrix `{variable}`" if variable else "holds several matrices"
     raise InputError(f"{cause}; choose one with {option}: {listed}")
@@ -131,14 +163,14 @@ def arrange_axes(values: NDArray[Any], axes: str, order: Sequence[str], sizes: M
     return expanded.transpose([[*lengths, *added].index(name) for name in order])
 
 
-def real_values(arrays: Mapping[str, Any], name: str) -> NDArray[Any]:
-    """Return the named array as floats, refusing one that is missing, complex or not numeric."""
+def real_values(arrays: Mapping[str, Any], name: str, least: type = float) -> NDArray[Any]:
+    """Return the named array as floats of at `least` this precision. Refuse a missing, complex or non-numeric one."""
     if name not in arrays:
         raise InputError(f"`{name}` is missing")
     values = np.asarray(arrays[name])
     if values.dtype.kind not in "biuf":
         raise InputError(f"`{name}` must hold real numbers, not {values.dtype}")
-    return values.astype(float)
+    return values.astype(np.promote_types(values.dtype, least), copy=False)
 
 
 def single_value(arrays: Mapping[str, Any], name: str) -> float:

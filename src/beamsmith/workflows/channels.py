@@ -16,6 +16,7 @@ from beamsmith.antenna.geometry import Orientation, unit_vectors
 from beamsmith.antenna.hardware import Hardware
 from beamsmith.channel.channel_set import RSRP_SUBCARRIERS, ChannelSet, SiteMap
 from beamsmith.channel.imports.deepmimo import is_scenario_file, read_deepmimo
+from beamsmith.channel.imports.insite import read_insite
 from beamsmith.channel.imports.ray_tables import read_ray_table
 from beamsmith.channel.imports.rays import Rays
 from beamsmith.channel.imports.sionna import SionnaLinks, is_sionna
@@ -84,8 +85,8 @@ def import_channels(
 ) -> ImportedChannels:
     """Make channels from `source`, and write them to `output` (.npz) if it is given.
 
-    `source` is a DeepMIMO folder; a file of Sionna's arrays, a matrix or rays; a name in `MODELS`; a
-    `sionna.rt.Paths`; or Sionna's pair (a, tau). `array` is short for `layout.array`.
+    `source` is a DeepMIMO folder; a file of Sionna's arrays, a matrix, rays or Wireless InSite paths; a name in
+    `MODELS`; a `sionna.rt.Paths`; or Sionna's pair (a, tau). `array` is short for `layout.array`.
     """
     layout, options, device = layout or ChannelOptions(), options or SourceOptions(), device or DeviceOptions()
     layout = replace(layout, array=array or layout.array)
@@ -121,6 +122,10 @@ def _from_file(path: Path, layout: ChannelOptions, options: SourceOptions) -> tu
             rays = read_deepmimo(folder, options.base_station, options.user_set)
             return _with_array(rays, layout, options), "DeepMIMO"
     options.refuse(("user_set",), "is for DeepMIMO v4 only")
+    if path.suffix.lower() == ".p2m":
+        with reading(path, "Wireless InSite paths") as file:
+            options.refuse(("base_station", "carrier_phase", "polarimetric"), "does not apply to this file")
+            return _with_array(replace(read_insite(file), frequency_hz=layout.frequency_hz), layout, options), "InSite"
     if path.suffix.lower() not in MATRIX_SUFFIXES:
         rays = read_ray_table(path, options.base_station, options.carrier_phase, layout.frequency_hz)
         with reading(path, "a table of rays"):
@@ -219,6 +224,7 @@ def _warn_if_facing_away(channels: ChannelSet) -> None:
     paths = channels.source
     if not isinstance(paths, Paths):
         return
+    paths = paths.subset(np.arange(0, paths.users, paths.users // _MODEL_USERS + 1))
     power, owner = squared_magnitude(paths.gain).sum(axis=(1, 2), dtype=float), paths.user_of_ray
     shares = power / np.bincount(owner, power).clip(1e-300)[owner]
     leaving = unit_vectors(paths.departure_zenith_rad, paths.departure_azimuth_rad)

@@ -138,6 +138,7 @@ def test_a_mast_on_a_roof_works_and_few_users_reached_is_reported(caplog):
         ("x_m,y_m\n3,-40\n", (3, -40, 1.5), (0, 0, 0)),
         ("id;Lon;Lat;Height (m)\na;0,0;51,499;4\n", (0, -111.26, 4), (0, 0, 0)),
         ("x,y,z,speed (m/s),heading\n3,-40,,2,90\n", (3, -40, 1.5), (2, 0, 0)),
+        ("x,y,Antenna Height (ft),speed_km_h,course\n3,-40,100,36,0\n", (3, -40, 30.48), (0, 10, 0)),
     ],
 )
 def test_users_are_read_from_a_table(tmp_path, text, position_m, velocity_m_s):
@@ -154,9 +155,9 @@ def test_users_are_read_from_a_table(tmp_path, text, position_m, velocity_m_s):
         ("lat,x\n51.5,0\n", "no column `longitude`"),
         ("x,y,z\n1,2,-3\n", "row 2, column `z`"),
         ("x,y\n1,north\n", "row 2, column `y`"),
-        ("x,y,speed_km_h,heading\n1,2,3,4\n", "no column `speed_m_s`"),
+        ("x,y,speed,heading\n1,2,3,4\n", "no column `speed_m_s`"),
         ("x,y,speed_m_s\n1,2,3\n", "no column `bearing_deg`"),
-        ("x,y,height_ft\n1,2,30\n", "no column `height_m`"),
+        ("x,y\n0.0012,51.4991\n", "looks like degrees"),
     ],
 )
 def test_bad_tables_of_users_name_the_place(tmp_path, text, message):

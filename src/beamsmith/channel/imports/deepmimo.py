@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from beamsmith.channel.imports.deepmimo_v2 import V2_FILE, read_version_2
 from beamsmith.channel.imports.rays import Rays, choose, paths_of, polar_gain
 from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Floats
 from beamsmith.core.errors import InputError
@@ -20,7 +21,8 @@ _V4_ANGLES = ("aod_el", "aod_az", "aoa_el", "aoa_az")
 
 
 def is_scenario_file(path: Path) -> bool:
-    return path.name in ("params.json", "params.mat") or any(p.fullmatch(path.name) for p in (_V3_FILE, _V4_FILE))
+    patterns = V2_FILE, _V3_FILE, _V4_FILE, r"params\.json|(.+\.)?params\.mat"
+    return any(re.fullmatch(pattern, path.name) for pattern in patterns)
 
 
 def read_deepmimo(folder: Path, base_station: str | None = None, user_set: str | None = None) -> Rays:
@@ -32,12 +34,13 @@ def read_deepmimo(folder: Path, base_station: str | None = None, user_set: str |
     names = sorted(file.name for file in folder.iterdir())
     if found := [match for match in map(_V4_FILE.fullmatch, names) if match]:
         return _version_4(folder, found, base_station, user_set)
-    if found := [match for match in map(_V3_FILE.fullmatch, names) if match]:
-        if user_set is not None:
-            raise InputError("is a DeepMIMO v3 scenario, which has no sets for `user_set=`")
-        return _version_3(folder, found, base_station)
+    for pattern, read in (_V3_FILE, _version_3), (V2_FILE, read_version_2):
+        if found := [match for match in map(pattern.fullmatch, names) if match]:
+            if user_set is not None:
+                raise InputError("is a DeepMIMO v2 or v3 scenario, which has no sets for `user_set=`")
+            return read(folder, found, base_station)
     raise InputError(
-        "holds no DeepMIMO files (v4's power_t..._tx..._r..., or v3's BS..._UE_....mat); "
+        "holds no DeepMIMO files (v4's power_t..._tx..._r..., v3's BS..._UE_....mat, or v2's ....CIR.mat); "
         "for a scenario that changes in time, give one scene's folder"
     )
 
@@ -72,7 +75,7 @@ def _version_4(folder: Path, files: list[re.Match[str]], base_station: str | Non
             raise InputError(f"`{key}{ending}` is missing")
         with reading(path, "a DeepMIMO matrix"):
             arrays = read_arrays(path)
-            values = np.atleast_2d(real_values(arrays, "matrix" if "matrix" in arrays else key))
+            values = np.atleast_2d(real_values(arrays, "matrix" if "matrix" in arrays else key, np.float32))
             if values.shape != (rows or len(values), columns or values.shape[1]):
                 raise InputError(f"has shape {values.shape}, where ({rows or 'users'}, {columns or 'paths'}) is needed")
             return values
@@ -81,16 +84,17 @@ def _version_4(folder: Path, files: list[re.Match[str]], base_station: str | Non
     for ending in chosen:
         power = load("power", ending)
         valid, (rows, columns) = ~np.isnan(power), power.shape
-        others = [load(key, ending, columns, rows)[valid] for key in ("phase", "delay", *_V4_ANGLES)]
+        rays = np.flatnonzero(valid)
+        others = [load(key, ending, columns, rows).take(rays) for key in ("phase", "delay", *_V4_ANGLES)]
         has = {key: any(folder.glob(f"{key}{ending}.*")) for key in ("doppler", "inter")}
         doppler = load("doppler", ending, columns, rows)[valid] if has["doppler"] else np.zeros(valid.sum())
-        parts.append([np.nonzero(valid)[0] + users, power[valid], doppler, *others])
+        parts.append([rays // columns + users, power.take(rays), doppler, *others])
         positions.append(load("rx_pos", ending, 3, rows))
         if has["inter"]:
             los.append(((load("inter", ending, columns, rows) == 0) & valid).any(axis=1))
         users += rows
     owner, power_dbw, doppler_hz, phase_deg, delay_s, *angles_deg = map(np.concatenate, zip(*parts, strict=True))
-    angles_rad = [np.radians(angles.astype(float)) for angles in angles_deg]
+    angles_rad = [np.multiply(angles, np.pi / 180, dtype=float) for angles in angles_deg]
     return Rays(
         paths_of(users, owner, polar_gain(power_dbw, phase_deg), delay_s, doppler_hz, angles_rad),
         frequency_hz,

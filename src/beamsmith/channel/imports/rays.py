@@ -40,25 +40,30 @@ def paths_of(
     check_range("the number of users", users, 1, MAX_USERS)
     reals = [np.asarray(values, float) for values in (delay_s, doppler_hz, *angles_rad)]
     for name, values in zip(("gain", *_PARTS), (gain, *reals), strict=True):
-        wrong = ~(np.abs(values) < 1e15).all(axis=tuple(range(1, values.ndim)))
-        if name.endswith("zenith"):
-            wrong |= np.abs(values - np.pi / 2) > np.pi / 2 + 1e-3
-        if wrong.any():
-            ray = int(wrong.argmax())
-            user = user_of_ray[ray]
-            value = f"{math.degrees(values[ray]):g}°" if name.endswith("zenith") else np.ravel(values[ray])[0]
-            raise InputError(f"user {user}, ray {(user_of_ray[:ray] == user).sum()}: the {name} cannot be {value}")
+        low, high = (-1e-3, np.pi + 1e-3) if name.endswith("zenith") else (-1e15, 1e15)
+        sizes = np.abs(values) if name == "gain" else values
+        if not len(values) or low < sizes.min() <= sizes.max() < high:
+            continue
+        wrong = ~((low < sizes) & (sizes < high)).all(axis=tuple(range(1, values.ndim)))
+        ray = int(wrong.argmax())
+        user = user_of_ray[ray]
+        value = f"{math.degrees(values[ray]):g}°" if name.endswith("zenith") else np.ravel(values[ray])[0]
+        raise InputError(f"user {user}, ray {(user_of_ray[:ray] == user).sum()}: the {name} cannot be {value}")
     if np.abs(delay_s).max(initial=0) > 1:
         raise InputError(f"a ray's delay is {np.abs(delay_s).max():g}, so the delays cannot be in seconds")
-    gain = single_precision(gain[:, None, None] * np.diag([1, -1]) if gain.ndim == 1 else gain)
-    order = np.argsort(user_of_ray, kind="stable")
+    gain = single_precision(gain)
+    if gain.ndim == 1:
+        gain, vertical = np.zeros((len(gain), 2, 2), np.complex64), gain
+        gain[:, 0, 0], gain[:, 1, 1] = vertical, -vertical
+    order = np.argsort(user_of_ray, kind="stable") if (np.diff(user_of_ray) < 0).any() else slice(None)
     return Paths(starts_of(np.bincount(user_of_ray, minlength=users)), gain[order], *(part[order] for part in reals))
 
 
 def polar_gain(power_db: Floats, phase_deg: Floats) -> Complexes:
     """Return 10^(power / 20) exp(j phase). Whatever is not finite stays so, for `paths_of` to name."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.asarray(10 ** (power_db.astype(float) / 20) * np.exp(1j * np.radians(phase_deg.astype(float))))
+        size, phase_rad = np.exp(power_db * (math.log(10) / 20)), phase_deg % 360 * (np.pi / 180)
+        return np.asarray(size * np.cos(phase_rad) + 1j * (size * np.sin(phase_rad)))
 
 
 def carrier_factor(delay_s: Floats, carrier_phase: str | None, frequency_hz: float | None) -> Complexes:

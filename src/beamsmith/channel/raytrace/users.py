@@ -15,7 +15,7 @@ from beamsmith.channel.raytrace.tracer import line_of_sight
 from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
-from beamsmith.io.projection import to_metres
+from beamsmith.io.places import LATITUDE, LENGTH_UNIT, PLACE, X, ground_m, lengths_m
 from beamsmith.io.tables import open_table
 
 UserKind: TypeAlias = Literal["outdoor", "los", "nlos", "moving"]
@@ -32,9 +32,12 @@ _EMPTY_BATCHES = 8
 _TRACK_STEPS = 32
 _TRACK_STEP_S = 1.0
 _TRACK_OFFSET_M = 1.0
-_LATITUDE, _LONGITUDE = r"(latitude|lat)(_deg)?", r"(longitude|lon|lng|long)(_deg)?"
-_EAST, _NORTH, _HEIGHT = r"(x|east)(_m)?", r"(y|north)(_m)?", r"(z|height)(_m)?"
-_SPEED, _HEADING = "speed_m_s", r"(bearing|heading)(_deg)?"
+_HEIGHT = (
+    "height_m",
+    f"((ue|user|rx|receiver|ant|antenna|pos)*_(height|z)_(agl|above_ground)?|agl|h_ut)_{LENGTH_UNIT}",
+)
+_M_S_PER_UNIT = {"m_s|mps": 1.0, "km_h|kph|kmph": 1 / 3.6, "mph": 0.44704}
+_SPEED, _HEADING = ("speed_m_s", f"speed_({'|'.join(_M_S_PER_UNIT)})"), r"(bearing|heading|course)(_deg)?"
 _log = logging.getLogger("beamsmith")
 
 
@@ -169,27 +172,28 @@ def read_users(path: PathLike, city: CityMap, height_m: float = 1.5, sheet: str 
 
     `height_m` above the ground is optional, and so is the pair `speed_m_s` and `bearing_deg`.
     """
-    known = "latitude", "longitude", "x_m", "y_m", _LATITUDE, _LONGITUDE, _EAST, _NORTH, _HEIGHT, _SPEED, _HEADING
-    with open_table(path, "a table of users", known, sheet) as table:
+    with open_table(path, "a table of users", (*PLACE, *_HEIGHT, *_SPEED, _HEADING), sheet) as table:
         check_range("the number of users", len(table), 1, MAX_USERS)
-        if table.find(_LATITUDE, _LONGITUDE) is not None and city.origin_deg is not None:
-            columns = table.require("latitude", _LATITUDE), table.require("longitude", _LONGITUDE)
-            ground = to_metres(np.column_stack([table.numbers(column) for column in columns[::-1]]), city.origin_deg)
-            advice = "are latitude and longitude swapped?"
-        else:
-            columns = table.require("x_m", _EAST), table.require("y_m", _NORTH)
-            ground = np.column_stack([table.numbers(column) for column in columns])
-            advice = "x and y are metres east and north of the site"
+        ground, origin_deg = ground_m(table, city.origin_deg)
+        if origin_deg != city.origin_deg and origin_deg is not None:
+            raise InputError("has latitudes, but the map has no place on Earth; give `x_m` and `y_m`")
+        advice = (
+            "are latitude and longitude swapped?" if origin_deg else "x and y are metres east and north of the site"
+        )
         off_map = ~shapely.intersects_xy(city.extent.buffer(_OVERHANG_M), ground)
-        table.refuse(off_map, columns[0], f"starts a position outside the map; {advice}")
+        table.refuse(
+            off_map, table.require(*LATITUDE if origin_deg else X), f"starts a position outside the map; {advice}"
+        )
         heights = np.full(len(table), height_m)
-        if table.matching(r"(z|height)_?(m|ft|feet|cm|mm)?"):
-            column = table.require("height_m", _HEIGHT)
-            heights = np.nan_to_num(table.numbers(column, missing=[""]), nan=height_m)
-            table.refuse((heights < 0.1) | (heights > MAX_HEIGHT_M), column, "is not from 0.1 to 1,000 m above ground")
+        if (column := table.find(*_HEIGHT)) is not None:
+            heights = np.nan_to_num(lengths_m(table, column, ("",), (0.1, MAX_HEIGHT_M)), nan=height_m)
         velocities = np.zeros((len(table), 2))
         if table.matching(r"speed.*"):
-            speeds, headings = table.numbers(_SPEED), np.radians(table.numbers(table.require("bearing_deg", _HEADING)))
-            table.refuse((speeds < 0) | (speeds > 150), _SPEED, "is not from 0 to 150 m/s")
+            column = table.require(*_SPEED)
+            unit = next(m_s for name, m_s in _M_S_PER_UNIT.items() if column in table.matching(f"speed_({name})"))
+            speeds = unit * table.numbers(column, within=(0, 150 / unit))
+            headings = np.radians(table.numbers(table.require("bearing_deg", _HEADING)))
             velocities = speeds[:, None] * np.column_stack([np.sin(headings), np.cos(headings)])
+        above = f"{heights.min():g}" + f" to {heights.max():g}" * bool(np.ptp(heights))
+        table.describe(f"{len(table):,} users, in {'degrees' if origin_deg else 'metres'}, {above} m above the ground")
     return Users(_at_height(ground, heights), _at_height(velocities, 0.0))
