@@ -1,6 +1,5 @@
 """Beams that tile a sector with no measurement: the rival that a good engineer would install."""
 
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -10,7 +9,7 @@ from beamsmith.antenna.directions import Sector, resolvable_beams
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
 from beamsmith.codebook.coverage import users_toward
-from beamsmith.codebook.optimise.ascent import ascend
+from beamsmith.codebook.optimise.ascent import settle
 from beamsmith.codebook.optimise.objectives import SHORTFALL, TARGET, Demand
 from beamsmith.codebook.optimise.optimiser import unit_weights
 from beamsmith.codebook.optimise.relaxation import relax
@@ -60,10 +59,9 @@ def _widened(array: AntennaArray, beams: int, bits: int | None, sector: Sector, 
     weights = unit_weights(relax(demand, np.angle(weights)[None], 40, 0.08, rng))[0]
     if bits is None:
         return Codebook(weights.astype(complex), array, hardware=hardware)
-    finalists = [ascend(demand, weights, bits, roundings=8 // min(bits, 4))]
-    finalists.append(steering_codebook(array, beams, bits, sector, hardware).phase_indices)
-    indices = max(finalists, key=lambda found: demand.score(demand.driven(found, bits)))
-    return replace(Codebook.from_indices(indices, bits, array), hardware=hardware)
+    pencils = steering_codebook(array, beams, bits, sector, hardware).weights
+    weights = max(settle(demand, weights, bits, 8 // min(bits, 4)), pencils, key=demand.loaded_score)
+    return Codebook(weights, array, bits, hardware=hardware)
 
 
 def _chirps(array: AntennaArray, directions: Floats, beams: int, rows: int) -> Floats:

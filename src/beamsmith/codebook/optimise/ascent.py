@@ -1,35 +1,41 @@
 """Coordinate ascent over the discrete phases."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 
-from beamsmith.antenna.phases import nearest_indices
+from beamsmith.antenna.phases import nearest_indices, weights_of
 from beamsmith.codebook.optimise.objectives import HELD, Demand, utility
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
 
 _WITHIN_REACH = 0.5  # a beam this far below a user's best may still win it
 _MAX_SWEEPS = 8
+_KICKED = 4
+_MANY_ELEMENTS = 512  # their rounding errors average out, and single steps would only fit the sample
 
 
-def ascend(
+def settle(
     demand: Demand,
     weights: Complexes,
     bits: int,
     roundings: int,
     rounds: int = 2,
-    penalties: Callable[[int], Demand] | None = None,
-) -> Ints:
-    """Return phase indices near `weights` (beams, elements) that no step of one phase improves. Their sizes stay.
+    penalties: Sequence[Demand] = (),
+    kicks: np.random.Generator | None = None,
+) -> Complexes:
+    """Return quantised beams near `weights` (beams, elements) that no step of one phase improves. Their sizes stay.
 
     A common phase does not change a beam but does change how it rounds, so each beam is first climbed from `roundings`
-    rotations. Beams that are already quantised never get worse. `penalties(beam)` are users who hear that beam alone.
+    rotations. Beams that are already quantised never get worse. `penalties[beam]` are users who hear that beam alone.
+    With `kicks`, all but the first of those trials also start with a few phases moved by one step.
     """
     beams, elements = weights.shape
-    sizes = np.abs(weights) * np.sqrt(elements)
+    sizes = (np.abs(weights).astype(float) * np.sqrt(elements)).round(5)
     states = demand.hardware.state_weights(bits, elements).astype(np.complex64)
     indices = nearest_indices(weights, bits)
+    if elements >= _MANY_ELEMENTS and bits >= 3 and not penalties:
+        return np.asarray(weights_of(indices, bits) * sizes)
     gains = demand.gains(weights)
     for turns in [roundings] + [1] * (rounds - 1):
         for beam in range(beams):
@@ -37,16 +43,19 @@ def ascend(
             near = np.flatnonzero(gains[beam] >= _WITHIN_REACH * rivals)
             part = demand.subset(near)
             part.terms[:, HELD] = rivals[near]
-            part = part if penalties is None else part + penalties(beam)
+            part = part + penalties[beam] if penalties else part
             by_element = np.ascontiguousarray(part.users.vectors.T)
             levels = (states * sizes[beam, :, None]).astype(np.complex64)
             rotations = np.exp(2j * np.pi / 2**bits * np.arange(turns) / turns)[:, None]
             trials = nearest_indices(weights[beam] * rotations, bits)
+            if kicks is not None:
+                moves = kicks.choice([-1, 1], trials[1:].shape) * (kicks.random(trials[1:].shape) < _KICKED / elements)
+                trials[1:] = (trials[1:] + moves) % 2**bits
             scores = [_climb(by_element, part.users.starts, part.terms, levels, trial) for trial in trials]
             indices[beam] = trials[np.argmax(scores)]
             gains[beam, near] = part.gains(levels[np.arange(elements), indices[beam]][None])[0, : len(near)]
-        weights = np.exp(2j * np.pi / 2**bits * indices)
-    return indices
+        weights = weights_of(indices, bits) * sizes
+    return weights
 
 
 @kernel

@@ -6,7 +6,6 @@ from typing import Literal, Self, TypeAlias, get_args
 import numpy as np
 
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
-from beamsmith.antenna.phases import weights_of
 from beamsmith.channel.covariance import Covariances
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, starts_of
 from beamsmith.core.compiled import kernel
@@ -80,18 +79,24 @@ class Demand:
     def score(self, weights: Complexes) -> float:
         return float(utilities(self.gains(weights).max(axis=0, keepdims=True), self.terms).sum(dtype=float))
 
-    def driven(self, indices: Ints, bits: int) -> Complexes:
-        """Return the weights that these phase indices put on the ports."""
-        return self.hardware.driven(weights_of(indices, bits))
+    def loaded_score(self, weights: Complexes) -> float:
+        """Return the score of quantised beams, with the errors of the hardware's phase states."""
+        return self.score(self.hardware.driven(weights))
+
+    @property
+    def held(self) -> Floats:
+        return self.terms[:, HELD]
 
     def best_gains(self, weights: Complexes) -> Floats:
         """Return each user's power / bound from its best beam, be it one of these or one that it already holds."""
         return np.asarray(np.maximum(self.gains(weights).max(axis=0), self.terms[:, HELD]))
 
-    def beside(self, kept: Complexes) -> Self:
+    def beside(self, kept: Complexes | None) -> Self:
         """Return the demand for beams that will be swept together with `kept`, whose weights are as they are loaded."""
+        if kept is None or not len(kept):
+            return self
         terms = self.terms.copy()
-        terms[:, HELD] = self.best_gains(self.hardware.driven(kept)) if len(kept) else terms[:, HELD]
+        terms[:, HELD] = self.best_gains(self.hardware.driven(kept))
         return replace(self, terms=terms)
 
     def stressing_tail(self, weights: Complexes) -> Self:

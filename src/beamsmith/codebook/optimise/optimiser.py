@@ -1,7 +1,7 @@
 """The one optimiser: it climbs any objective of the weights that gives its value and its gradient."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from beamsmith.antenna.phases import nearest_indices, phase_levels, weights_of
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude
 
 _MOMENTUM_RATE, _ENERGY_RATE = 0.15, 0.05  # 1 − β₁ and 1 − β₂: short memories, for climbs of a few hundred steps
+_NEPERS_PER_DB = float(np.log(10) / 20)
 _ROUNDING_STAGES, _STAGE_STEPS, _STAGE_RATE_RAD = 12, 20, 0.06
 
 
@@ -53,34 +54,64 @@ class Optimiser:
     """
 
     def __init__(self, phases: Floats) -> None:
-        self.phases, self.step = phases.copy(), 0
-        self._momentum, self._energy = np.zeros_like(phases), np.zeros_like(phases[..., :1])
-        self._free = np.ones(phases.shape, bool)
+        self._start(phases.copy(), phases.shape[-1], 0.0, 0.0)
+
+    @classmethod
+    def with_gains(cls, weights: Complexes, step_db: float, range_db: float) -> Self:
+        """Start from `weights`, and also climb an attenuator on each element. A step of zero means there are none."""
+        optimiser = cls(np.angle(weights).astype(np.float32))
+        if step_db:
+            elements = weights.shape[-1]
+            settings = np.concatenate([optimiser.phases, -np.log(np.abs(weights) * np.sqrt(elements))], axis=-1)
+            step = step_db * _NEPERS_PER_DB
+            optimiser._start(settings.astype(np.float32), elements, step, step * int(range_db / step_db + 1e-9))
+        return optimiser
+
+    def _start(self, settings: Floats, elements: int, gain_step: float, gain_range: float) -> None:
+        self._settings, self.step = settings, 0
+        self.phases, self._attenuations = settings[..., :elements], settings[..., elements:]  # views; nepers
+        self._gain_step, self._gain_range = gain_step, gain_range
+        self._momentum, self._energy = np.zeros_like(settings), np.zeros_like(settings[..., :1])
+        self._free = np.ones(settings.shape, bool)
 
     def weights(self, bits: int | None = None) -> Complexes:
         """Return the present beams, with their phases rounded if `bits` is given."""
         weights = unit_weights(self.phases)
-        return weights if bits is None else weights_of(nearest_indices(weights, bits), bits)
+        weights = weights if bits is None else weights_of(nearest_indices(weights, bits), bits)
+        return weights * np.exp(-self._attenuations) if self._gain_step else weights
 
     def climb(self, scorer: Scorer, rates_rad: Iterable[float], bits: int | None = None) -> None:
         """Take a step of each size. With `bits`, the gradient is taken at the rounded beams."""
         for rate_rad in rates_rad:
             weights = self.weights(bits)
-            slopes = -(weights * scorer(weights, self.step).gradient).imag
+            pulls = -(weights * scorer(weights, self.step).gradient)
+            slopes = pulls.imag
+            if self._gain_step:  # an attenuator at full power cannot follow a pull for more
+                slopes = np.concatenate([slopes, pulls.real * ((pulls.real > 0) | (self._attenuations > 0))], axis=-1)
             self.step += 1
             self._momentum += _MOMENTUM_RATE * (slopes - self._momentum)
             self._energy += max(_ENERGY_RATE, 1 / self.step) * ((slopes**2).mean(axis=-1, keepdims=True) - self._energy)
-            self.phases += rate_rad * (self._free * self._momentum) / np.sqrt(self._energy + 1e-30)
+            self._settings += rate_rad * (self._free * self._momentum) / np.sqrt(self._energy + 1e-30)
+            if self._gain_step:
+                self._attenuations.clip(0, self._gain_range, out=self._attenuations)
 
     def round_gradually(self, scorer: Scorer, bits: int) -> Ints:
-        """Fix the phases a few at a time, nearest first, while the others make up for it. Return the indices."""
-        level_rad = np.float32(2 * np.pi / (1 << bits))
-        for stage in range(1, _ROUNDING_STAGES + 1):
-            nearest = np.rint(self.phases / level_rad) * level_rad
-            ranks = np.where(self._free, np.abs(self.phases - nearest), -1).argsort(axis=-1).argsort(axis=-1)
-            self._free = ranks >= ranks.shape[-1] * (1 - (1 - stage / (_ROUNDING_STAGES + 1)) ** 1.5)
-            self.phases = np.where(self._free, self.phases, nearest)
-            self.climb(scorer, falling(_STAGE_RATE_RAD, _STAGE_STEPS))
+        """Fix the phases a few at a time, nearest first, while the others make up for it. Return their indices.
+
+        Any attenuators stay free until then, and are fixed in the same way.
+        """
+        elements = self.phases.shape[-1]
+        parts = [(self.phases, self._free[..., :elements], 2 * np.pi / (1 << bits), _ROUNDING_STAGES)]
+        if self._gain_step:
+            parts.append((self._attenuations, self._free[..., elements:], self._gain_step, _ROUNDING_STAGES // 3))
+        for values, free, level, stages in parts:
+            for stage in range(1, stages + 1):
+                nearest = np.rint(values / np.float32(level)) * np.float32(level)
+                ranks = np.where(free, np.abs(values - nearest), -1).argsort(axis=-1).argsort(axis=-1)
+                share = 1 - (1 - stage / (stages + (not self._gain_step))) ** 1.5
+                free[:] = ranks >= elements * share
+                values[:] = np.where(free, values, nearest)
+                self.climb(scorer, falling(_STAGE_RATE_RAD, _STAGE_STEPS))
         return nearest_indices(self.weights(), bits)
 
 

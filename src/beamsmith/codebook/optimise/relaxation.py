@@ -2,31 +2,44 @@
 
 import numpy as np
 
-from beamsmith.codebook.optimise.objectives import HELD, Demand, marginal_utility
-from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling
+from beamsmith.codebook.optimise.objectives import HELD, TARGET, Demand, marginal_utility
+from beamsmith.codebook.optimise.optimiser import Optimiser, Score, Scorer, falling
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
 
 _BATCH_USERS = 256
+_MANY_WEIGHTS = 8192
+
+
+def is_large(weights: Complexes) -> bool:
+    """Whether a step on beams (beams, elements) is so dear that a search takes few."""
+    return weights.size > _MANY_WEIGHTS
 
 
 def relax(demand: Demand, phases: Floats, steps: int, rate: float, rng: np.random.Generator) -> Floats:
-    """Improve phases (codebooks, beams, elements) on random batches of users.
+    """Improve phases (codebooks, beams, elements), with a step that falls from `rate` radians to zero."""
+    optimiser = Optimiser(phases.astype(np.float32))
+    optimiser.climb(batch_scorer(demand, steps, rng), falling(rate, steps))
+    return optimiser.phases
 
-    The step falls from `rate` radians to zero. A user's best gain is softened to the p-norm over the beams,
-    with p rising from 4 to 32, so that at first a beam also feels the users that it nearly wins.
+
+def batch_scorer(demand: Demand, soft_steps: int, rng: np.random.Generator) -> Scorer:
+    """Return the demand's objective. Each step takes a random batch of users, whose gradient stands for all.
+
+    A user's best gain is softened to the p-norm over the beams. Over the `soft_steps`, p rises from 4 to 32, so that
+    at first a beam also feels the users that it nearly wins.
     """
     order = rng.permutation(demand.users.users)
     batches = [demand.subset(batch) for batch in np.array_split(order, -(-len(order) // _BATCH_USERS))]
+    for batch in batches:
+        batch.terms[:, :TARGET] *= len(batches)
 
     def scorer(weights: Complexes, step: int | None) -> Score:
         if step is None:
-            return Score(sum(map(demand.score, weights)), soft_gradient(demand, weights, 5))
-        return Score(np.nan, soft_gradient(batches[step % len(batches)], weights, 2 + 4 * step // steps))
+            return Score(demand.score(weights), soft_gradient(demand, weights, 5))
+        return Score(np.nan, soft_gradient(batches[step % len(batches)], weights, min(2 + 4 * step // soft_steps, 5)))
 
-    optimiser = Optimiser(phases.astype(np.float32))
-    optimiser.climb(scorer, falling(rate, steps))
-    return optimiser.phases
+    return scorer
 
 
 def soft_gradient(demand: Demand, weights: Complexes, squarings: int) -> Complexes:
@@ -76,7 +89,7 @@ def _pulls(received: Complexes, vectors: Floats, starts: Ints, terms: Floats, be
         count = 0
         for column in range(columns):  # with no branch, which would be mispredicted
             pulled[count] = column
-            count += shares[column] > 0
+            count += shares[column] != 0
         for row in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
             for index in range(count):
                 column = pulled[index]

@@ -1,31 +1,20 @@
 """Refit only those beams of a codebook that no longer suit its users."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
-from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.optimise.fitting import fit_beams
 from beamsmith.codebook.optimise.objectives import Demand, Objective, utilities
-from beamsmith.core.arrays import Bools, Complexes, Floats, from_db
+from beamsmith.core.arrays import Bools, Complexes, from_db
 
 # What keeping old beams may cost in all. A fresh fit to 800 users flatters itself by about this much.
 KEEPING_TOLERANCE_DB = 0.25
-
-
-@dataclass(frozen=True, eq=False)
-class _RemainingFloor(CoverageFloor):
-    """The floor for beams that will be sent beside `kept`."""
-
-    kept: Complexes = field(kw_only=True)
-
-    def margins(self, array: AntennaArray, weights: Complexes) -> Floats:
-        return super().margins(array, np.concatenate([self.kept, weights]))
 
 
 def repair(
@@ -52,8 +41,9 @@ def repair(
         others = users.subset(~kept[users.power(weights).argmax(axis=1)])
         if 0 < (~kept).sum() <= others.users:
             rest = Codebook(weights[~kept], array, bits)
-            remaining = floor and _RemainingFloor(**vars(floor), kept=weights[kept])
-            weights[~kept] = fit_beams(others, array, len(rest), bits, rng, objective, remaining, start=rest).weights
+            weights[~kept] = fit_beams(
+                others, array, len(rest), bits, rng, objective, floor, rest, kept=weights[kept]
+            ).weights
         return weights
 
     mixes = list(_mixes(demand, codebook.weights, fresh.weights))

@@ -1,78 +1,43 @@
 """From users' channels, estimated or exact, to the codebook that was asked for."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias, get_args
+from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
-from beamsmith.antenna.directions import Sector, direction_grid, from_cosines, resolvable_beams
+from beamsmith.antenna.directions import Sector, direction_grid, resolvable_beams
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
-from beamsmith.antenna.phases import phase_levels
+from beamsmith.antenna.phases import nearest_indices, weights_of
+from beamsmith.antenna.settings import Settings
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook, Purpose
-from beamsmith.codebook.coverage import CoverageFloor, users_toward
+from beamsmith.codebook.coverage import users_toward
 from beamsmith.codebook.evaluate.metrics import loss_db
-from beamsmith.codebook.optimise.fitting import MAX_FITTED_BEAMS, MAX_FITTED_USERS, check_support, fit_beams, keep_floor
-from beamsmith.codebook.optimise.objectives import Objective
+from beamsmith.codebook.evaluate.verdict import percent
+from beamsmith.codebook.optimise.ceilings import KINDS, Ceilings
+from beamsmith.codebook.optimise.fitting import MAX_FITTED_USERS, check_support, search
+from beamsmith.codebook.optimise.hedging import hedged, smoothed, strangers
+from beamsmith.codebook.optimise.objectives import Demand, Objective
+from beamsmith.codebook.optimise.promises import floor_promise, keep_promises, no_harm_promise
+from beamsmith.codebook.rivals import aimed_widened
+from beamsmith.codebook.selection import best_subset
 from beamsmith.core.arrays import Complexes, squared_magnitude
-from beamsmith.core.errors import InputError, check_range
-from beamsmith.link.sum_rate import MAX_TOGETHER, refine_for_sum_rate
+from beamsmith.core.blas import one_blas_thread
+from beamsmith.core.errors import InputError
+from beamsmith.learn.probing.goal import Goal
+from beamsmith.link.sum_rate import refine_for_sum_rate
 
-Aim: TypeAlias = Literal["mean-loss", "coverage", "linear-gain", "sum-rate"]
+__all__ = ["Goal", "shape", "smoothed"]
 
-DEFAULT_BITS = 3
-_SMOOTHED_USERS = 2000
-_SMALL_ARRAY_BEAMS = 8  # the beams of a smaller array are far wider than the angle to a user's neighbours
-
-
-@dataclass(frozen=True)
-class Goal:
-    """The codebook to make: its size, its objective, and its coverage `floor` (None for no floor).
-
-    Without `bits`, beams that are fitted to a log get those of its probes, and others get 3.
-    `smoothing_beamwidths` is the spread of the random turn given to each user, which stands for the neighbouring
-    places that the log missed; 0 suits users who never move.
-    The sum-rate objective serves `together` users at once, at `snr_db`.
-    `sector` is where users may be, with or without a floor; it replaces the floor's own.
-    """
-
-    beams: int = 8
-    bits: int | None = None
-    objective: Aim = "mean-loss"
-    floor: CoverageFloor | None = field(default_factory=CoverageFloor)
-    smoothing_beamwidths: float | None = None
-    together: int = 4
-    snr_db: float = 20.0
-    sector: Sector | None = None
-
-    def __post_init__(self) -> None:
-        if self.floor is not None and self.sector is not None:
-            object.__setattr__(self, "floor", replace(self.floor, sector=self.sector))
-        check_range("the number of beams", self.beams, 1, MAX_FITTED_BEAMS)
-        check_range("the smoothing in beamwidths", self.smoothing_beamwidths or 0, 0, 2)
-        check_range("the number of simultaneous users", self.together, 1, MAX_TOGETHER)
-        if self.objective == "sum-rate":
-            check_range("the SNR in dB for the sum-rate objective", self.snr_db, -50, 100)
-        phase_levels(self.phase_bits)
-        if self.objective not in get_args(Aim):
-            raise InputError(f"unknown objective {self.objective!r}; choose from {', '.join(get_args(Aim))}")
-
-    @property
-    def phase_bits(self) -> int:
-        return DEFAULT_BITS if self.bits is None else self.bits
-
-    @property
-    def served(self) -> Sector:
-        return (self.sector or Sector()) if self.floor is None else self.floor.sector
-
-    def for_probes(self, probes: Codebook) -> Self:
-        """Take the probes' bits, if none were asked for."""
-        if self.bits is None and probes.bits is None:
-            raise InputError("the probes have continuous phases or tapers, so give the phase shifters' `bits=`")
-        return replace(self, bits=self.bits or probes.bits)
+_REMEDIES = {
+    "sidelobe": "raise `sidelobe_db=`",
+    "EIRP": "lower `power_dbm=`",
+    "null": "raise `null_gain_db=`, or narrow `null_width_deg=`",
+}
 
 
+@one_blas_thread()
 def shape(
     users: Covariances,
     array: AntennaArray,
@@ -80,58 +45,108 @@ def shape(
     rng: np.random.Generator,
     hardware: Hardware = AS_DRAWN,
     candidates: Complexes | None = None,
+    quick: bool = False,
 ) -> Codebook:
-    """Fit the beams, raise them to the floor, and note what the floor cost and where no user has been."""
+    """Fit the beams, make them keep to the goal, and note what that cost and where no user has been.
+
+    `users` are seen from the ports of `hardware`. A limit or a promise of no harm that cannot be kept is an error.
+    `quick` searches less widely, for a trial fit.
+    """
     users = users.subset(rng.permutation(np.flatnonzero(users.bound > 0))[:MAX_FITTED_USERS])
     check_support(goal.beams, users.users)
+    kept, bits, floor = goal.kept_weights(), goal.phase_bits, goal.floor and goal.floor.on(hardware)
+    count = goal.beams - len(goal.keep)
+    ceilings = Ceilings(goal.limits, array, hardware, count) if goal.limits.are_set else None
+    if ceilings is not None and kept is not None:
+        _check_limits(ceilings, kept, "installed beam {} cannot be kept: its", goal.keep)
+
     crowd = smoothed(users, array, goal.smoothing_beamwidths, rng, hardware)
     objective: Objective = "mean-loss" if goal.objective == "sum-rate" else goal.objective
-    free = codebook = fit_beams(
-        crowd, array, goal.beams, goal.phase_bits, rng, objective, None, None, candidates, hardware
-    )
+    demand = Demand.of(crowd, objective, hardware).beside(kept)
+    widened = aimed_widened(users, array, goal.beams, bits, goal.served, hardware).weights
+    seeds = [_best_of(widened, count, demand)]
+    if goal.no_harm and goal.installed and len(rest := np.delete(goal.installed.weights, list(goal.keep), 0)) >= count:
+        seeds.append(_best_of(weights_of(nearest_indices(rest, bits), bits), count, demand))
+    demand, free = search(demand, array, count, bits, rng, objective, seeds, candidates, quick)
 
-    floor, directions_known = goal.floor and goal.floor.on(hardware), hardware.directions_known
-    if floor is not None:
-        codebook = keep_floor(free, crowd, floor, rng, objective)
-    cost_db = float(np.mean(loss_db(users, codebook.weights) - loss_db(users, free.weights)))
+    guards_tail = floor is not None and objective == "mean-loss"
+    others = None
+    if goal.smoothing_beamwidths != 0 and (guards_tail or goal.no_harm):
+        others = Demand.of(strangers(demand, array, rng), "mean-loss", hardware).beside(kept)
+    promises = [] if floor is None else [floor_promise(floor, array, kept)]
+    if goal.no_harm and goal.installed:
+        promises.append(no_harm_promise(goal.no_harm, demand + others if others else demand, goal.installed.weights))
+    demand = hedged(demand, others, free, widened) if guards_tail else demand
+    shaped = keep_promises(demand, [free, *seeds], bits, promises, rng, ceilings, guards_tail or ceilings is not None)
+
+    settings = Settings.nearest(_with_kept(shaped, kept, goal), bits, goal.gain_step_db)
+    codebook = replace(Codebook.from_settings(settings, array, objective=objective), hardware=hardware)
+    losses_db, free_db = (loss_db(users, hardware.driven(w)) for w in (codebook.weights, _with_kept(free, kept, goal)))
+    cost_db = float(np.mean(losses_db - free_db))
     if goal.objective == "sum-rate":
         codebook = refine_for_sum_rate(crowd, codebook, rng, floor=floor, together=goal.together, snr_db=goal.snr_db)
 
-    record: dict[str, Any] | None = None
+    notes: dict[str, Any] = {"coverage_floor": None, "unvisited_azimuths_deg": None}
     if floor is not None:
         share = floor.share(array, codebook.weights)
         record = {"gain_db": floor.gain_db, **vars(goal.served), "share": share, "met": share >= floor.least_share}
-        record |= {"cost_db": cost_db, "directions_known": directions_known}
-    tells_azimuth = directions_known and resolvable_beams(array)[0] > 1
-    unvisited = unvisited_azimuths_deg(users, array, goal.served, hardware) if tells_azimuth else None
+        notes["coverage_floor"] = record | {"cost_db": cost_db, "directions_known": hardware.directions_known}
+    if hardware.directions_known and resolvable_beams(array)[0] > 1 and not quick:
+        notes["unvisited_azimuths_deg"] = unvisited_azimuths_deg(users, array, goal.served, hardware)
+    if goal.has_conditions:
+        notes["conditions"] = _conditions(codebook, users, goal, ceilings, strict=not quick) | {"cost_db": cost_db}
     purpose = Purpose(goal.objective, floor.gain_db if floor else None, goal.served)
-    return replace(codebook, hardware=hardware, purpose=purpose).noting(
-        coverage_floor=record, unvisited_azimuths_deg=unvisited
-    )
+    return replace(codebook, purpose=purpose).noting(**notes)
 
 
-def smoothed(
-    users: Covariances,
-    array: AntennaArray,
-    beamwidths: float | None,
-    rng: np.random.Generator,
-    hardware: Hardware = AS_DRAWN,
-) -> Covariances:
-    """Turn copies of each user by small random angles: a smoothed bootstrap (Silverman and Young, 1987).
+def _best_of(weights: Complexes, count: int, demand: Demand) -> Complexes:
+    if len(weights) == count:
+        return weights
+    return weights[best_subset(np.maximum(demand.gains(weights), demand.held).T, count)]
 
-    The spread defaults to 0.1 beamwidths, and grows to 0.2 for few users, as a kernel's width does: with n^(−1/3).
-    On a small array it is no wider in angle than on one of eight columns.
-    """
-    if beamwidths is None:
-        beamwidths = float(np.clip((1.5 / users.users) ** (1 / 3), 0.1, 0.2))
-        beamwidths *= min(resolvable_beams(array).max() / _SMALL_ARRAY_BEAMS, 1)
-    if not beamwidths:
-        return users
-    copies = users.subset(np.tile(np.arange(users.users), min(max(_SMOOTHED_USERS // users.users, 1), 32)))
-    turns = rng.standard_normal((2, copies.users)) * (2 * beamwidths / resolvable_beams(array))[:, None]
-    ramps = array.response(from_cosines(*turns) * (0, 1, 1)).astype(np.complex64)
-    ramps = ramps if hardware.wiring is None else ramps[:, hardware.wiring]
-    return replace(copies, vectors=copies.vectors * ramps.repeat(np.diff(copies.starts), axis=0))
+
+def _with_kept(fitted: Complexes, kept: Complexes | None, goal: Goal) -> Complexes:
+    """Give each kept beam its installed number, where the new codebook has that many beams."""
+    if kept is None:
+        return fitted
+    spare = (slot for slot in range(goal.beams) if slot not in goal.keep)
+    slots = [beam if beam < goal.beams else next(spare) for beam in goal.keep]
+    return np.concatenate([kept, fitted])[np.argsort([*slots, *spare])]
+
+
+def _check_limits(ceilings: Ceilings, weights: Complexes, subject: str, numbers: tuple[int, ...]) -> None:
+    excess_db = ceilings.excess_db(weights)
+    if excess_db.any():
+        beam, kind = np.unravel_index(excess_db.argmax(), excess_db.shape)
+        gains = "" if ceilings.limits.gain_step_db else "; gain control, with `gain_step_db=`, would help too"
+        raise InputError(
+            f"{subject.format(numbers[beam])} {KINDS[kind]} level is {excess_db.max():.2f} dB over the limit, so "
+            f"{_REMEDIES[KINDS[kind]]}{gains}"
+        )
+
+
+def _conditions(
+    codebook: Codebook, users: Covariances, goal: Goal, ceilings: Ceilings | None, strict: bool
+) -> dict[str, Any]:
+    """Return what was asked beside what was reached. If `strict`, refuse beams that fall short."""
+    record: dict[str, Any] = {"kept_beams": list(goal.keep)}
+    if ceilings is not None:
+        if strict:
+            subject = "no beams were found that keep the limits: at best, beam {}'s"
+            _check_limits(ceilings, codebook.weights, subject, tuple(range(len(codebook))))
+        worst = (float(level) if np.isfinite(level) else None for level in ceilings.levels_db(codebook.weights).max(0))
+        record["limits"] = asdict(goal.limits)
+        record["reached"] = dict(zip(("sidelobe_db", "peak_gain_dbi", "null_gain_db"), worst, strict=True))
+    if goal.no_harm and goal.installed:
+        new_db, old_db = (loss_db(users, codebook.hardware.driven(book.weights)) for book in (codebook, goal.installed))
+        harmed = float(np.mean(new_db - old_db > goal.no_harm.loss_db + 1e-3))
+        if strict and harmed > goal.no_harm.share:
+            raise InputError(
+                f"no beams were found that do no harm: at best, {percent(harmed)} of the users lose over "
+                f"{goal.no_harm.loss_db:g} dB to the installed beams; raise `beams=`, or allow more in `no_harm=`"
+            )
+        record["no_harm"] = asdict(goal.no_harm) | {"harmed_share": harmed}
+    return record
 
 
 def unvisited_azimuths_deg(
@@ -143,7 +158,7 @@ def unvisited_azimuths_deg(
     """
     directions = direction_grid(array, 4 if array.elements <= 256 else 2)
     toward = users_toward(array, directions, hardware)
-    strongest = users.vectors[users.starts[:-1]][:4000]
+    strongest = users.vectors[users.starts[:-1]][: 4000 if array.elements <= 256 else 1000]
     seen = directions[toward.sum_rows(squared_magnitude(toward.vectors @ strongest.conj().T)).argmax(axis=0)]
     sines = np.sort(np.sin(np.arctan2(seen[:, 1], seen[:, 0])))
     azimuths = sector.cuts_deg(array)[0]
