@@ -115,8 +115,10 @@ def test_real_pattern_files(shared_data):
     for name in ("B800A065-18-4E.pln", "element_1_1.ffd"):
         pattern = read_pattern(shared_data / "patterns" / name)
         weights = np.sin(np.radians(np.arange(181)))[:, None] * np.pi / 2
-        assert (10 ** (pattern.gain_dbi / 10) * weights).mean() == pytest.approx(1, abs=0.1)  # power is conserved
+        assert 0.8 < (10 ** (pattern.gain_dbi / 10) * weights).mean() < 1.1  # the efficiency, which losses lower
         assert gain_dbi(pattern, 90, 0) > pattern.gain_dbi.max() - 1.5
+    panel = read_pattern(shared_data / "patterns" / "B800A065-18-4E.pln")
+    assert gain_dbi(panel, 94, [-30, -60]) == pytest.approx([15.75 - 2.6, 15.75 - 8.5], abs=0.01)  # the file's own cut
 
 
 def test_positions_need_their_unit(tmp_path):
