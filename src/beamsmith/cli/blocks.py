@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 import beamsmith
-from beamsmith.cli.common import Scheduler, Seed, Workers
+from beamsmith.cli.common import ActiveUsers, Scheduler, Seed, Workers
 from beamsmith.core.errors import InputError
 
 
@@ -59,6 +59,47 @@ class GoalBlock(FloorBlock):
         return beamsmith.Goal(
             beams, bits, self.objective, self.floor(), self.smoothing, self.together, self.snr, self.served()
         )
+
+
+@dataclass(frozen=True)
+class PredictBlock:
+    """Whether to predict each user's narrow beam, and how users will search."""
+
+    predict: Annotated[
+        bool, Option("--predict", help="Sweep these beams, and predict each user's narrow beam from its reports.")
+    ] = False
+    refine: Annotated[
+        int | None, Option(help="With --predict, narrow beams that each user then measures. [default: 4; select: 0]")
+    ] = None
+    effort: Annotated[float | None, Option(help="With --predict, scales the work of the design. [default: 1]")] = None
+
+    def predicting(self, **usual: Any) -> "beamsmith.Predicting | None":
+        given = {name: value for name in ("refine", "effort") if (value := getattr(self, name)) is not None}
+        if given and not self.predict:
+            raise InputError(f"--{next(iter(given))} goes with --predict")
+        return beamsmith.Predicting(**usual | given) if self.predict else None
+
+
+@dataclass(frozen=True)
+class SweepBlock(PredictBlock):
+    """The number of beams, which a prediction can choose for itself."""
+
+    beams: Annotated[
+        str, Option(metavar="N|auto", help="Beams in the codebook. With --predict, auto gives the most throughput.")
+    ] = "8"
+    active_users: ActiveUsers = 10
+
+    def count(self) -> int:
+        if self.predict and self.beams.lower() == "auto":
+            return 8
+        try:
+            return int(self.beams)
+        except ValueError:
+            raise InputError(f"--beams is a whole number, or auto with --predict, not {self.beams!r}") from None
+
+    def designing(self, reported: int | None) -> "beamsmith.Predicting | None":
+        usual = {"auto_beams": self.beams.lower() == "auto", "active_users": self.active_users}
+        return self.predicting(**usual, **({} if reported is None else {"reported": reported}))
 
 
 @dataclass(frozen=True)

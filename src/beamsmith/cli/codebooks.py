@@ -8,7 +8,7 @@ import typer
 import beamsmith
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.channel.options import ChannelOptions
-from beamsmith.cli.blocks import GoalBlock
+from beamsmith.cli.blocks import GoalBlock, SweepBlock
 from beamsmith.cli.common import AsJson, Scheduler, Seed, Workers, show
 from beamsmith.cli.file_options import with_option_groups
 from beamsmith.cli.flags import with_flags
@@ -22,7 +22,6 @@ Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", help="The file to write, or a folder for several sectors. [default: codebook.json]"),
 ]
-Beams = Annotated[int, typer.Option(help="Beams in the codebook.")]
 Bits = Annotated[int, typer.Option(help="Bits of the phase shifters, 1 to 8.")]
 Reported = Annotated[int | None, typer.Option(help="Users report only this many strongest beams.")]
 
@@ -46,10 +45,10 @@ def demo(
 @with_option_groups
 def learn(
     channels: Annotated[list[Path], typer.Argument(help="A file of channels for each sector.")],
+    sweep: SweepBlock,
     goal: GoalBlock,
     layout: ChannelOptions,
     output: Output = None,
-    beams: Beams = 8,
     bits: Bits = 3,
     probes: Annotated[int, typer.Option(help="Probe beams to sweep.")] = 64,
     method: Annotated[
@@ -80,7 +79,8 @@ def learn(
     if method not in SHAPING_METHODS and goal.coverage_floor is not None and goal.floor() is not None:
         raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} keep a coverage floor, not {method}")
     options: dict[str, Any] = {
-        "goal": goal.goal(beams, bits),
+        "goal": goal.goal(sweep.count(), bits),
+        "predict": sweep.designing(reported),
         "method": method,
         "probes": probes,
         "receiver": Receiver(snr_db=goal.snr, reported=reported),
@@ -120,15 +120,18 @@ def probes(
 def fit(
     reports: Annotated[list[Path], typer.Argument(help="A log of received power (CSV or Excel) for each sector.")],
     probes: Annotated[Path, typer.Option(help="The beams that were logged: probes, or any installed codebook.")],
+    sweep: SweepBlock,
     goal: GoalBlock,
     log: LogOptions,
     array: ArrayOptions,
     device: DeviceOptions,
     beam_file: BeamFileOptions,
     output: Output = None,
-    beams: Beams = 8,
     bits: Annotated[int | None, typer.Option(help="Bits of the phase shifters. [default: the probes']")] = None,
     against: Annotated[Path | None, typer.Option(help="The installed codebook, to estimate the gain over.")] = None,
+    reported: Annotated[
+        int | None, typer.Option(help="With --predict, the strongest swept beams that users will report. [default: 4]")
+    ] = None,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -136,10 +139,12 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Fit a codebook to a log of received power."""
-
+    if reported is not None and not sweep.predict:
+        raise InputError("--reported goes with --predict; a log shows for itself how many beams its users report")
     options: dict[str, Any] = {
         "probes": probes,
-        "goal": goal.goal(beams, bits),
+        "goal": goal.goal(sweep.count(), bits),
+        "predict": sweep.designing(reported),
         "against": against,
         "log": log,
         "array": array,

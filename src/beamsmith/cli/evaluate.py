@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from beamsmith.channel.options import ChannelOptions
-from beamsmith.cli.common import AsJson, Seed, show
+from beamsmith.cli.common import ActiveUsers, AsJson, Seed, show
 from beamsmith.cli.file_options import with_option_groups
 from beamsmith.codebook.formats.options import BeamFileOptions
 
@@ -34,7 +34,8 @@ def evaluate(
     ] = None,
     together: Annotated[int, typer.Option(help="Users served at once, for --link.")] = 4,
     rf_chains: Annotated[int | None, typer.Option(help="RF chains, for --link. [default: one per user]")] = None,
-    snr: Annotated[float, typer.Option(help="The median user's SNR from one element in dB, for --link.")] = 20.0,
+    snr: Annotated[float, typer.Option(help="The median user's SNR from one element in dB.")] = 20.0,
+    active_users: ActiveUsers = 10,
     feedback_bits: Annotated[int, typer.Option(help="Bits of channel feedback, for --link; 0 is exact.")] = 8,
     modulation: Annotated[Literal["qpsk", "16qam", "64qam"], typer.Option(help="For --link's block errors.")] = "16qam",
     seed: Seed = 0,
@@ -62,6 +63,7 @@ def evaluate(
         link=link,
         hybrid=hybrid,
         snr_db=snr,
+        active_users=active_users,
         layout=layout,
         beam_file=beam_file,
         seed=seed,

@@ -1,12 +1,14 @@
 """Commands that work on measured sweeps of deployed beams."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from beamsmith.cli.blocks import PredictBlock
 from beamsmith.cli.common import AsJson, Seed, show
 from beamsmith.cli.file_options import with_option_groups
+from beamsmith.core.errors import InputError
 from beamsmith.radio.log_options import LogOptions
 
 app = typer.Typer()
@@ -18,7 +20,12 @@ VERDICT_STATUS = {"better": 0, "worse": 3, "inconclusive": 4}  # 1 and 2 are err
 def select(
     reports: Annotated[Path, typer.Argument(help="A log of sweeps over the installed beams (CSV or Excel).")],
     log: LogOptions,
+    search: PredictBlock,
     beams: Annotated[int, typer.Option(help="How many beams to keep.")] = 8,
+    reported: Annotated[
+        int | None,
+        typer.Option(help="With --predict, the strongest swept beams that users will report. [default: all]"),
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the chosen beams (.csv or .json).")
     ] = None,
@@ -28,8 +35,38 @@ def select(
     """Choose the best subset of installed beams, whose weights need not be known."""
     from beamsmith.workflows.select import select
 
-    result = select(reports, beams, output, log=log, seed=seed)
+    if reported is not None and not search.predict:
+        raise InputError("--reported goes with --predict")
+    result = select(reports, beams, output, predict=search.predicting(refine=0, reported=reported), log=log, seed=seed)
     show(result.to_json(), result.text(), as_json)
+
+
+@app.command()
+@with_option_groups
+def predict(
+    beams: Annotated[Path, typer.Argument(help="What fit, learn or select wrote with --predict.")],
+    reports: Annotated[Path, typer.Argument(help="Users' reports on swept and serving beams (CSV or Excel).")],
+    log: LogOptions,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The choices to write (CSV).")] = Path("choices.csv"),
+    top: Annotated[int, typer.Option(help="1 for the beam to serve on, or more for those to measure next.")] = 1,
+    ahead: Annotated[
+        float | None, typer.Option(metavar="MS", help="Follow each user's timed reports, and predict this far ahead.")
+    ] = None,
+    unreported: Annotated[
+        Literal["weaker", "unknown"], typer.Option(help="What it means that a swept beam is missing from a report.")
+    ] = "weaker",
+    unfamiliar: Annotated[
+        Literal["refuse", "accept"], typer.Option(help="What to do if most users look like nobody in the log.")
+    ] = "refuse",
+    as_json: AsJson = False,
+) -> None:
+    """Name each user's narrow beam from a few reports."""
+    from beamsmith.workflows.predict import predict
+
+    result = predict(
+        beams, reports, output, top=top, ahead_ms=ahead, unreported=unreported, unfamiliar=unfamiliar, log=log
+    )
+    show(result.to_json(), f"Wrote {output}: {result.text()}", as_json)
 
 
 @app.command()

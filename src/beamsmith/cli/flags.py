@@ -2,7 +2,7 @@
 
 import re
 
-_UNIT = "_(hz|m|deg|wavelengths|db|dbm)$"
+_UNIT = "_(hz|m|ms|deg|wavelengths|db|dbm)$"
 _RENAMED = {
     "changes": "set",
     "columns": "column",

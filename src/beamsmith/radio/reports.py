@@ -28,7 +28,7 @@ class Reports:
     """One sweep per user: `rsrp_dbm` is (users, beams), with NaN where a beam was not reported.
 
     `positions_m` (users, 3), `time_s` (users,), the users' `names` and the drive `passes` that they belong to
-    are there when the log has them.
+    are there when the log has them. In a log with times, `phones` are the user ids, which several sweeps may share.
     Positions that were logged in degrees are metres east and north of `origin_deg`, a (latitude, longitude).
     """
 
@@ -38,6 +38,7 @@ class Reports:
     names: NDArray[Any] | None = None
     passes: Ints | None = None
     origin_deg: tuple[float, float] | None = None
+    phones: NDArray[Any] | None = None
 
     def __post_init__(self) -> None:
         if self.rsrp_dbm.ndim != 2 or np.isinf(self.rsrp_dbm).any():

@@ -26,6 +26,7 @@ from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.learn.prediction.on_site import PredictionEvaluation, assess_on_site
 
 if TYPE_CHECKING:
     from beamsmith.link.cell import Hybrid
@@ -46,6 +47,7 @@ def evaluate(
     link: bool | None = None,
     hybrid: "Hybrid | None" = None,
     snr_db: float = 20.0,
+    active_users: int = 10,
     layout: ChannelOptions | None = None,
     beam_file: BeamFileOptions | None = None,
     seed: int = 0,
@@ -56,6 +58,8 @@ def evaluate(
     `map_picture` is the page's map as an SVG, PDF or PNG file.
     `link` adds sum rate, block errors and leakage for `hybrid` at `snr_db`; by default only a report has them.
     `layout` and `beam_file` describe `channels` and `against` where those are bare matrices or tables.
+    A codebook with a predictor is judged by the beams that users end on, with noisy reports at `snr_db`, against a
+    sweep of all installed or DFT beams. Its report charges the air time of `active_users`.
     If the codebook was learned through simulated faults, everything is judged through the same faults.
     """
     files = [given for given in (codebook, channels, against) if not isinstance(given, Codebook | ChannelSet)]
@@ -81,6 +85,15 @@ def evaluate(
     except InputError as error:
         raise InputError(f"{name} on {site_name}: {error}") from error
 
+    title = f"Evaluation of {Path(name).name} on {Path(site_name).name}"
+    if judged.prediction is not None:
+        if link:
+            raise InputError(f"{name}: has a predictor, and `link=True` judges only a codebook that is swept whole")
+        assessment = assess_on_site(judged, site, unseen, snr_db, seed, installed, active_users if report else None)
+        predicted = PredictionEvaluation(**vars(result), assessment=assessment)
+        if report is not None or map_picture is not None:
+            _draw(predicted, site, None, title, report, map_picture)
+        return predicted
     if baselines or report is not None:
         from beamsmith.workflows.baselines import with_baselines
 
@@ -95,7 +108,6 @@ def evaluate(
                 raise
             result = replace(result, notes=(*result.notes, f"Link quality is left out: {error}."))
     if report is not None or map_picture is not None:
-        title = f"Evaluation of {Path(name).name} on {Path(site_name).name}"
         _draw(result, site, links, title, report, map_picture)
     return result
 
@@ -175,6 +187,7 @@ def _draw(
     from beamsmith.report.codebook_page import evaluation_page
     from beamsmith.report.link_sections import link_sections
     from beamsmith.report.page import write_page
+    from beamsmith.report.prediction_page import prediction_evaluation_page
     from beamsmith.report.site_figure import MAX_DRAWN_USERS, NO_SIGNAL, ServedUsers, site_figure
     from beamsmith.report.style import save_figure
 
@@ -187,5 +200,7 @@ def _draw(
         served = ServedUsers(site.positions_m[drawn], beam, site.site_map, site.orientation)
         if picture is not None:
             save_figure(site_figure(result.codebook, served, result.floor.hardware), picture)
-    if report is not None:
+    if report is not None and isinstance(result, PredictionEvaluation):
+        write_page(prediction_evaluation_page(result, served, title), report)
+    elif report is not None:
         write_page(evaluation_page(result, served, title, link_sections(links) if links else ()), report)

@@ -18,6 +18,7 @@ from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.learn.prediction.design import Predicting, check_goal
 from beamsmith.learn.probing.estimation import Estimate, estimate_users
 from beamsmith.learn.probing.forecast import Forecast, forecast
 from beamsmith.learn.probing.learner import fit_reports
@@ -28,6 +29,7 @@ from beamsmith.radio.log_options import LogOptions
 from beamsmith.radio.logs import read_reports
 from beamsmith.radio.reports import Reports
 from beamsmith.workflows.learned import Learned, deliver
+from beamsmith.workflows.predicted import fit_prediction
 
 
 def make_probes(
@@ -60,6 +62,7 @@ def fit_codebook(
     probes: Codebook | PathLike,
     goal: Goal | None = None,
     *,
+    predict: Predicting | None = None,
     against: Codebook | PathLike | None = None,
     log: LogOptions | None = None,
     array: ArrayOptions | None = None,
@@ -73,6 +76,7 @@ def fit_codebook(
 
     Its gain is estimated on held-back reports: over `against`, or else over the probes if they are an installed
     codebook, or else over evenly spaced steering beams. `report` is an HTML page.
+    With `predict` the beams are swept ones, with serving beams and a predictor, and the last rival is a DFT sweep.
     `log`, `array`, `device` and `beam_file` say what the files cannot say about themselves.
     """
     goal, rng = goal or Goal(), np.random.default_rng(seed)
@@ -81,9 +85,14 @@ def fit_codebook(
     check_writable(report, output, *files)
     sent = probes if isinstance(probes, Codebook) else read_beams(probes, None, array, device, beam_file)
     goal = goal.for_probes(sent)
+    if predict is not None:
+        check_goal(goal)
     rival_name, rival = _rival(against, sent, goal, beam_file)
     logged = reports if isinstance(reports, Reports) else read_reports(reports, sent, log)
     log_name = "the log" if isinstance(reports, Reports) else str(reports)
+    if predict is not None:
+        installed = rival if against is not None or sent.probing is None else None
+        return fit_prediction(logged, log_name, sent, installed, goal, predict, seed, output, report)
     try:
         check_support(goal.beams, int(has_signal(logged).sum()))
         estimate = estimate_users(logged, sent, rng)

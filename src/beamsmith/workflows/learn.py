@@ -17,12 +17,14 @@ from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.learn.prediction.design import Predicting
 from beamsmith.learn.probing.shaping import Goal
 from beamsmith.learn.registry import Learner, Reference, find_method, train_learner
 from beamsmith.learn.runs import Run
 from beamsmith.radio.receiver import Receiver
 from beamsmith.workflows.learned import Learned, deliver
 from beamsmith.workflows.learning_curve import check_curve_file, write_learning_curve
+from beamsmith.workflows.predicted import check_predicting, learn_prediction
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ def learn_codebook(
     goal: Goal | None = None,
     *,
     method: str = "probe",
+    predict: Predicting | None = None,
     probes: int = 64,
     receiver: Receiver | None = None,
     impairments: Impairments | None = None,
@@ -54,18 +57,26 @@ def learn_codebook(
 
     Only `probe` and `full-channel` follow the goal's objective and keep its floor. `receiver` is the measurement
     model. `impairments` gives the array faults that the learner is not told of; the codebook records them.
+    With `predict`, those two methods design swept beams, serving beams and a predictor.
     """
     goal, receiver, training = goal or Goal(), receiver or Receiver(), training or Training()
     source = None if isinstance(channels, ChannelSet) else channels
     found = check_request(method, goal, training)
+    if predict is not None:
+        check_predicting(method, goal)
     check_writable(output, source)
     check_writable(training.checkpoint, source, output)
     check_curve_file(training.curve, source, output, training.checkpoint)
     site = channels if isinstance(channels, ChannelSet) else read_channels(channels, options=layout)
     faults = SimulatedFaults(impairments, seed) if impairments and impairments != Impairments() else None
     try:
-        seen, unseen = split(with_faults(site, faults))
-        codebook = _learn(seen, goal, found, probes, receiver, training, np.random.default_rng(seed), unseen)
+        site, rng, predicted = with_faults(site, faults), np.random.default_rng(seed), None
+        seen, unseen = split(site)
+        if predict is None:
+            codebook = _learn(seen, goal, found, probes, receiver, training, rng, unseen)
+        else:
+            predicted = learn_prediction(site, goal, predict, probes if method == "probe" else None, receiver, seed)
+            codebook = predicted.codebook
     except InputError as error:
         raise InputError(f"{source}: {error}" if source else str(error)) from error
 
@@ -86,6 +97,9 @@ def learn_codebook(
         users_without_signal=_count_silent(seen) + unseen.users - len(losses_db),
         held_out={"users": len(losses_db), **quality},
     )
+    if predicted is not None:
+        held_out = predicted.codebook.provenance["held_out"]
+        return deliver(Learned(codebook.noting(held_out=held_out), predicted.findings), output)
     findings = [finding]
     if codebook.hardware.source == "unknown" and "probes_chosen" in codebook.provenance:
         findings.append(

@@ -26,6 +26,8 @@ class Learned:
     def text(self) -> str:
         codebook, origin = self.codebook, Origin.of(self.codebook)
         size = f"{counted(len(codebook), 'beam')} of {counted(codebook.bits or 0, 'bit')}"
+        if codebook.prediction:
+            size = size.replace("beams", f"swept and {len(codebook.serving)} serving beams")
         lines = [f"{size} for {codebook.array}.", *self.findings]
         if origin.measurements.transmissions:
             lines.append(origin.spending_sentence())

@@ -1,154 +1,76 @@
-"""`beamsmith select`: the best subset of installed beams, from sweeps alone."""
+"""`beamsmith select`: which installed beams to sweep, from a log of sweeps alone."""
 
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import overload
 
 import numpy as np
 
-from beamsmith.codebook.evaluate.verdict import Verdict, block_interval, compare_levels, percent
-from beamsmith.core.arrays import Ints
+from beamsmith.codebook.formats.predictors import SELECTION_FORMAT, write_selected_predictor
+from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable, to_json, write_text
-from beamsmith.core.intervals import Interval
-from beamsmith.core.progress import progress
 from beamsmith.io.tables import write_csv
+from beamsmith.learn.prediction.design import Predicting
+from beamsmith.learn.prediction.selection import PredictingSelection, select_for_prediction
+from beamsmith.learn.selection import Selection, select_subset
 from beamsmith.radio.logs import LogOptions, read_reports
-from beamsmith.radio.logs.places import route_blocks
-from beamsmith.radio.logs.subsets import Candidates
 from beamsmith.radio.reports import Reports
 
-_FOLDS = 5
-_BLOCKS = 40
-_MOST_SWEEPS, _MOST_SWEEPS_FOR_CURVE = 20_000, 4000  # to choose from, for the wanted number of beams and for others
 
-
-@dataclass(frozen=True)
-class SubsetLoss:
-    """Held-out loss against the best of all the beams. It is a lower bound for the `unmeasured_share` of sweeps."""
-
-    mean_loss_db: Interval
-    p95_loss_db: float
-    unmeasured_share: float
-
-
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """The chosen `beams`, as the log numbers them, and `curve[count][method]` for several counts."""
-
-    beams: list[int]
-    served_shares: list[float]
-    curve: dict[int, dict[str, SubsetLoss]]
-    against_even: Verdict
-    candidates: int
-    silent_users: int
-    held_out_by: str
-    grid_width: int | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        own = self.curve[len(self.beams)]["selected"]
-        return {
-            "beams": self.beams,
-            "served_shares": self.served_shares,
-            "mean_loss_db": own.mean_loss_db.mean,
-            "p95_loss_db": own.p95_loss_db,
-            "against_evenly_spaced": self.against_even.to_json(),
-            "curve": [
-                {"beams": count} | {method: asdict(loss) for method, loss in losses.items()}
-                for count, losses in self.curve.items()
-            ],
-            "candidates": self.candidates,
-            "users_without_signal": self.silent_users,
-            "held_out_by": self.held_out_by,
-            "grid_width": self.grid_width,
-        }
-
-    def text(self) -> str:
-        lines = [
-            f"Keep beams {', '.join(map(str, self.beams))}.",
-            self.against_even.sentence("This choice", "evenly spaced beams", "sweeps"),
-            f"Loss in dB against sweeping all {self.candidates} beams, with {self.held_out_by} held out: "
-            "mean / 95th percentile",
-            f"beams{'selected':>16}{'most often best':>18}{'evenly spaced':>16}",
-        ]
-        for count, losses in self.curve.items():
-            cells = [
-                f"{'≥ ' * (loss.unmeasured_share > 0)}{loss.mean_loss_db.mean:.2f} / {loss.p95_loss_db:.2f}"
-                for loss in losses.values()
-            ]
-            lines.append(f"{count:5}{cells[0]:>16}{cells[1]:>18}{cells[2]:>16}")
-        if unmeasured := self.curve[len(self.beams)]["selected"].unmeasured_share:
-            lines.append(
-                f"{percent(unmeasured)} of sweeps report none of the chosen beams; they count at their weakest."
-            )
-        if self.grid_width:
-            lines.append(
-                f"The beams look like a grid with rows of {self.grid_width}, so even spacing covers both axes."
-            )
-        if self.silent_users:
-            lines.append(f"{self.silent_users:,} sweeps report no beam at all, and are left out.")
-        return "\n".join([*lines, "Directions that the log never visited may be left without a beam."])
-
-
+@overload
 def select(
     reports: Reports | PathLike,
     beams: int = 8,
     output: PathLike | None = None,
     *,
+    predict: None = None,
     log: LogOptions | None = None,
     seed: int = 0,
-) -> Selection:
+) -> Selection: ...
+@overload
+def select(
+    reports: Reports | PathLike,
+    beams: int = 8,
+    output: PathLike | None = None,
+    *,
+    predict: Predicting,
+    log: LogOptions | None = None,
+    seed: int = 0,
+) -> PredictingSelection: ...
+@one_blas_thread()
+def select(
+    reports: Reports | PathLike,
+    beams: int = 8,
+    output: PathLike | None = None,
+    *,
+    predict: Predicting | None = None,
+    log: LogOptions | None = None,
+    seed: int = 0,
+) -> Selection | PredictingSelection:
     """Choose the `beams` whose best has the highest mean level in dB, and write them to `output` (CSV or JSON).
 
-    Losses are cross-validated: each fifth of the drive passes, or of the route, is judged on beams chosen without it.
+    With `predict`, choose those from which the best of all the beams can be predicted, and write JSON that holds the
+    predictor too. Either way, the figures are from sweeps that were held out.
     """
-    name = "the reports" if isinstance(reports, Reports) else reports
     check_writable(output, None if isinstance(reports, Reports) else reports)
-    whole = reports if isinstance(reports, Reports) else read_reports(reports, None, log)
-    heard = whole.subset(audible) if not (audible := whole.reported.any(axis=1)).all() else whole
-    if heard.users < _FOLDS:
-        raise InputError(f"{name}: only {heard.users} sweeps report a level; at least {_FOLDS} are needed")
-    pool = Candidates.of(heard.rsrp_dbm)
-    candidates, weakest_db = pool.beams, np.fmax.reduce(pool.deficits)
-    useful = int((np.fmin.reduce(pool.deficits, axis=1) == 0).sum())
-    if not 1 <= beams <= useful:
-        raise InputError(f"{name}: cannot choose {beams} beams: only {useful} are ever the strongest in a sweep")
-
-    rng = np.random.default_rng(seed)
-    blocks, held_out_by = _blocks(heard)
-    folds = rng.permutation(blocks.max() + 1)[blocks] % _FOLDS
-    counts = sorted({beams, *(2**power for power in range(7) if 2**power <= min(useful, len(candidates) - 1))})
-    curve: dict[int, dict[str, SubsetLoss]] = {}
-    with progress("Choosing beams", len(counts)) as advance:
-        for count in counts:
-            losses = pool.held_out_losses(count, folds, _MOST_SWEEPS if count == beams else _MOST_SWEEPS_FOR_CURVE)
-            curve[count] = {}
-            for method, loss in losses.items():
-                bounded = np.where(np.isnan(loss), weakest_db, loss).astype(float)
-                summary = block_interval(bounded, blocks, rng), float(np.percentile(bounded, 95))
-                curve[count][method] = SubsetLoss(*summary, float(np.isnan(loss).mean()))
-                losses[method] = bounded
-            if count == beams:
-                verdict = compare_levels(-losses["selected"], -losses["evenly_spaced"], blocks, rng)
-            advance(1)
-
-    chosen = np.sort(pool.choices(beams, np.arange(heard.users), _MOST_SWEEPS)["selected"])
-    kept = np.nan_to_num(pool.deficits[chosen].T, nan=np.inf)
-    shares = np.bincount(kept.argmin(axis=1), np.isfinite(kept.min(axis=1)), beams) / len(kept)
-    numbers = (candidates[chosen] + (log.first_beam or 0 if log else 0)).tolist()
-    result = Selection(
-        numbers, shares.tolist(), curve, verdict, len(candidates), whole.users - heard.users, held_out_by, pool.width
-    )
-    if output is not None and Path(output).suffix.lower() == ".json":
-        write_text(output, to_json({"format": "beamsmith-selection", "version": 1} | result.to_json(), 2) + "\n")
-    elif output is not None:
-        write_csv(output, ["beam", "served_share"], zip(numbers, shares.round(4).tolist(), strict=True))
+    as_json = output is not None and Path(output).suffix.lower() == ".json"
+    if predict is not None and output is not None and not as_json:
+        raise InputError(f"{output}: a predictor is written as JSON; end the name in .json")
+    logged = reports if isinstance(reports, Reports) else read_reports(reports, None, log)
+    first, rng = (log.first_beam or 0) if log else 0, np.random.default_rng(seed)
+    try:
+        if predict is None:
+            result: Selection | PredictingSelection = select_subset(logged, beams, first, rng)
+        else:
+            result = select_for_prediction(logged, beams, first, predict, rng)
+    except InputError as error:
+        raise InputError(f"{'the reports' if isinstance(reports, Reports) else reports}: {error}") from error
+    if output is None:
+        return result
+    if isinstance(result, PredictingSelection):
+        write_selected_predictor(result.predictor, result.to_json(), output)
+    elif as_json:
+        write_text(output, to_json({"format": SELECTION_FORMAT, "version": 1} | result.to_json(), 2) + "\n")
+    else:
+        write_csv(output, ["beam", "served_share"], zip(result.beams, np.round(result.served_shares, 4), strict=True))
     return result
-
-
-def _blocks(reports: Reports) -> tuple[Ints, str]:
-    if reports.passes is not None and len(np.unique(reports.passes)) > 1:
-        return np.unique(reports.passes, return_inverse=True)[1], "whole passes"
-    if reports.positions_m is not None:
-        return route_blocks(reports.positions_m[:, :2], _BLOCKS), "blocks of neighbours"
-    return route_blocks(np.arange(reports.users, dtype=float)[:, None], _BLOCKS), "runs of sweeps"

@@ -1,4 +1,4 @@
-"""The `predictor` entry of a file."""
+"""The `predictor` entry of a file, and the file of a predictor among beams whose weights are unknown."""
 
 import base64
 import zlib
@@ -10,13 +10,17 @@ from pydantic import BaseModel, ValidationError
 
 from beamsmith.codebook.prediction.predictor import Likelihood, Predictor
 from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.files import PathLike, to_json, write_text
 
+SELECTION_FORMAT = "beamsmith-selection"
+SELECTION_VERSION = 2  # version 1 has no predictor, and is still written without one
 _MAX_CELLS = 1 << 27
 
 
 class _Entry(BaseModel, allow_inf_nan=False):
     refine: int
     reported: int | None
+    has_serving_table: bool
     likelihood: Likelihood
     numbers: list[int]
     swept: list[int]
@@ -31,11 +35,18 @@ def entry_of(predictor: Predictor) -> dict[str, Any]:
     return {
         "refine": predictor.refine,
         "reported": predictor.reported,
+        "has_serving_table": predictor.has_serving_table,
         "likelihood": asdict(predictor.likelihood),
         **{name: getattr(predictor, name) for name in ("numbers", "swept", "pointing", "level_dbm")},
         "unvisited": np.flatnonzero(predictor.unvisited),
         "amplitudes": base64.b64encode(zlib.compress(predictor.amplitudes.T.tobytes(), 1)).decode(),
     }
+
+
+def write_selected_predictor(predictor: Predictor, findings: dict[str, Any], path: PathLike) -> None:
+    """Write the findings of a selection, an entry to a line, and then its predictor."""
+    content = {"format": SELECTION_FORMAT, "version": SELECTION_VERSION, **findings, "predictor": entry_of(predictor)}
+    write_text(path, "{\n" + ",\n".join(f'  "{name}": {to_json(value)}' for name, value in content.items()) + "\n}\n")
 
 
 def predictor_from(content: Any) -> Predictor:
@@ -64,4 +75,5 @@ def predictor_from(content: Any) -> Predictor:
         entry.likelihood,
         entry.refine,
         entry.reported,
+        entry.has_serving_table,
     )

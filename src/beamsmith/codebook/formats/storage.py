@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.settings import Settings
 from beamsmith.codebook.codebook import Codebook, Prediction
 from beamsmith.codebook.formats.description import complexes_of, described, description_of, pairs_of
-from beamsmith.codebook.formats.predictors import entry_of, predictor_from
+from beamsmith.codebook.formats.predictors import SELECTION_FORMAT, SELECTION_VERSION, entry_of, predictor_from
+from beamsmith.codebook.prediction.predictor import Predictor
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_format, reading, to_json, write_text
 
@@ -26,13 +28,21 @@ def write_codebook(codebook: Codebook, path: PathLike) -> None:
     The beams are written as the device loads them, like every export, so that no way of loading them is wrong.
     """
     entries = {"format": to_json(FORMAT), "version": to_json(VERSION), "bits": to_json(codebook.bits)}
-    serving = beams_of(codebook.serving) if codebook.prediction else {}
-    for key, beams in (beams_of(codebook) | {_SERVING + key: beams for key, beams in serving.items()}).items():
+    for key, beams in tables_of(codebook).items():
         entries[key] = "[\n    " + ",\n    ".join(map(to_json, beams)) + "\n  ]" if np.ndim(beams) else to_json(beams)
-    entries |= {name: to_json(value) for name, value in description_of(codebook).items()}
-    if codebook.prediction:
-        entries["predictor"] = to_json(entry_of(codebook.predictor))
+    entries |= {name: to_json(value) for name, value in (description_of(codebook) | prediction_of(codebook)).items()}
     write_text(path, "{\n" + ",\n".join(f'  "{name}": {text}' for name, text in entries.items()) + "\n}\n")
+
+
+def tables_of(codebook: Codebook) -> dict[str, Any]:
+    """Return the entries of `beams_of`, for the serving beams too if there are any."""
+    serving = beams_of(codebook.serving) if codebook.prediction else {}
+    return beams_of(codebook) | {_SERVING + key: beams for key, beams in serving.items()}
+
+
+def prediction_of(codebook: Codebook) -> dict[str, Any]:
+    """Return the entry that holds the predictor, if there is one."""
+    return {"predictor": entry_of(codebook.predictor)} if codebook.prediction else {}
 
 
 def beams_of(codebook: Codebook) -> dict[str, Any]:
@@ -47,25 +57,45 @@ def beams_of(codebook: Codebook) -> dict[str, Any]:
 def read_codebook(path: PathLike) -> Codebook:
     """Read a codebook or probes file."""
     with reading(path, "a codebook") as file:
-        check_range("the file's size in bytes", file.stat().st_size, 0, _MAX_BYTES)
-        content = json.loads(file.read_bytes())
-        if not isinstance(content, dict):
-            raise InputError("a codebook is a JSON object with `format`, `version`, `array` and its beams")
+        content = _content(file)
         check_format(content, FORMAT, VERSION)
-        return _with_prediction(codebook_from(content), content) if "predictor" in content else codebook_from(content)
+        return codebook_from(content)
+
+
+def read_predictor(path: PathLike) -> Predictor:
+    """Read the predictor from a file that `fit`, `learn` or `select` wrote with one."""
+    with reading(path, "a predictor") as file:
+        content = _content(file)
+        selected = content.get("format") == SELECTION_FORMAT
+        check_format(content, *((SELECTION_FORMAT, SELECTION_VERSION) if selected else (FORMAT, VERSION)))
+        if "predictor" not in content:
+            raise InputError("has no predictor; make one by giving `predict=True` to fit, learn or select")
+        return predictor_from(content["predictor"]) if selected else codebook_from(content).predictor
+
+
+def _content(file: Path) -> dict[str, Any]:
+    check_range("the file's size in bytes", file.stat().st_size, 0, _MAX_BYTES)
+    content = json.loads(file.read_bytes())
+    if not isinstance(content, dict):
+        raise InputError("a codebook is a JSON object with `format`, `version`, `array` and its beams")
+    return content
 
 
 def _with_prediction(swept: Codebook, content: dict[str, Any]) -> Codebook:
     tables = {key.removeprefix(_SERVING): beams for key, beams in content.items() if key.startswith(_SERVING)}
     try:
-        serving = codebook_from({key: value for key, value in content.items() if key not in beams_of(swept)} | tables)
+        serving = _beams_from({key: value for key, value in content.items() if key not in beams_of(swept)} | tables)
     except InputError as error:
         raise InputError(f"the serving beams: {error}") from error
     return replace(swept, prediction=Prediction(swept.weights, serving.weights, predictor_from(content["predictor"])))
 
 
 def codebook_from(content: dict[str, Any]) -> Codebook:
-    """Read `bits` and the entries of `beams_of` and `description_of`."""
+    """Read `bits` and the entries of `tables_of`, `description_of` and `prediction_of`."""
+    return _with_prediction(_beams_from(content), content) if "predictor" in content else _beams_from(content)
+
+
+def _beams_from(content: dict[str, Any]) -> Codebook:
     try:
         array = AntennaArray.from_json(_entry(content, "array"))
     except KeyError as error:

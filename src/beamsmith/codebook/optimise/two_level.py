@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def sweep_split(narrow: int, wide: int | None, children: int | None) -> tuple[in
 
 
 @dataclass(frozen=True, eq=False)
-class _Audience:
+class Audience:
     """Users scaled to a bound of one, with their `shares` and their levels (users, narrow beams) below their best.
 
     The last `len(floors_db)` are directions of the sector, which need that level from some wide beam.
@@ -72,6 +73,19 @@ class _Audience:
     shares: Floats
     narrow_db: Floats
     floors_db: Floats
+
+    @classmethod
+    def of(cls, users: Covariances, narrow: Codebook, floor: CoverageFloor | None) -> Self:
+        shares = np.full(users.users, 1 / users.users)
+        floors_db: Floats = np.empty(0)
+        if floor is not None:
+            sector = floor.users(narrow.array)
+            floors_db = floor.gain_db + _FLOOR_MARGIN_DB - to_db(sector.bound)
+            shares = np.concatenate([shares, np.full(sector.users, _SECTOR_SHARE / sector.users)])
+            users = Covariances.concatenate([users, sector])
+        users = Demand.of(users, "mean-loss").users
+        levels_db = to_db(users.power(narrow.weights) + _FAINTEST_GAIN)
+        return cls(users, shares, levels_db - levels_db.max(axis=1, keepdims=True), floors_db)
 
     def listen(self, weights: Complexes) -> tuple[Complexes, Floats, Floats]:
         """Return the samples (rows, wide), the gains (users, wide), and the chance that a user picks each wide beam."""
@@ -104,19 +118,6 @@ class _Audience:
         return Score(float(self.shares @ (chances * worth).sum(axis=1)), pulls.T @ self.users.vectors)
 
 
-def _audience(users: Covariances, narrow: Codebook, floor: CoverageFloor | None) -> _Audience:
-    shares = np.full(users.users, 1 / users.users)
-    floors_db: Floats = np.empty(0)
-    if floor is not None:
-        sector = floor.users(narrow.array)
-        floors_db = floor.gain_db + _FLOOR_MARGIN_DB - to_db(sector.bound)
-        shares = np.concatenate([shares, np.full(sector.users, _SECTOR_SHARE / sector.users)])
-        users = Covariances.concatenate([users, sector])
-    users = Demand.of(users, "mean-loss").users
-    levels_db = to_db(users.power(narrow.weights) + _FAINTEST_GAIN)
-    return _Audience(users, shares, levels_db - levels_db.max(axis=1, keepdims=True), floors_db)
-
-
 def fit_two_level(
     users: Covariances,
     narrow: Codebook,
@@ -136,7 +137,7 @@ def fit_two_level(
     wide, children = sweep_split(len(narrow), wide, children)
     users = users.subset(rng.permutation(np.flatnonzero(users.bound > 0))[:_MAX_USERS])
     phases = np.angle(fit_beams(users, narrow.array, wide, bits, rng).weights)
-    audience = _audience(users, narrow, floor)
+    audience = Audience.of(users, narrow, floor)
     family = np.full((wide, children), -1)
     optimiser, rates_rad, floor_price = Optimiser(phases), falling(_RATE_RAD, _ROUNDS * _STEPS_PER_ROUND), 0.5
     for turn in range(_ROUNDS):

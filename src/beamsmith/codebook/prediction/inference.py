@@ -9,10 +9,12 @@ from beamsmith.core.compiled import kernel
 
 LOSS_STEP_DB = 0.1
 WORST_LOSS_DB = 20.0  # a decision gains nothing from telling deep nulls apart
-# The entries of `settings`, and the last axis of `scores`.
-REPORT_ERROR, MODEL_ERROR, FREEDOM, LEVEL_WEIGHT, NOISE, STRANGE_MISFIT, TEMPER, TRUST, MISSING_ARE_WEAK = range(9)
+# The entries of `settings`, and the last axes of `scores` and `fit`.
+REPORT_ERROR, MODEL_ERROR, FREEDOM, LEVEL_WEIGHT, NOISE, SAMPLES, STRANGE_MISFIT, TEMPER, TRUST = range(9)
+CENSORED, PRICE_DB, BUDGET = range(9, 12)
 PROBABILITY, EXPECTED_LOSS_DB = range(2)
-NOVELTY, MISFIT = range(2)
+NOVELTY, MISFIT, WANTED = range(3)
+NOVEL, WIDER_SEARCH = 0.5, 4  # a user of this novelty may measure so many times the usual budget
 
 _DRAWS = 96  # examples that stand for the posterior; 256 gain under 0.01 dB
 _NEAR_BEST = np.float32(0.45)  # a swept beam whose amplitude is further below the strongest is not the true strongest
@@ -39,7 +41,7 @@ class Tables(NamedTuple):
 def infer(
     levels_db: Floats, tables: Tables, settings: Floats, beams: Ints, scores: Floats, fit: Floats, shares: Floats
 ) -> None:
-    """For reports (users, B), fill `beams` (users, 1 + follow-ups), `scores` (the same, 2) and `fit` (users, 2).
+    """For reports (users, B), fill `beams` (users, 1 + follow-ups), `scores` (the same, 2) and `fit` (users, 3).
 
     The first of `beams` is the one to serve on. Row u % len(shares) of `shares` gets each beam's chance to be best.
     """
@@ -50,7 +52,10 @@ def infer(
     expected_db = np.empty(count, np.float32)
     for user in range(len(levels_db)):
         reports, unit, strongest, weakest = _read(levels_db[user], tables.swept, settings, measured, precision)
-        needed, visited = _NEAR_BEST * strongest - np.float32(1.5) * np.sqrt(settings[NOISE]) / unit, np.int64(0)
+        needed, visited = (
+            _NEAR_BEST * strongest - np.float32(4) * np.sqrt(settings[NOISE] / settings[SAMPLES]) / unit,
+            np.int64(0),
+        )
         while not visited:  # the groups that can explain the strongest report, or else all
             for group, beam in enumerate(tables.swept):
                 if (measured[beam] if precision[beam] else weakest) >= needed:
@@ -89,19 +94,26 @@ def infer(
             loss_db = expected_db[beam]
             if precision[beam]:
                 noisy = settings[NOISE] / (measured[beam] * unit) ** 2
-                own = max(doubt / (doubt + _ONE + noisy * (np.float32(19) + np.float32(9.5) * noisy)), stranger)
-                own *= noisy < _ONE
+                variance_db = _ONE + np.float32(75) * noisy * (np.float32(2) + noisy) / settings[SAMPLES]
+                own = max(doubt / (doubt + variance_db), stranger) if variance_db < 30 else _ZERO
                 loss_db += own * (level_db - np.float32(20) * np.log10(measured[beam]) - loss_db)
             if loss_db < served_loss_db:
                 served, served_loss_db = beam, loss_db
         beams[user, 0], scores[user, 0, PROBABILITY] = served, chances[served]
         scores[user, 0, EXPECTED_LOSS_DB] = expected_db[served]
+        fit[user, WANTED] = 0
         if beams.shape[1] > 1:
+            budget = settings[BUDGET] * (WIDER_SEARCH if fit[user, NOVELTY] > NOVEL else 1) - reports
             for beam in tables.swept:
+                budget += precision[beam] > 0
                 precision[beam] = 1
-            _follow_up(tables, drawn[:draws], weights, precision, expected_db, beams[user], scores[user])
+            follow_up(tables, drawn[:draws], weights, precision, expected_db, beams[user], scores[user])
+            cheapest_db = scores[user, 0, EXPECTED_LOSS_DB]
             for rank in range(1, beams.shape[1]):
                 scores[user, rank, PROBABILITY] = chances[beams[user, rank]]
+                cost_db = scores[user, rank, EXPECTED_LOSS_DB] + settings[PRICE_DB] * np.float32(rank)
+                if rank <= budget and cost_db < cheapest_db:
+                    cheapest_db, fit[user, WANTED] = cost_db, rank
 
 
 @kernel
@@ -128,10 +140,10 @@ def _read(
     for beam in range(len(levels_db)):
         if measured[beam]:
             amplitude = measured[beam] = measured[beam] / unit
-            # The mean of 8 samples of |s + n|² has a variance of (2 |s|² σ² + σ⁴) / 8.
-            thermal = noise * (np.float32(1 / 16) + noise / (np.float32(100) * amplitude * amplitude))
+            # The mean of K samples of |s + n|² has a variance of (2 |s|² σ² + σ⁴) / K.
+            thermal = noise * (np.float32(0.5) + noise / (np.float32(12) * amplitude * amplitude)) / settings[SAMPLES]
             precision[beam] = _ONE / ((settings[REPORT_ERROR] * amplitude) ** 2 + settings[MODEL_ERROR] ** 2 + thermal)
-    return reports, unit, strongest / unit, weakest / unit if settings[MISSING_ARE_WEAK] else np.float32(np.inf)
+    return reports, unit, strongest / unit, weakest / unit if settings[CENSORED] else np.float32(np.inf)
 
 
 @kernel
@@ -146,7 +158,7 @@ def _match(
     settings: Floats,
     work: Floats,
     drawn: Ints,
-    filled: int,
+    filled: np.int64,
 ) -> None:
     """Scale examples `first` to `last` to the reports by weighted least squares. Append their scales and misfits."""
     size = last - first
@@ -174,7 +186,7 @@ def _match(
         misfits[index] = max(total - scale * scales[index], _ZERO) + level_weight * apart * apart
         scales[index] = scale
     if weakest < np.inf:
-        thermal = settings[NOISE] / (np.float32(10) * unit * unit)
+        thermal = settings[NOISE] / (settings[SAMPLES] * unit * unit)
         weight = _ONE / ((settings[REPORT_ERROR] * weakest) ** 2 + settings[MODEL_ERROR] ** 2 + thermal)
         for beam in tables.swept:
             if not precision[beam]:
@@ -187,7 +199,7 @@ def _match(
 @kernel
 def _draw(
     work: Floats,
-    size: int,
+    size: np.int64,
     least: np.float32,
     reports: int,
     freedom: np.float32,
@@ -254,7 +266,7 @@ def _expected_losses(losses: Ints, drawn: Ints, weights: Floats, expected_db: Fl
 
 
 @kernel
-def _follow_up(
+def follow_up(
     tables: Tables, drawn: Ints, weights: Floats, known: Floats, order_db: Floats, beams: Ints, scores: Floats
 ) -> None:
     """Choose beams one by one, each to lower most the expected loss of the best beam measured.

@@ -12,6 +12,8 @@ from beamsmith.core.arrays import Bools, Floats, Ints, from_db, to_db
 from beamsmith.core.compiled import chunks, map_threads
 from beamsmith.core.errors import InputError, check_range
 
+PRICE_DB = 0.05  # what a follow-up must be expected to gain
+_USUAL_BUDGET = 4
 _USERS_PER_CHUNK = 2048
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -21,7 +23,8 @@ class Likelihood:
     """How reports differ from those of the nearest examples. The defaults suit NR's reports from estimated users.
 
     An amplitude errs by `report_error` of itself (steps of 2 dB alone make 0.07), by `model_error` of the strongest
-    swept one, and by the noise. `freedom` is Student's ν, and `level_weight` is 1 / the variance of ln(amplitude)
+    swept one, and by the noise, of which a report averages `samples`.
+    `freedom` is Student's ν, and `level_weight` is 1 / the variance of ln(amplitude)
     between a user and its example. A misfit of `strange_misfit` for each report makes it even odds that the user is
     like no example. Chances are raised to the power `temper`, and only `trust` of them is given out.
     """
@@ -31,6 +34,7 @@ class Likelihood:
     freedom: float = 6.0
     level_weight: float = 2.0
     noise_dbm: float = -200.0
+    samples: float = 8.0
     strange_misfit: float = 12.0
     temper: float = 0.9
     trust: float = 0.98
@@ -38,7 +42,7 @@ class Likelihood:
     def __post_init__(self) -> None:
         ranges = {"model_error": (1e-4, 10), "freedom": (1, 24), "noise_dbm": (-400, 400), "trust": (0, 1)}
         for name, value in vars(self).items():
-            low, high = ranges.get(name, (1e-3 if name in ("strange_misfit", "temper") else 0, 1e6))
+            low, high = ranges.get(name, (1e-3 if name in ("samples", "strange_misfit", "temper") else 0, 1e6))
             check_range(f"the predictor's `{name}`", value, low, high)
 
 
@@ -47,7 +51,8 @@ class Choices:
     """Each user's ranked `beams` (users, ranks), with the `probability` that each is its best beam.
 
     `expected_loss_db` is the expected distance below that best beam once the beams up to this rank are measured, or
-    for a single rank, on the beam itself. `novelty` (users,) is the chance that nobody in the log was like the user.
+    for a single rank, on the beam itself. `novelty` (users,) is the chance that nobody in the log was like the user,
+    and `misfit` how far its reports lie from the nearest example's. The first `wanted` ranks are worth measuring.
     """
 
     beams: Ints
@@ -55,6 +60,7 @@ class Choices:
     expected_loss_db: Floats
     novelty: Floats
     misfit: Floats
+    wanted: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +74,7 @@ class Predictor:
     Columns are called by their `numbers` (beams,), and `swept` lists the columns that every user measures.
     `pointing` (beams, 2) is where each beam points, in beamwidths across and up. Examples that are `unvisited` stand
     for directions that the log missed. The design expects `reported` swept reports and `refine` follow-ups.
+    Without a serving table, its beams and examples are just those of a log.
     """
 
     amplitudes: Ints
@@ -79,6 +86,7 @@ class Predictor:
     likelihood: Likelihood = field(default_factory=Likelihood)
     refine: int = 4
     reported: int | None = None
+    has_serving_table: bool = True
 
     def __post_init__(self) -> None:
         if self.amplitudes.ndim != 2 or not self.amplitudes.size or self.amplitudes.dtype != np.uint8:
@@ -114,6 +122,11 @@ class Predictor:
         vars(changed).update(tables=self.tables, reference_dbm=self.reference_dbm)
         return changed
 
+    def subset(self, examples: Bools) -> Self:
+        """Return the predictor that these examples alone would give."""
+        kept = {name: getattr(self, name)[examples] for name in ("amplitudes", "level_dbm", "unvisited")}
+        return replace(self, **kept)
+
     def columns(self, numbers: Ints) -> Ints:
         """Return the columns of beams with these numbers, and refuse any that the predictor does not have."""
         columns = np.searchsorted(self.numbers, numbers).clip(max=self.beams - 1)
@@ -135,8 +148,9 @@ class Predictor:
     def choose(self, rsrp_dbm: Floats, follow_ups: int, missing_are_weak: bool = True) -> tuple[Choices, Choices]:
         """Return both the beam to serve on now, and the `follow_ups` beams that are best measured next."""
         beams, scores, fit, _ = self._infer(rsrp_dbm, follow_ups, missing_are_weak, keep_chances=False)
+        (novelty, misfit), wanted = fit.T[:2], fit[:, inference.WANTED].astype(np.int64)
         now, later = (
-            Choices(self.numbers[beams[:, ranks]], scores[:, ranks, 0], scores[:, ranks, 1], fit[:, 0], fit[:, 1])
+            Choices(self.numbers[beams[:, ranks]], scores[:, ranks, 0], scores[:, ranks, 1], novelty, misfit, wanted)
             for ranks in (slice(1), slice(1, None))
         )
         return now, later
@@ -158,7 +172,7 @@ class Predictor:
             raise InputError(f"user {silent.argmax()} has no report")
         users, tables, settings = len(rsrp_dbm), self.tables, self.settings(missing_are_weak)
         beams, scores = np.empty((users, follow_ups + 1), np.int64), np.empty((users, follow_ups + 1, 2), np.float32)
-        fit, chances = np.empty((users, 2), np.float32), np.empty((users * keep_chances, self.beams), np.float32)
+        fit, chances = np.empty((users, 3), np.float32), np.empty((users * keep_chances, self.beams), np.float32)
 
         def work(part: slice) -> None:
             levels_db = np.full((part.stop - part.start, self.beams), np.nan, np.float32)
@@ -178,9 +192,10 @@ class Predictor:
         """The level that counts as unit power, which keeps single precision in range."""
         return float(np.median(self.level_dbm))
 
-    def settings(self, missing_are_weak: bool = True) -> Floats:
-        """Return the likelihood as `inference.infer` reads it."""
-        settings = np.array([*vars(self.likelihood).values(), missing_are_weak], np.float32)
+    def settings(self, missing_are_weak: bool = True, price_db: float = PRICE_DB, budget: int | None = None) -> Floats:
+        """Return the likelihood and the stopping rule as `inference.infer` reads them."""
+        budget = self.refine or _USUAL_BUDGET if budget is None else budget
+        settings = np.array([*vars(self.likelihood).values(), missing_are_weak, price_db, budget], np.float32)
         settings[inference.NOISE] = from_db(np.clip(self.likelihood.noise_dbm - self.reference_dbm, -150, 60))
         return settings
 

@@ -30,16 +30,20 @@ class Predicting:
     """How users will search: they report the `reported` strongest swept beams (None for all), then `refine` more.
 
     `effort` scales the work of the design. At 0.1 it takes a sixth of the time, and loses about 0.1 dB more.
+    With `auto_beams` the number of swept beams is the one that leaves `active_users` the most throughput.
     """
 
     refine: int = 4
     reported: int | None = 4
     effort: float = 1.0
+    auto_beams: bool = False
+    active_users: int = 10
 
     def __post_init__(self) -> None:
         check_range("the number of follow-ups", self.refine, 0, MAX_FOLLOW_UPS)
         check_range("the number of reported beams", 1 if self.reported is None else self.reported, 1, np.inf)
         check_range("the effort", self.effort, 0.01, 10)
+        check_range("the number of active users", self.active_users, 1, 1000)
 
     @property
     def examples(self) -> int:
@@ -129,7 +133,7 @@ def _predictor(
         np.arange(len(swept)),
         unvisited=examples.turned & mostly_turned[best],
         pointing=pointing_beamwidths(weights, array, hardware).round(3),
-        likelihood=Likelihood(noise_dbm=float(max(to_db(noise_mw), -400))),
+        likelihood=Likelihood(noise_dbm=round(max(float(to_db(noise_mw)), -400), 3)),
         refine=min(predicting.refine, len(serving)),
         reported=predicting.reported,
     )

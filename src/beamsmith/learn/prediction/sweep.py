@@ -106,7 +106,7 @@ def _pair_slopes(pairs: Floats, worth: Floats, best: Ints, widths: Floats, sourc
         for other in range(neighbours):
             row[other] *= (gains[other] - expected) * scale
         value += np.log(expected)
-    return value / (_RISK * askers)
+    return float(value / (_RISK * askers))
 
 
 def fit_sweep(

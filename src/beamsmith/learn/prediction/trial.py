@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from beamsmith.codebook.evaluate.metrics import MAX_LOSS_DB
+from beamsmith.codebook.prediction.inference import WIDER_SEARCH
 from beamsmith.codebook.prediction.predictor import Choices, Predictor
 from beamsmith.core.arrays import Floats, Ints, to_db
 from beamsmith.radio.beam_report import MAX_REPORTED_BEAMS, BeamReport
@@ -19,13 +20,13 @@ _MID_RANGE_DBM = -85
 class SweepAccuracy:
     """How well a search of `sweep` measurements finds each user's truly best beam, by the measures of TR 38.843."""
 
-    sweep: int
+    sweep: float
     top1_accuracy: float
     within_1db_accuracy: float
     rsrp_difference_db: float
 
     @classmethod
-    def of(cls, sweep: int, below_best_db: Floats) -> Self:
+    def of(cls, sweep: float, below_best_db: Floats) -> Self:
         top1, within_1db = (float(np.mean(below_best_db <= margin_db)) for margin_db in (0, 1))
         return cls(sweep, top1, within_1db, float(below_best_db.mean()))
 
@@ -47,17 +48,21 @@ def as_reported(levels_dbm: Floats, reported: int | None) -> Floats:
     """Return one report on levels (users, beams): NR's for up to four beams, or else in whole dB. The rest is NaN."""
     if reported is not None and reported <= MAX_REPORTED_BEAMS:
         shift_db = np.rint(levels_dbm.max(axis=1, keepdims=True)) - _MID_RANGE_DBM  # a log's unit may not be dBm
-        return BeamReport.encode(levels_dbm - shift_db, reported).decode(levels_dbm.shape[1]).rsrp_dbm + shift_db
+        report = BeamReport.encode(levels_dbm - shift_db, reported)
+        return np.asarray(report.decode(levels_dbm.shape[1]).rsrp_dbm + shift_db)
     ranks = np.argsort(np.argsort(-levels_dbm, axis=1), axis=1)
     return np.where(ranks < (reported or np.inf), np.rint(levels_dbm), np.nan)
 
 
-def gathered_reports(predictor: Predictor, levels_dbm: Floats, refine: int, rounded: bool = True) -> Floats:
-    """Return what users who would measure `levels_dbm` (users, beams) report on the sweep and `refine` follow-ups."""
+def gathered_reports(predictor: Predictor, levels_dbm: Floats, refine: int, logged: bool = False) -> Floats:
+    """Return what users who would measure `levels_dbm` (users, beams) report on the sweep and `refine` follow-ups.
+
+    Levels that were `logged` are not rounded again, if all are reported.
+    """
     known, users = np.full(levels_dbm.shape, np.nan), np.arange(len(levels_dbm))[:, None]
 
     def report(levels: Floats) -> Floats:
-        return as_reported(levels, predictor.reported) if rounded else levels
+        return levels if logged and predictor.reported is None else as_reported(levels, predictor.reported)
 
     known[:, predictor.swept] = report(levels_dbm[:, predictor.swept])
     if refine:
@@ -66,7 +71,30 @@ def gathered_reports(predictor: Predictor, levels_dbm: Floats, refine: int, roun
     return known
 
 
-def served(predictor: Predictor, levels_dbm: Floats, refine: int, rounded: bool = True) -> tuple[Ints, Choices]:
+def served(predictor: Predictor, levels_dbm: Floats, refine: int, logged: bool = False) -> tuple[Ints, Choices]:
     """Return the column that each user ends on after `gathered_reports`, and the choice that named it."""
-    choices = predictor.rank(gathered_reports(predictor, levels_dbm, refine, rounded))
+    choices = predictor.rank(gathered_reports(predictor, levels_dbm, refine, logged))
     return predictor.columns(choices.beams[:, 0]), choices
+
+
+def searched(predictor: Predictor, levels_dbm: Floats) -> tuple[Ints, Ints, Ints]:
+    """Follow the stopping rule, four beams at a time.
+
+    Return each user's last column, the follow-ups that it measured, and the columns (users, 4) first on offer.
+    """
+    known, at_once = gathered_reports(predictor, levels_dbm, 0), min(4, predictor.beams - len(predictor.swept))
+    chosen, spent = np.zeros((2, len(known)), np.int64)
+    waiting, offers = np.arange(len(known)), []
+    while len(waiting):
+        now, later = predictor.choose(known[waiting], at_once)
+        chosen[waiting] = predictor.columns(now.beams[:, 0])
+        offers.append(predictor.columns(later.beams))
+        # The rule counts reports, and so cannot see the measurements that a short report leaves out.
+        counts = np.minimum(later.wanted, WIDER_SEARCH * (predictor.refine or at_once) - spent[waiting])
+        spent[waiting] += counts
+        waiting, asked, counts = waiting[counts > 0], offers[-1][counts > 0], counts[counts > 0]
+        wanted = np.arange(at_once) < counts[:, None]
+        levels = np.where(wanted, levels_dbm[waiting[:, None], asked], -1e3)
+        reports = np.where(wanted, as_reported(levels, predictor.reported), np.nan)
+        known[waiting[:, None], asked] = np.fmax(reports, known[waiting[:, None], asked])
+    return chosen, spent, offers[0]

@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
 from beamsmith.core.arrays import Floats, Ints, from_db, to_db
@@ -15,7 +17,7 @@ from beamsmith.io.tables import open_table, write_csv
 from beamsmith.radio.log_options import LogOptions as LogOptions
 from beamsmith.radio.logs.layouts import Measurements, measurements_of, ranked_cells
 from beamsmith.radio.logs.levels import UNIT_NAMES
-from beamsmith.radio.logs.names import known_columns
+from beamsmith.radio.logs.names import USER, chosen_column, known_columns
 from beamsmith.radio.logs.numbering import check_belongs, check_counts_from_zero
 from beamsmith.radio.logs.stamps import Stamps, mean_by_sweep
 from beamsmith.radio.logs.sweeps import sweep_of_rows
@@ -78,13 +80,21 @@ def _read(
         time_s = mean_by_sweep(sweeps, None if stamps.time_s is None else stamps.time_s[:, None], "time")
         positions_m = mean_by_sweep(sweeps, stamps.positions_m, "position")
         passes = None if stamps.passes is None else stamps.passes[first_appearance(sweeps)[1]]
+        phones = None if time_s is None else _phones(table, sweeps, options)
         heard = max(int((~np.isnan(np.fmax.reduce(part, axis=0))).sum()) for part in levels.values())
         cells = f"{len(levels)} cells" if len(levels) > 1 else "".join(f"cell {cell}" for cell in levels if cell)
         parts = [f"{sweeps.max() + 1:,} sweeps of {heard} beams", cells, carrier, f"in {UNIT_NAMES[found.unit]}"]
         whole.describe(", ".join(filter(None, parts)))
     origin_deg = None if positions_m is None else stamps.origin_deg
-    shared = positions_m, None if time_s is None else time_s[:, 0], names, passes, origin_deg
+    shared = positions_m, None if time_s is None else time_s[:, 0], names, passes, origin_deg, phones
     return {cell: Reports(part, *shared) for cell, part in levels.items()}
+
+
+def _phones(table: Table, sweeps: Ints, options: LogOptions) -> NDArray[Any] | None:
+    if (column := chosen_column(table, options.user_column, USER)) is None:
+        return None
+    ids, names = table.labels(column)
+    return np.array(names, "T")[ids[first_appearance(sweeps)[1]]]
 
 
 def _measured(table: Table, options: LogOptions) -> tuple[Table, Measurements, str]:

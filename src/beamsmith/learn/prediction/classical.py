@@ -1,0 +1,36 @@
+"""The classical rival of prediction: widened beams, each followed by steering beams."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.directions import Sector
+from beamsmith.antenna.hardware import Hardware
+from beamsmith.channel.covariance import Covariances
+from beamsmith.codebook.optimise.two_level import Audience, TwoLevelCodebook
+from beamsmith.codebook.rivals import aimed_widened
+from beamsmith.codebook.steering import steer, useful_directions
+
+_MAX_USERS, _MAX_NARROW_BEAMS = 1000, 512
+
+
+def classical_two_level(
+    users: Covariances, array: AntennaArray, sweep: int, bits: int | None, sector: Sector, hardware: Hardware
+) -> TwoLevelCodebook:
+    """Return the best search of `sweep` measurements for these users, with a third, half or two thirds of them wide.
+
+    Each wide beam's children are the steering beams, four to a beamwidth, that best serve the users who pick it.
+    """
+    users = users.subset(users.bound > 0)
+    users = users.subset(slice(None, None, -(-users.users // _MAX_USERS)))
+    narrow = steer(array, useful_directions(users, array, _MAX_NARROW_BEAMS, hardware), bits, hardware)
+    audience, found = Audience.of(users, narrow, None), []
+    for count in sorted({max(round(share * sweep), 1) for share in (1 / 3, 1 / 2, 2 / 3)} - {sweep}):
+        wide = aimed_widened(users, array, count, bits, sector, hardware)
+        children = audience.best_children(wide.weights, np.full((count, min(sweep - count, len(narrow))), -1))
+        reached_db = (audience.listen(wide.weights)[2] * audience.narrow_db[:, children].max(axis=2)).sum()
+        found.append((reached_db, wide, children))
+    _, wide, children = max(found, key=lambda option: option[0])
+    used, children = np.unique(children, return_inverse=True)
+    return TwoLevelCodebook(wide, replace(narrow, weights=narrow.weights[used]), children)
