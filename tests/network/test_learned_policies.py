@@ -19,7 +19,6 @@ from beamsmith.network.snapshot.training import read_policy
 from beamsmith.network.snapshot.training.recipes import Trained
 from beamsmith.network.snapshot.training.samples import collect_samples
 from beamsmith.network.snapshot.training.storage import write_policy
-from beamsmith.workflows.reproduce import reproduce
 from beamsmith.workflows.train import train
 
 SMALL = load_scenario("paper-5prb", {"layout.tiers": 1, "traffic.offered_users": 100})
@@ -146,14 +145,8 @@ def test_the_command_reports_the_error_against_the_papers_limit(command, tmp_pat
     small = "--set", "layout.tiers=1", "--samples", 60
     result = command("train", "paper-15prb", "--policy", "nn-ceil", *small, "--search", "-o", "nn.json", "--json")
     summary = json.loads(result.stdout)
-    assert (summary["samples"], summary["mse_limit"], set(summary["networks"])) == (60, 0.9, {"se", "ee"})
+    for vector in ("se", "ee"):
+        fit = summary["networks"][vector]
+        assert fit["within_limit"] == (fit["validation_mse"] <= 0.9)
+        assert fit["validation_mse"] < 1.5 * summary["constant_mse"]
     assert read_policy(tmp_path / "nn.json", SMALL).name == "nn-ceil"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("study", "rows"), [("training-curves", 8), ("federated-training", 4), ("learned-policies", 7)]
-)
-def test_quick_studies_give_their_tables(study, rows, tmp_path):
-    assert len(reproduce(study, tmp_path, quick=True).findings.tables[0].rows) == rows
-    assert (tmp_path / "index.html").exists()

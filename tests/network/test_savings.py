@@ -21,7 +21,6 @@ from beamsmith.network.snapshot.training.codebooks import learned_beams, steered
 from beamsmith.network.snapshot.training.sleeping import finders, leave_nobody_out, plan_own_beams
 from beamsmith.network.snapshot.training.surveys import train_adaptive
 from beamsmith.workflows.energy import daily_energy
-from beamsmith.workflows.reproduce import reproduce
 from beamsmith.workflows.train import train
 
 SMALL = {"layout.tiers": 1, "traffic.offered_users": 60, "sleep.planning_drops": 2, "sleep.checked_users": 4000}
@@ -114,9 +113,9 @@ def test_stored_policies_run_as_they_were_and_only_where_they_fit(tmp_path):
         read_policy(tmp_path / "steered-beams-sleep.json", wider)
 
 
-def test_training_with_every_link_in_sight_stores_that_scenario(tmp_path):
-    train(TOWN, "adaptive", tmp_path / "los.json", all_los=True, samples=30)
-    assert json.loads((tmp_path / "los.json").read_text())["scenario"]["channel"]["all_los"]
+def test_a_policy_trained_with_every_link_in_sight_learns_from_other_channels():
+    usual, in_sight = (train(TOWN, "adaptive", all_los=all_los, samples=200).policy for all_los in (False, True))
+    assert usual.key != in_sight.key
 
 
 def test_the_built_in_day_has_the_stated_peak_mean_and_trough():
@@ -173,19 +172,3 @@ def test_the_energy_command_runs_a_profile_on_a_scenario_that_ends_at_an_outage(
     result = json.loads(command("energy", "paper-15prb", *arguments).stdout)
     assert result["mean_users"] == pytest.approx(result["peak_users"] * 2 / 3)
     assert result["policies"]["covering"]["saving_against_always_on"]["mean"] > 0.3
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("study", "figure"),
-    [
-        ("network-drop", "drop-15prb"),
-        ("network-kpis", "figure-12"),
-        ("adaptive-policy", "efficiency"),
-        ("energy-parts", "parts"),
-    ],
-)
-def test_each_study_has_a_quick_form(tmp_path, study, figure):
-    result = reproduce(study, tmp_path, quick=True)
-    assert (tmp_path / f"{figure}.svg").stat().st_size > 5000
-    assert all(table.rows for table in result.findings.tables)

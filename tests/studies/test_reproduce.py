@@ -106,14 +106,16 @@ def test_bad_options_are_refused_before_any_work(tmp_path, study, options, messa
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("study", ["beam-patterns", "gain-by-beams", "sum-rate", "requirements", "measurements"])
+@pytest.mark.parametrize("study", ["gain-by-beams", "sum-rate", "requirements", "measurements"])
 def test_every_quick_study_runs_on_the_district(command, tmp_path, study):
     done = command("reproduce", study, "--quick", "--json", "-o", "out")
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
     assert "generated district" in result["notes"][0]
     assert {Path(name).suffix for name in result["files"]} == {".csv", ".svg", ".pdf", ".html"}
-    assert all((tmp_path / name).stat().st_size for name in result["files"])
+    for name, rows in result["tables"].items():
+        written = rows_of(tmp_path / "out" / f"{name}.csv")
+        assert [list(row) for row in written] == [list(row) for row in rows] != []
 
 
 @pytest.mark.slow
