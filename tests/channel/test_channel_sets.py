@@ -104,9 +104,9 @@ def test_recorded_faults_are_the_same_every_time(rng):
     assert with_faults(channels, SimulatedFaults(Impairments(), 1)) is channels
 
 
-@pytest.mark.parametrize(("looks", "elements", "rank"), [(127, 32, 5), (6, 256, 6), (40, 4, 4), (3, 1, 1)])
-def test_covariances_keep_the_power_and_the_singular_values_at_any_scale(rng, looks, elements, rank):
-    left, right = (rng.normal(size=(4, *shape, 2)) @ [1, 1j] for shape in ((looks, rank), (rank, elements)))
+@pytest.mark.parametrize(("components", "elements", "rank"), [(127, 32, 5), (6, 256, 6), (40, 4, 4), (3, 1, 1)])
+def test_covariances_keep_the_power_and_the_singular_values_at_any_scale(rng, components, elements, rank):
+    left, right = (rng.normal(size=(4, *shape, 2)) @ [1, 1j] for shape in ((components, rank), (rank, elements)))
     channels = left @ right * np.array([1, 1e-12, 0, 1e6])[:, None, None]
     users, weights = Covariances.from_components(channels), np.exp(2j * np.pi * rng.random((7, elements)))
     assert np.diff(users.starts).tolist() == [rank, rank, 1, rank]

@@ -7,6 +7,7 @@ from beamsmith.channel.raytrace.site import district_channels
 from beamsmith.channel.raytrace.users import MAX_USERS
 from beamsmith.channel.storage import write_channels
 from beamsmith.codebook.evaluate.evaluation import Evaluation
+from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import check_range
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.workflows.evaluate import evaluate
@@ -23,9 +24,10 @@ def run_demo(folder: PathLike = "beamsmith-demo", *, users: int = 2000, seed: in
     site_file, codebook_file, report, picture = paths = [Path(folder) / name for name in FILES]
     for path in paths:
         check_writable(path)
-    _log.info("Tracing a generated district. A first run also compiles, which takes about half a minute.")
-    write_channels(district_channels(users, seed), site_file)
-    _log.info("Learning 8 beams from the power reports of 64 probes.")
-    learn_codebook(site_file, seed=seed, output=codebook_file)
-    _log.info("Judging them on held-out users, beside the baselines.")
-    return evaluate(codebook_file, site_file, report=report, map_picture=picture, seed=seed)
+    with held(folder):
+        _log.info("Tracing a generated district. A first run also compiles, which takes about half a minute.")
+        write_channels(district_channels(users, seed), site_file)
+        _log.info("Learning 8 beams from the power reports of 64 probes.")
+        learn_codebook(site_file, seed=seed, output=codebook_file)
+        _log.info("Judging them on held-out users, beside the baselines.")
+        return evaluate(codebook_file, site_file, report=report, map_picture=picture, seed=seed)

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.codebook.formats.storage import write_codebook
+from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.core.executors import run_tasks
 from beamsmith.core.files import PathLike, check_writable, reading
@@ -102,7 +104,7 @@ def _each_sector(
         check_writable(file, *shared_files)
 
     names, outcomes = list(sources), {}
-    with progress("Learning sectors", len(names)) as advance:
+    with nullcontext() if output is None else held(output), progress("Learning sectors", len(names)) as advance:
         for index, (outcome, warnings) in run_tasks(partial(_attempt, job), [*sources.values()], workers, scheduler):
             outcomes[name := names[index]] = outcome
             for warning in warnings:
