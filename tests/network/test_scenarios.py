@@ -134,7 +134,7 @@ def test_a_bad_scenario_names_the_file_and_the_cause(tmp_path, text, message):
         (read_sites, "x_m,y_m,height\n0,0,900\n", "row 2, column `height`"),
         (read_sites, "x_m,y_m\n0,0\n0,0\n", "rows 2 and 3 have the same position"),
         (read_sites, "x_m,height\n0,20\n", "no column `y_m`"),
-        (read_sites, "x,y\n-0.0201,51.5034\n-0.0184,51.5037\n", "within 1 m.*latitude"),
+        (read_sites, "x,y\n-0.0201,51.5034\n-0.0184,51.5037\n", "looks like degrees.*latitude"),
         (read_sites, "lat,lon\n51.5,0.1\n0,0\n51.6,0.1\n", "row 3.*200 km"),
         (read_catalogue, "rows,columns\n0,3\n", "row 2, column `rows`"),
         (read_catalogue, "rows,columns,azimuth_deg\n3,3,120\n", "row 2, column `azimuth_deg`"),

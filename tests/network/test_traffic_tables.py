@@ -37,6 +37,7 @@ def written(tmp_path):
         "timestamp,Traffic\n2027-03-01 00:00,0\n2027-03-01 06:00,400\n2027-03-01 18:00,800\n",
         "hour,Traffic (Mbit/s)\n0,0\n6,300\n18,600\n",
         "hour,DL Data Volume (GB),UL Data Volume (GB)\n0,0,1\n6,1620,1\n18,1620,1\n",
+        "Traffic report,PRB utilisation\nhour,name,site,load\n0,night,All,0\n6,day,All,0.5\n18,peak,All,1\n",
         "hour,load\n0000,0\n0600,0.5\n1800,1\n",
         "time,load\n12 AM,0\n6:00 AM,0.5\n6 PM,1\n",
         "time,load\n0,0\n0.25,0.5\n0.75,1\n",
@@ -86,6 +87,10 @@ FORMS = {
     "letter case": ("time,site,traffic_mbps", [(t, s.lower() if t.hour else s, v) for t, s, v in LONG]),
     "thousands": ("time,site,traffic_mbps", [(t, s, f"{v:,.1f}") for t, s, v in LONG]),
     "gigabytes": ("time,site,PRB (%),DL Traffic (GB)", [(t, s, 5, v * 2.7) for t, s, v in LONG]),
+    "bytes a second": ("time,site,TrafficMBps", [(t, s, v / 8) for t, s, v in LONG]),
+    "gigabytes an hour": ("time,site,volume (GB/h)", [(t, s, v * 0.45) for t, s, v in LONG]),
+    "units in cells": ("time,site,Traffic Mbps", [(t, s, f"{v:,.1f} Mbps") for t, s, v in LONG]),
+    "wide, with notes": ("time,A (Mbit/s),B (Mbit/s),note,week", [(*row, "fine", 2) for row in WIDE]),
     "wide": ("time,A (Mbit/s),B (Mbit/s)", WIDE),
     "wide, bare": ("time,A,B,Total", [(*row, 0) for row in WIDE]),
     "a column for each hour": (

@@ -97,6 +97,7 @@ def read_positions(path: PathLike, unit: str | None = None, frequency_hz: float 
                 "`z` (up), or add a `z` of zeros if the elements do lie flat"
             )
         values = np.stack([np.zeros(len(table)) if at is None else table.numbers(at) for at in columns], axis=1)
+        table.describe(f"{len(table)} element positions, in {units[0] or unit}")
         return _array_at(values[_element_rows(table)], units[0] or unit, frequency_hz)
 
 
@@ -164,8 +165,9 @@ def read_calibration(path: PathLike, elements: int) -> Complexes:
             phases = table.numbers(radians)
         gains_db: Floats = np.zeros(len(table))
         if (gain := table.find(f"{_GAIN}_db")) is not None:
-            gains_db = table.numbers(gain)
-            table.refuse(np.abs(gains_db) > 200, gain, "is not a possible gain in dB")
+            gains_db = table.numbers(gain, within=(-200, 200))
+        in_what = f"{'degrees' if radians is None else 'radians'}{'' if gain is None else ' and dB'}"
+        table.describe(f"offsets of {len(table)} elements, in {in_what}")
         turns: Complexes = np.exp(1j * phases, dtype=complex)
         return _scaled((turns * 10 ** (gains_db / 20))[_element_rows(table)], elements)
 

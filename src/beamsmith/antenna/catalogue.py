@@ -102,8 +102,7 @@ def read_catalogue(path: PathLike) -> Catalogue:
             sides.append(table.integers(column := table.require(*names)))
             table.refuse((sides[-1] < 1) | (sides[-1] > MAX_SIDE), column, f"must be between 1 and {MAX_SIDE}")
         for found in map(table.find, _SPELLINGS[2:]):
-            angles.append(np.zeros(len(table)) if found is None else table.numbers(found))
-            table.refuse(np.abs(angles[-1]) > 90, found or 0, "must be between -90 and 90")
+            angles.append(np.zeros(len(table)) if found is None else table.numbers(found, within=(-90, 90)))
         order = np.argsort(sides[0] * sides[1], kind="stable")
         return Catalogue(sides[0][order], sides[1][order], angles[0][order], angles[1][order])
 

@@ -32,16 +32,19 @@ _TEXT = pa.dictionary(pa.int32(), pa.string())  # so that a repeated value is pa
 
 def _first_row(rows: Sequence[Sequence[str]], known: re.Pattern[str]) -> tuple[int, int]:
     """Return the index of the row with most known names, and their number; with none, that of the first numbers."""
+    filled = {at: cells for at, row in enumerate(rows) if (cells := [cell for cell in row if cell.strip()])}
 
-    def rate(index: int) -> tuple[int, float, int]:
-        cells = [cell for cell in rows[index] if cell.strip()]
+    def rate(index: int, below: Sequence[str]) -> tuple[int, int, int, int]:
+        cells = filled[index]
         words = [name_key(cell) for cell in cells if not is_number(cell)]
         names = sum(bool(known.fullmatch(word)) for word in words if not word.isdecimal())
         if list(rows[index][:4]) == ["", "0", "1", "2"] and known.fullmatch("0"):  # how pandas heads a bare matrix
             names = len(cells)
-        return names, min(len(cells), 3) if names else len(cells) > 1 and 2 * len(words) < len(cells), -index
+        if not names:
+            return 0, len(cells) > 1 and 2 * len(words) < len(cells), -index, 0
+        return names + any(map(is_number, below)), len(cells), -index, names  # a title has words below it
 
-    names, _, index = max(map(rate, range(len(rows))), default=(0, 0, 0))
+    _, _, index, names = max(map(rate, filled, [*list(filled.values())[1:], []]), default=(0, 0, 0, 0))
     return -index, names
 
 
@@ -56,11 +59,10 @@ def _start(rows: Sequence[Sequence[str]], known: re.Pattern[str], header_optiona
 
 def read_csv(text: str, known: re.Pattern[str], header_optional: bool) -> Table:
     head = list(islice(io.StringIO(text[:_BLOCK], newline=""), _MAX_TITLE_ROWS))
-    spaced = not any(re.search("[\t;|]|,.*,|\\D,|,\\D", line) for line in head[len(head) // 2 :] if line[0] != "#")
 
     def cells(line: str) -> list[str]:
         parts = re.split(f"[{_SEPARATORS}]", line.strip("\r\n"))
-        return line.split() if spaced and len(parts) == 1 and line[0] != "#" else parts
+        return parts if parts[1:] or line.startswith("#") else line.split()
 
     index, has_header = _start([cells(line[:100_000]) for line in head], known, header_optional)
     sample = [line.strip("\r\n ") for line in head[index : index + 10] if line.strip()]

@@ -52,6 +52,7 @@ class Account:
     summary: str = ""
     read: set[int] = field(default_factory=set)
     named_by_option: set[int] = field(default_factory=set)
+    marks: set[str] = field(default_factory=set)  # that must be decimal ones, or a value would be out of range
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,6 +227,11 @@ class Table:
     def _marks(self) -> set[str]:
         return {mark for column in range(len(self.names)) for mark in decimal_marks(self.peek(column)[0])}
 
+    def _unit(self, column: int) -> re.Pattern[str]:
+        """Match the unit in a cell such as "12 m": the one that ends the column's name, or one that needs no other."""
+        word = "".join(re.findall("[a-z]+", self.names[column].lower())[1:][-1:])
+        return re.compile(rf"(?<=\d)\s*({word or 'dbm'}{'|°' * (word != 'rad')})$", re.IGNORECASE)
+
     def _at(self, column: int | str) -> int:
         return self.require(column) if isinstance(column, str) else column
 
@@ -241,7 +247,9 @@ class Table:
         kind: type,
         within: Sequence[float],
     ) -> NDArray[Any]:
-        texts = self.cells(column)[0]
+        texts, unit = self.cells(column)[0], self._unit(self._at(column))
+        if any(map(unit.search, texts[:10])):
+            texts = [unit.sub("", text) for text in texts]
         values: NDArray[Any] = np.fromiter(map(parse, texts), kind, len(texts))
         absent = np.isin(values, [parse_number(text) for text in missing])
         unread = np.flatnonzero(~np.isfinite(values))
@@ -254,14 +262,15 @@ class Table:
             doubtful = np.array([mark in text and bool(DOUBTFUL.fullmatch(text)) for text in texts], bool) & ~absent
             thousands = np.rint(1000 * values.real[doubtful])
             if not len(thousands) or thousands.min() < within[0] or thousands.max() > within[1]:
+                self.account.marks.update(mark * bool(len(thousands)))
                 continue
             stated = {"point": ".", "comma": ","}.get(current_options().decimal or "", mark)
             if shown or stated != mark:
                 values[doubtful] = thousands
             # No program writes 1.200 beside a plain 350, unless the mark groups thousands.
             elif not current_options().decimal and (
-                (self._marks or {self.usual_mark}) != {mark}
-                or ((thousands % 10 == 0).any() and any(text.lstrip("-").isdecimal() for text in texts))
+                (self._marks | self.account.marks or {self.usual_mark}) != {mark}
+                or ((thousands % 10 == 0).any() and any(text.lstrip("-0").isdecimal() for text in texts))
             ):
                 advice = "give `decimal='point'` or `decimal='comma'`"
                 self._refuse_texts(doubtful, column, f"could have a decimal mark or a thousands mark; {advice}")

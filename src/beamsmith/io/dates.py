@@ -14,8 +14,9 @@ DAY_S = 86_400.0
 SERIAL_DAYS = (25_569, 73_051)  # a spreadsheet's numbers for 1970 and 2100
 # The hour, its minutes and seconds, and the end of a span such as 07:00-08:00, which is no time zone.
 _CLOCK = re.compile(r"(?<!\d)(\d\d?):([0-5]\d)(?::([0-6]\d)(?:[.,:](\d+))?)?(\s*[-–]\s*\d\d?:\d\d$)?")
+_MINUTES = re.compile(r"\d\d?:\d\d[.,]\d+")  # all that a spreadsheet keeps of a time with milliseconds
 _DAY_AND_MONTH = re.compile(r"(?<![\d./-])(\d\d?)([./-])(\d\d?)\2\d\d")
-_DATE_ALONE = re.compile(r"(19|20)\d{6}|.*\d[./-]\d\d?[./-]\d.*|(?=.*\d).*([a-z]{3}|[ap]m).*", re.IGNORECASE)
+_DATE_ALONE = re.compile(r"(19|20)\d{6}(T.*)?|.*\d[./-]\d\d?[./-]\d.*|(?=.*\d).*([a-z]{3}|[ap]m).*", re.IGNORECASE)
 
 
 def times_s(table: Table, column: int, local: bool = False) -> Floats:
@@ -63,6 +64,8 @@ def _seconds(texts: list[str], day_first: bool, local: bool) -> Floats:
     def seconds(text: str) -> float:
         if not (clock := _CLOCK.search(text)):
             return hour_s(text) if _DATE_ALONE.fullmatch(text) else np.nan
+        if _MINUTES.fullmatch(text):
+            return 60 * int(clock[1]) + float(text[clock.start(2) :].replace(",", "."))
         days, hour = divmod(int(clock[1]), 24)
         # After a date and seconds, -05:00 is a zone.
         end = clock.start(5) if clock[5] and clock.start() and (clock[3] or "T" in text) else clock.end()

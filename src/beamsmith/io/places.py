@@ -62,7 +62,7 @@ def ground_m(
     if east not in table.account.named_by_option and _look_like_degrees(points, origin_deg):
         x, y = name_key(table.names[east]), name_key(table.names[north])
         advice = f"give `columns='longitude={x}'` and `columns='latitude={y}'`, or `columns='x_m={x}'` if it is metres"
-        table.refuse(np.isfinite(points[:, 0]), east, f"looks like degrees, as all places lie within 1 m; {advice}")
+        table.refuse(np.isfinite(points[:, 0]), east, f"looks like degrees, and not like metres; {advice}")
     return points, None
 
 
@@ -70,8 +70,8 @@ def _look_like_degrees(points: Floats, origin_deg: tuple[float, float] | None) -
     points = points[np.isfinite(points).all(axis=1) & points.any(axis=1)]
     if not len(points) or np.abs(points).max() > 180 or np.allclose(points, points.round(2), 0, 1e-9):
         return False
-    if origin_deg is not None and np.abs(np.sort(points[0]) - np.sort(origin_deg)).max() < _DEGREES_SPAN:
-        return True
+    if origin_deg is not None:
+        return bool(np.abs(np.sort(points[0]) - np.sort(origin_deg)).max() < _DEGREES_SPAN)
     return bool(0 < np.ptp(points, axis=0).max() < _DEGREES_SPAN and np.abs(points).max() > 1)
 
 

@@ -75,6 +75,7 @@ def read_ray_table(
         if table.find("los") is not None:
             direct = np.isin(np.strings.lower(np.array(table.texts("los"), "T")), ("1", "1.0", "true", "yes", "los"))
             los = np.bincount(owner, direct, len(names)) > 0
+        table.describe(f"{len(table):,} rays to {len(names):,} users" + ", with no delays" * (not delay_s.any()))
         return Rays(paths, frequency_hz, positions_m, los=los)
 
 

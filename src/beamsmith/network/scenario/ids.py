@@ -6,7 +6,7 @@ from beamsmith.core.arrays import Ints
 from beamsmith.io.columns import Table
 
 _ID = "(id|code|number|no|index)"
-_STATION = "base_station|station|bs|bts|[eg]_nb|[eg]?_node_b|mast"
+_STATION = "base_station|station|bs|bts|[eg]_nb|[eg]?_node_b|mast(?=.)"
 _CELL = "(nr|lte|eutran|local)?_cell"
 STATION = (
     "site",
@@ -16,16 +16,20 @@ STATION = (
     f"({_STATION})_{_ID}?",
     f"({_STATION})_name",
 )
-SECTOR = ("sector", "sector_name", f"{_CELL}_name", f"sector_{_ID}", f"{_CELL}_{_ID}?", "nci|eci|n?cgi", "name")
+SECTOR = ("sector", "sector_name", f"{_CELL}_name", f"sector_{_ID}", f"{_CELL}_{_ID}?", "nci|eci|n?cgi")
 _LOCAL_LENGTH = 3  # such as 1, B or 255
 
 
-def ids_of(table: Table, names: tuple[str, ...]) -> list[str] | None:
-    """Return each row's id from the first such column, spelt as it first appears whatever its letter case."""
-    if (column := table.find(*names)) is None:
-        return None
-    table.refuse(table.is_empty(column), column, "does not name a site")
-    return table.texts(column, fold_case=True)
+def ids_of(table: Table, names: tuple[str, ...], optional: bool = False) -> list[str] | None:
+    """Return each row's id from the first such column with no gap, spelt as it first appears in any letter case."""
+    columns = [column for name in names for column in table.matching(name)]
+    columns = [column for column in columns if column in table.account.named_by_option] or columns
+    for column in columns:
+        if not table.is_empty(column).any():
+            return table.texts(column, fold_case=True)
+    if columns and not optional:
+        table.refuse(table.is_empty(columns[0]), columns[0], "does not name a site")
+    return None
 
 
 def full_sector_ids(stations: list[str], sectors: list[str]) -> list[str]:

@@ -24,13 +24,17 @@ _HEIGHT = (
     f"height_(agl|above_ground)?_{LENGTH_UNIT}|agl_{LENGTH_UNIT}",
     f"(mast|tower)_height_(agl)?_{LENGTH_UNIT}",
 )
-_BEARING = ("bearing_deg", f"{_ANTENNA}_(bearing|azimuth|azi?|heading|direction)_{_DEGREES}")
+_BEARING = (
+    "bearing_deg",
+    *(f"{_ANTENNA}_({name})_{_DEGREES}" for name in ("bearing|azimuth|heading", "azi?|direction")),
+)
 _TOTAL_TILT, _TILT, _MECHANICAL, _ELECTRICAL = (
     f"{_ANTENNA}_(({kind})_(down)?_tilt{short})_{_DEGREES}"
     for kind, short in (("total", ""), ("", ""), ("mechanical|mech|m", "|mdt"), ("electrical|elec|el|e", "|edt|ret"))
 )
 _SHARE = ("traffic_share", "(traffic(share)?|share(oftraffic)?)(percent)?")
-_NAMES = (*PLACE, *STATION, *SECTOR, *_HEIGHT, *_BEARING, _TOTAL_TILT, _TILT, _MECHANICAL, _ELECTRICAL, *_SHARE)
+_OWN_NAME = (*SECTOR, "name")
+_NAMES = (*PLACE, *STATION, *_OWN_NAME, *_HEIGHT, *_BEARING, _TOTAL_TILT, _TILT, _MECHANICAL, _ELECTRICAL, *_SHARE)
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,7 @@ def _optional_columns(table: Table) -> dict[str, Floats]:
 
 def _ids(table: Table, places: list[str]) -> tuple[list[str], list[str] | list[None]]:
     """Return each row's base station, and its own id if a column tells the rows of a station apart."""
-    stations, sectors = ids_of(table, STATION), ids_of(table, SECTOR)
+    stations, sectors = ids_of(table, STATION), ids_of(table, _OWN_NAME, optional=True)
     if stations is None:
         # With no other id, a `cell` names the station if it repeats at one place, or each row has a place of its own.
         pairs = len(set(zip(places, sectors or places, strict=True)))

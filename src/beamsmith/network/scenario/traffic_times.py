@@ -23,7 +23,8 @@ _DAY = ("date", "(start|begin)_date", "(week)?_day")
 CLOCK = ("time", _CLOCK, *_HOURS_PER_UNIT)
 TIME = (*CLOCK, *_DAY)
 DATED_H = 366 * HOURS  # later starts count from 1970
-_LONGEST_HOLD = 3  # steps; a dated row is not stretched over a longer gap
+# In a dated table whose steps are mostly equal, a much longer one is a gap in the data.
+_REGULAR_SHARE, _LONGEST_HOLD = 2 / 3, 3
 
 
 def starts_h(table: Table) -> Floats:
@@ -59,7 +60,7 @@ def _hours(table: Table, column: int) -> Floats:
         return ((values - SERIAL_DAYS[0]) * HOURS * 60).round() / 60
     if unit_h not in (None, 1):
         return values * (unit_h or 1)
-    if values.max() <= 1 and len(texts) > 2:  # a spreadsheet's parts of a day
+    if unit_h is None and values.max() <= 1 and len(texts) > 2:  # a spreadsheet's parts of a day
         return (values * HOURS * 60).round() / 60
     if all(re.fullmatch(r"\d\d[.,][0-5]\d", text) for text in texts) and values.min() < 10:  # 06.30
         values = (100 * values).round()
@@ -76,7 +77,7 @@ def durations_h(start_h: Floats) -> Floats:
     last_h = HOURS * max(np.ceil(span_h / HOURS - 1e-6), 1) - span_h
     if len(steps_h) > 1:
         usual_h = np.median(steps_h)
-        if start_h[0] > DATED_H:
+        if start_h[0] > DATED_H and np.isclose(steps_h, usual_h, rtol=0.02).mean() > _REGULAR_SHARE:
             steps_h[steps_h > _LONGEST_HOLD * usual_h] = usual_h
         if last_h > (1.5 if np.allclose(steps_h, usual_h, rtol=0.02) else 2) * steps_h.max():
             last_h = usual_h

@@ -21,7 +21,7 @@ TIME = (
     "time_stamp_(s|ms|us|ns|utc)?",
     "date_time",
     "epoch",
-    "(gps|utc|local|system)_(time)?",
+    "utc|(gps|utc|local|system)_time",
 )
 DATE = "date"
 BEAM = ("beam", "probe", "(ssb|beam)_(id|idx|index|number|no)?", _BEAM)

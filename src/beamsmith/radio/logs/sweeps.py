@@ -46,7 +46,7 @@ def sweep_of_rows(
         sweeps = _split(table, found, everyone, stamps, by_order=options.repeats == "split")
         # A column that was not understood may be the one that parts the sweeps.
         unread = any(name and at not in table.account.read for at, name in enumerate(table.names))
-        if sweeps is None or (unread and not sweeps.any() and stamps.time_s is None and len(table) > 1):
+        if sweeps is None or (unread and not sweeps.any() and stamps.time_s is None and not options.repeats):
             raise table.lacks(
                 "column `user` to say which rows make one sweep", "`user_column=`, or give `repeats='split'`"
             )
