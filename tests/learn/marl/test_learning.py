@@ -19,7 +19,7 @@ from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.arrays import complex_normal
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.learn.marl.training import learn_by_marl
-from beamsmith.learn.registry import find_learner, mean_loss_db, train_learner, write_learning_curve
+from beamsmith.learn.registry import find_learner, mean_loss_db, train_learner
 from beamsmith.learn.rivals.aco import aco_probes, recover_channels
 from beamsmith.learn.rivals.cnn_mimo import search_labels, train_cnn_mimo
 from beamsmith.learn.rivals.drl import cluster_users
@@ -27,6 +27,7 @@ from beamsmith.learn.runs import Run
 from beamsmith.link.sparse_channels import SparseChannels
 from beamsmith.radio.link_radio import LinkRadio
 from beamsmith.radio.receiver import Receiver
+from beamsmith.workflows.learning_curve import write_learning_curve
 
 # One shape throughout, so that the agents are compiled once.
 ARRAY, BEAMS = AntennaArray.parse("1x32"), 4
