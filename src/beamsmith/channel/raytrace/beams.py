@@ -21,6 +21,7 @@ MAX_BEAMS = 8_000_000
 _WIDEST_STEP = 0.1
 _NUDGE_RAD = 1e-9
 _BEAMS_PER_CHUNK = 256
+_SPARE_BEAMS = 4096
 
 # The apex (x, y) lies behind `wall`, and the window spans the fractions `start` to `end` of it. The source itself has
 # wall −1. Slopes are rise over unfolded ground distance from the source: nothing below `horizon` is lit, and no ray
@@ -33,8 +34,8 @@ _Window: TypeAlias = tuple[float, float, float]  # the wall's outward normal, an
 
 def find_beams(scene: Scene, source_m: Floats, highest_target_m: float, depth: int) -> Records:
     """Return the source and the beams of up to `depth` walls that can reach a point no higher than the target."""
-    beams = np.zeros(1, BEAM)
-    start_beam(beams[0], source_m[0], source_m[1], source_m[2], highest_target_m)
+    steepest = 0.0 if highest_target_m <= source_m[2] else np.inf
+    beams = np.array([(source_m[0], source_m[1], 0, 0, -np.inf, steepest, -1, -1, 0, 1)], BEAM)
     for level in range(depth):
         beams = _deepened(scene, beams, level, float(source_m[2]), highest_target_m)
     return beams
@@ -46,22 +47,23 @@ def _deepened(scene: Scene, beams: Records, level: int, source_z: float, target_
 
     def children(part: slice) -> Records:
         nonlocal total
-        slots = np.full(len(scene.walls), -1, np.int32)
-        found = np.empty(len(scene.walls), BEAM)
-        kept = [found[: sweep(scene, beams, i, source_z, target_z, slots, found, 0)].tobytes() for i in parents[part]]
-        result = np.frombuffer(b"".join(kept), BEAM)
-        total += len(result)
-        if total > MAX_BEAMS:
-            raise InputError(f"this site has over {MAX_BEAMS:,} sequences of {level + 1} walls; lower the depth")
-        return result
+        slots, waiting, kept = np.full(len(scene.walls), -1, np.int32), parents[part], []
+        found = np.empty(len(scene.walls) + _SPARE_BEAMS, BEAM)
+        while len(waiting):
+            swept, count = _sweep_many(scene, beams, waiting, source_z, target_z, slots, found)
+            waiting, total = waiting[swept:], total + count
+            kept.append(found[:count].copy())
+            if total > MAX_BEAMS:
+                raise InputError(f"this site has over {MAX_BEAMS:,} sequences of {level + 1} walls; lower the depth")
+        return np.concatenate(kept, dtype=BEAM)
 
     return np.concatenate([beams, *map_threads(children, chunks(len(parents), _BEAMS_PER_CHUNK))], dtype=BEAM)
 
 
-@kernel
-def start_beam(beam: Any, x: float, y: float, z: float, target_z: float) -> None:
+@inner_kernel
+def start_beam(beam: Any, x: float, y: float) -> None:
     """Make `beam` a source that shines all around."""
-    beam.x, beam.y, beam.horizon, beam.steepest = x, y, -np.inf, 0.0 if target_z <= z else np.inf
+    beam.x, beam.y, beam.horizon, beam.steepest = x, y, -np.inf, np.inf
     beam.wall, beam.parent, beam.depth, beam.reflects = -1, -1, 0, 1
 
 
@@ -72,7 +74,19 @@ def reach(beam: Any, source_z: float, target_z: float) -> float:
 
 
 @kernel
-def sweep(
+def _sweep_many(
+    scene: Scene, beams: Records, parents: Ints, source_z: float, target_z: float, slots: Ints, found: Records
+) -> tuple[int, int]:
+    """Sweep the parents while `found` has room for every wall. Return how many were swept, and the beams found."""
+    swept, count = 0, as_index(0)
+    while swept < len(parents) and count + len(scene.walls) <= len(found):
+        count = _sweep(scene, beams, parents[swept], source_z, target_z, slots, found, count)
+        swept += 1
+    return swept, count
+
+
+@inner_kernel
+def _sweep(
     scene: Scene, beams: Records, index: int, source_z: float, target_z: float, slots: Ints, found: Records, first: int
 ) -> int:
     """Write one beam to found[first:] for each wall that beams[index] lights, and return where they end.

@@ -142,7 +142,7 @@ def find_bends(
         met[edge] = -1
     for user in range(len(users)):
         user_z, found = users[user, 2], bends[count : count + room]
-        start_beam(seen[0], users[user, 0], users[user, 1], user_z, user_z)
+        start_beam(seen[0], users[user, 0], users[user, 1])
         views = seen[: look_around(scene, user_z, seen, bins, waiting)]
         needed = _sight_edges(scene, lit, views, user_z, depth, met, user, sightings)
         if needed < room:
@@ -165,7 +165,7 @@ def bent_routes(scene: Scene, lit: LitEdges, users: Floats, bends: Records, rout
     for index in range(len(bends)):
         bend = bends[index]
         light, user_z = lit.lights[bend.light], users[bend.user, 2]
-        start_beam(user_beams[0], users[bend.user, 0], users[bend.user, 1], user_z, user_z)
+        start_beam(user_beams[0], users[bend.user, 0], users[bend.user, 1])
         if bend.wall >= 0:
             open_beam(user_beams[1], user_beams[0], as_index(0), scene.walls[bend.wall], as_index(bend.wall))
         # The user's half is unfolded from the edge, as if the user were the source, and then turned around.

@@ -3,7 +3,6 @@
 A field that travels along the unit vector k is held as two components: along a unit vector s ⊥ k, and along s × k.
 """
 
-import cmath
 from typing import TypeAlias
 
 import numpy as np
@@ -48,12 +47,21 @@ def turned(field: Jones, k: Vector, old: Vector, new: Vector) -> Jones:
 
 
 @inner_kernel
+def _mismatch(a: complex, b: complex) -> complex:
+    """Return (a − b) / (a + b), without the branches with which complex division guards against overflow."""
+    real, imaginary = a.real + b.real, a.imag + b.imag
+    size = real * real + imaginary * imaginary
+    return (a - b) * complex(real / size, -imaginary / size)
+
+
+@inner_kernel
 def reflected(field: Jones, cos_incidence: float, permittivity: complex) -> Jones:
     """Reflect off a half space a field whose s is normal to the plane of incidence (ITU-R P.2040, §2.2.1).
 
     With r = √(ε − sin²θ): R_TE = (cos θ − r) / (cos θ + r) and R_TM = (ε cos θ − r) / (ε cos θ + r).
     """
-    root = cmath.sqrt(permittivity - 1 + cos_incidence**2)
-    electric = (cos_incidence - root) / (cos_incidence + root)
-    magnetic = (permittivity * cos_incidence - root) / (permittivity * cos_incidence + root)
+    square = permittivity - 1 + cos_incidence**2  # its real part is never negative, so the root needs no cases
+    real = np.sqrt((np.sqrt(square.real**2 + square.imag**2) + square.real) / 2)
+    root = complex(real, square.imag / (2 * real))
+    electric, magnetic = _mismatch(cos_incidence + 0j, root), _mismatch(permittivity * cos_incidence, root)
     return electric * field[0], electric * field[1], magnetic * field[2], magnetic * field[3]

@@ -104,10 +104,12 @@ def is_open(scene: Scene, routes: Records, row: int, last: int) -> bool:
     for stop in range(1, last):
         if routes[row, stop].kind == AT_FACE and not is_on_face(scene, routes[row, stop]):
             return False
-    stop = 0
-    while stop < last and is_clear(scene, routes[row, stop], routes[row, stop + 1]):
-        stop += 1
-    return stop == last
+    # The searches know most about the legs at both ends, so those in the middle are the likeliest to be blocked.
+    for leg in range(last // 2, last // 2 + last):
+        stop = leg if leg < last else leg - last
+        if not is_clear(scene, routes[row, stop], routes[row, stop + 1]):
+            return False
+    return True
 
 
 @kernel

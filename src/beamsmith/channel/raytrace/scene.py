@@ -160,13 +160,21 @@ def is_clear(scene: Scene, start: Any, end: Any) -> bool:
         return False
     dx, dy, dz = dx / length, dy / length, dz / length
     length -= TOUCH_M
-    t = 0.0
+    grid, t = scene.grid, 0.0
+    # Walk the cells under the leg (Amanatides and Woo, 1987). Those off the grid are empty.
+    column, row = int(np.floor((start.x - grid.west) / grid.size)), int(np.floor((start.y - grid.south) / grid.size))
+    to_side = (grid.west + (column + (dx > 0)) * grid.size - start.x) / dx if dx != 0 else np.inf
+    to_end = (grid.south + (row + (dy > 0)) * grid.size - start.y) / dy if dy != 0 else np.inf
+    per_column, per_row, east, north = grid.size / abs(dx), grid.size / abs(dy), 2 * (dx > 0) - 1, 2 * (dy > 0) - 1
     while t < length:
-        index, leaves = cell_along(scene.grid, start.x, start.y, dx, dy, t)
-        low, high = start.z + dz * t, start.z + dz * min(leaves, length)
+        index, inside = row * grid.columns + column, (0 <= column < grid.columns) & (0 <= row < grid.rows)
+        low, sideways = start.z + dz * t, to_side < to_end
+        t = to_side if sideways else to_end
+        column, to_side = column + (east if sideways else 0), to_side + (per_column if sideways else 0.0)
+        row, to_end = row + (0 if sideways else north), to_end + (0.0 if sideways else per_row)
+        high = start.z + dz * min(t, length)
         low, high = min(low, high) - TOUCH_M, max(low, high) + TOUCH_M
-        t = leaves
-        if index < 0 or scene.cells[index].top < low:
+        if not inside or scene.cells[index].top < low:
             continue
         cell = scene.cells[index]
         for member in range(cell.first_wall, cell.last_wall):

@@ -1,6 +1,6 @@
 """The walls that one user may see, from a skyline of a few hundred bins of azimuth.
 
-`beams.sweep` turns from corner to corner, which suits one mast and is too slow for every user. Here walls are taken
+`beams` turns from corner to corner, which suits one mast and is too slow for every user. Here walls are taken
 nearest first, and each bin remembers the wall that hides the most of it. Whatever lies farther and lower than that
 wall is hidden. A bin counts as covered only if walls fill it from side to side, so no visible wall is ever lost.
 """

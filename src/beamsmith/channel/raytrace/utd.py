@@ -26,16 +26,24 @@ def transition_table() -> Complexes:
 
 
 @inner_kernel
+def _sine(x: float) -> float:
+    """Return sin x for |x| ≤ π/2 within 1e-9, by Taylor's series. Unlike the library's, it is inlined."""
+    y = x * x
+    return x * (1 - y / 6 * (1 - y / 20 * (1 - y / 42 * (1 - y / 72 * (1 - y / 110 * (1 - y / 156))))))
+
+
+@inner_kernel
 def _term(angle: float, wedge: float, scale: float, table: Complexes) -> complex:
     """Return cot(angle / 2n) F(2kL sin²(ε/2)), where ε is the angle past its nearest pole and scale = √(2kL)."""
     past = angle - 2 * np.pi * wedge * np.rint(angle / (2 * np.pi * wedge))
     if abs(past) < 1e-12:
         past = -1e-12  # a ray that grazes an edge counts as blocked
-    s = scale * abs(np.sin(past / 2))
+    s = scale * _sine(min(abs(past), 2 * np.pi - abs(past)) / 2)
     place = _TABLE_STEPS * s / (1 + s)
     step = int(place)
     value = table[step] + (place - step) * (table[step + 1] - table[step])
-    return complex(value * (s / (1 + s) / np.tan(past / (2 * wedge))))
+    turn = past / (2 * wedge)
+    return complex(value * (s * _sine(np.pi / 2 - abs(turn)) / ((1 + s) * _sine(turn))))
 
 
 @inner_kernel
