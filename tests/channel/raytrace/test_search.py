@@ -9,7 +9,7 @@ import shapely
 from beamsmith.channel.maps.city import Building
 from beamsmith.channel.maps.district import generate_district
 from beamsmith.channel.maps.reader import read_map
-from beamsmith.channel.raytrace import beams, scene, tracer
+from beamsmith.channel.raytrace import beams, scene, search, tracer
 from beamsmith.channel.raytrace.scene import build_scene
 from beamsmith.channel.raytrace.tracer import Propagation, Tracer
 from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S
@@ -176,7 +176,7 @@ def test_touching_and_repeated_buildings_act_as_one():
 
 
 def test_weak_rays_and_users_are_dropped_by_the_stated_rules(rng, monkeypatch):
-    monkeypatch.setattr(tracer, "_ROOM_PER_USER", 1)  # so that the search must be repeated with more room
+    monkeypatch.setattr(search, "_ROOM_PER_USER", 1)  # so that the search must be repeated with more room
     district, users_m = build_scene(generate_district().buildings), rng.uniform((-150, 0, 2), (150, 200, 2), (80, 3))
     full = Tracer(district, (0, 0, 10), 2, Propagation(**EVERYTHING)).paths(users_m)
     kept = Tracer(district, (0, 0, 10), 2, Propagation(dynamic_range_db=25, max_path_loss_db=120)).paths(users_m)

@@ -18,8 +18,8 @@ from beamsmith.core.compiled import chunks, kernel, map_threads
 from beamsmith.core.errors import InputError
 
 MAX_BEAMS = 8_000_000
-_WIDEST_STEP = 0.1
-_NUDGE_RAD = 1e-9
+_WIDEST_STEP = 0.1  # a tangent; the bounds on slopes within a step loosen by its square, 1 %
+_NUDGE_RAD = 1e-9  # past a corner, and far above the rounding of an angle
 _BEAMS_PER_CHUNK = 256
 _SPARE_BEAMS = 4096
 

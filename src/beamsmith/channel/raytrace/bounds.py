@@ -1,4 +1,4 @@
-"""An upper bound on the power of a diffracted ray, at a hundredth of the cost of its field."""
+"""An upper bound on the power of a diffracted ray, in single precision and eight rays at a time."""
 
 import numpy as np
 

@@ -13,7 +13,7 @@ from beamsmith.channel.raytrace import bounds
 from beamsmith.channel.raytrace.beams import BEAM, clearance, open_beam, sides, start_beam
 from beamsmith.channel.raytrace.inner import as_index, inner_kernel, lowest_bit
 from beamsmith.channel.raytrace.lit_edges import LitEdges
-from beamsmith.channel.raytrace.mirrors import HAIR_M, Mirror, may_show, shown_lanes
+from beamsmith.channel.raytrace.mirrors import GLIMPSE, HAIR_M, glimpse
 from beamsmith.channel.raytrace.routes import is_open, set_stop, unfold
 from beamsmith.channel.raytrace.scene import TOUCH_M, Scene
 from beamsmith.channel.raytrace.skyline import BIN, BINS, TREE_DEPTH, look_around
@@ -24,19 +24,28 @@ from beamsmith.core.compiled import kernel
 # A light bends `place` metres along its edge toward a user: by way of `wall`, unless that is −1, and of the ground if
 # `bounces` is 1. The ray's power gain, between isotropic antennas, is at most `bound`.
 BEND = record("place bound", "user light wall bounces")
-# An edge that the user may see in the beam `seen[beam]`: on that beam's own wall, or `mirrored` in it.
-_SIGHTING = record("", "edge beam mirrored")
+# An edge that a user may see in one of its beams: on that beam's own wall, or `mirrored` in it.
+SIGHTING = record("", "edge beam mirrored")
+_WINDOW_SLACK = 1e-4  # of a wall's width, so that rounding does not hide a corner at its very end
 
 
 @inner_kernel
 def _sight_edges(
-    scene: Scene, lit: LitEdges, seen: Records, user_z: float, depth: int, met: Ints, user: int, sightings: Records
+    scene: Scene,
+    lit: LitEdges,
+    seen: Records,
+    user_z: float,
+    depth: int,
+    met: Ints,
+    user: int,
+    glimpsed: Records,
+    sightings: Records,
 ) -> int:
     """Write the lit edges that the beams seen[1:] may show, and return their number, which may be too many to hold.
 
-    `met` is each edge's latest user. A corner belongs to two walls, and must count once.
+    `met` is each edge's latest user. A corner belongs to two walls, and must count once. `glimpsed` is scratch space.
     """
-    count, last, (clusters, numbers, lanes) = 0, len(sightings) - 1, lit.direct
+    count, glimpses, last = 0, as_index(0), len(sightings) - 1
     for view in range(1, len(seen)):
         beam = seen[view]
         wall = scene.walls[beam.wall]
@@ -49,18 +58,18 @@ def _sight_edges(
             shown &= (lit.starts[number] < lit.starts[number + 1]) & (met[number] != user)
             met[number] = user if shown else met[number]
             count += shown
-        if not beam.reflects or depth < 2:
-            continue
-        width = np.sqrt(wall.dx**2 + wall.dy**2)
-        nx, ny = wall.dy / width, -wall.dx / width
-        distance = (wall.x - beam.x) * nx + (wall.y - beam.y) * ny
-        mirror = Mirror(beam.x, beam.y, user_z, nx, ny, distance, normals, beam.horizon, (wall.top + user_z) / distance)
-        for index in range(len(clusters)):
-            bits = shown_lanes(mirror, clusters[index], lanes, index) if may_show(mirror, clusters[index]) else 0
-            while bits:
-                sighting = sightings[min(count, last)]
-                sighting.edge, sighting.beam, sighting.mirrored = numbers[index, lowest_bit(bits)], view, 1
-                count, bits = count + 1, bits & (bits - 1)
+        if beam.reflects and depth > 1:
+            glimpses = glimpse(lit.direct, beam, view, wall, normals, user_z, glimpsed, glimpses)
+    if glimpses > last:
+        return glimpses
+    for index in range(glimpses):
+        entry = glimpsed[index]
+        lanes = as_index(entry.lanes)
+        while lanes:
+            sighting = sightings[min(count, last)]
+            sighting.edge = lit.direct.numbers[entry.cluster, lowest_bit(lanes)]
+            sighting.beam, sighting.mirrored = entry.beam, 1
+            count, lanes = count + 1, lanes & (lanes - 1)
     return count
 
 
@@ -121,7 +130,7 @@ def _bend_at(
                 # Seen from above, the ray must pass the beam's window, and seen from the side, its horizon.
                 across = out_x * wall.dy - out_y * wall.dx
                 through = out_y * (wall.x - beam.x) - out_x * (wall.y - beam.y)
-                slack = 1e-4 * across
+                slack = _WINDOW_SLACK * across
                 shown = (through + slack >= beam.start * across) & (through - slack <= beam.end * across)
                 count += shown & (at_z + HAIR_M >= user_z + beam.horizon * np.sqrt(out_x**2 + out_y**2))
     return count
@@ -136,15 +145,15 @@ def find_bends(
     `bends` holds `room` for each user. If one user needs more, the result is minus that need.
     """
     seen, bins, waiting = np.empty(len(scene.walls) + 1, BEAM), np.empty(BINS, BIN), np.empty(TREE_DEPTH, np.int64)
-    sightings, table = np.empty(room, _SIGHTING), np.empty((bounds.ROWS, room), np.float32)
-    met, count = np.empty(len(scene.edges), np.int64), 0
+    sightings, table = np.empty(room, SIGHTING), np.empty((bounds.ROWS, room), np.float32)
+    glimpsed, met, count = np.empty(room, GLIMPSE), np.empty(len(scene.edges), np.int64), 0
     for edge in range(len(met)):
         met[edge] = -1
     for user in range(len(users)):
         user_z, found = users[user, 2], bends[count : count + room]
         start_beam(seen[0], users[user, 0], users[user, 1])
         views = seen[: look_around(scene, user_z, seen, bins, waiting)]
-        needed = _sight_edges(scene, lit, views, user_z, depth, met, user, sightings)
+        needed = _sight_edges(scene, lit, views, user_z, depth, met, user, glimpsed, sightings)
         if needed < room:
             needed = _bend_at(scene, lit, views, user_z, depth, sightings[:needed], found, table)
         if needed >= room:

@@ -15,10 +15,12 @@ lowest_bit = cast(Callable[[int], int], trailing_zeros)
 
 
 def inner_kernel(function: Function) -> Function:
-    """Like `kernel`, without reference counts, so the function may neither allocate nor return an array.
+    """Like `kernel`, for a function that only kernels call, and that neither allocates nor returns an array.
 
-    The counts are atomic, and all threads share the scene, so they would make the threads wait on each other.
+    It keeps no reference counts: they are atomic, and all threads share the scene, so the threads would wait on each
+    other. It has no entry from Python either, which would take as long to compile as the function.
     """
     compiled: Any = kernel(function)
-    getattr(compiled, "targetoptions", {}).update(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    options = getattr(compiled, "targetoptions", {})  # there are none when NUMBA_DISABLE_JIT is set
+    options.update(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
     return cast(Function, compiled)

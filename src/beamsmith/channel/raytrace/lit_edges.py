@@ -31,7 +31,7 @@ def find_lit_edges(scene: Scene, mast_m: Floats, highest_user_m: float, depth: i
     beams = find_beams(scene, mast_m, float(scene.walls["top"].max(initial=0)), min(depth, 2))
     edge, beam, first, last = lit = _lit_parts(scene, beams, mast_z, max(mast_z, highest_user_m))
     lights = _lights(scene, beams, mast_z, *(np.repeat(column, 2) for column in lit))
-    lights = lights[lights["walls"] + lights["bounces"] < depth]
+    lights = lights.compress(lights["walls"] + lights["bounces"] < depth)
     direct = direct_edges(scene.edges, edge[beam == 0], first[beam == 0], last[beam == 0], mast_m)
     return LitEdges(beams, lights, starts_of(np.bincount(lights["edge"], minlength=len(scene.edges))), direct)
 
@@ -47,7 +47,7 @@ def _lit_parts(scene: Scene, beams: Records, mast_z: float, ceiling_m: float) ->
     """
     runs, rows = take_runs(np.append(scene.walls["first_edge"], len(scene.wall_edges)), beams["wall"][1:])
     number, window = scene.wall_edges[rows].astype(np.int64), np.repeat(beams[1:], np.diff(runs))
-    edge, wall = scene.edges[number], scene.walls[window["wall"]]
+    edge, wall = scene.edges.take(number), scene.walls.take(window["wall"])
     # The ends of the window, measured along its wall from where the edge starts.
     width = np.hypot(wall["dx"], wall["dy"])
     origin = ((edge["x"] - wall["x"]) * wall["dx"] + (edge["y"] - wall["y"]) * wall["dy"]) / width
@@ -69,7 +69,7 @@ def _lights(
     scene: Scene, beams: Records, mast_z: float, number: Ints, index: Ints, first: Floats, last: Floats
 ) -> Records:
     """Take each lit part twice over, and return its light without and with a ground bounce, where there is any."""
-    edge, beam, bounces = scene.edges[number], beams[index], np.arange(len(number)) % 2
+    edge, beam, bounces = scene.edges.take(number), beams.take(index), np.arange(len(number)) % 2
     image = np.column_stack([beam["x"], beam["y"], np.where(bounces, -mast_z, mast_z)])
     axis, face_a, face_b = (_vectors(edge, names) for names in ("ex ey ez", "ax ay az", "bx by bz"))
     offset = image - _vectors(edge, "x y z")
@@ -78,7 +78,7 @@ def _lights(
     angle = np.pi - np.arctan2(over_a, -beside_a)
 
     # A ray must meet its wall below the top, which bounds the height that it can have at the edge.
-    wall, reflected = scene.walls[beam["wall"]], beam["wall"] >= 0
+    wall, reflected = scene.walls.take(beam["wall"]), beam["wall"] >= 0
     normal = np.column_stack([wall["dy"], -wall["dx"]]) * (reflected / np.hypot(wall["dx"], wall["dy"]))[:, None]
     to_wall = np.where(reflected, np.vecdot(_vectors(wall, "x y") - image[:, :2], normal), 1)
     to_edge = np.vecdot(axis[:, :2], normal) * [first, last] - np.vecdot(offset[:, :2], normal)

@@ -12,6 +12,7 @@ from beamsmith.core.arrays import Bools, Floats, Ints, starts_of
 
 # A leg that starts or ends on a surface ignores this much of itself, so that the surface does not block it.
 TOUCH_M = 1e-6
+# These set only the speed, never the paths. A cell is from about a street's width to a block's.
 _CELL_SIZES_M = (12.0, 40.0)
 _CELLS_PER_WALL = 1.0
 _MARGIN_IN_CELLS = 0.4

@@ -15,7 +15,7 @@ from beamsmith.channel.raytrace.scene import TOUCH_M, Scene
 from beamsmith.channel.raytrace.surfaces import Records, record
 from beamsmith.core.arrays import Ints
 
-BINS = 256
+BINS = 256  # on three city maps, twice as many hid little more and took as long
 TREE_DEPTH = 32  # room for the boxes that wait, one for each level of `Scene.boxes`
 # Nearness is 1 / distance on the ground, and slopes are rise × nearness. A bin hides whatever has both less `nearness`
 # and less slope than `horizon`. The part_ fields describe walls that so far cover it only from one turn to another.

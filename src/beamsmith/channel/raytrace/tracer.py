@@ -9,12 +9,10 @@ import numpy as np
 from beamsmith.antenna.elements import ISOTROPIC, ElementPattern
 from beamsmith.antenna.geometry import Orientation, angles_rad
 from beamsmith.channel.paths import Paths
-from beamsmith.channel.raytrace.diffraction import BEND, bent_routes, find_bends
 from beamsmith.channel.raytrace.fields import Medium, route_fields
-from beamsmith.channel.raytrace.lit_edges import LitEdges, find_lit_edges
 from beamsmith.channel.raytrace.materials import permittivity
-from beamsmith.channel.raytrace.routes import STOP, reflected_routes, reflection_searches
 from beamsmith.channel.raytrace.scene import Scene, neighbourhoods
+from beamsmith.channel.raytrace.search import Diffractions, Reflections
 from beamsmith.channel.raytrace.surfaces import Records
 from beamsmith.channel.raytrace.utd import transition_table
 from beamsmith.channel.response import EAST
@@ -28,7 +26,6 @@ MAX_DISTANCE_M = 20_000.0
 MAX_RAYS = 25_000_000
 _USERS_PER_GROUP = 256
 _USERS_PER_SAMPLE = 500
-_ROOM_PER_USER = 4000  # for routes or bends: room that is never written costs no memory
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,8 @@ class Propagation:
     """What is traced. `depth` counts a ray's reflections and its diffraction.
 
     A ray is dropped if it is more than `dynamic_range_db` below its user's strongest, and a user has no rays if
-    even the strongest loses more than `max_path_loss_db`. Infinity switches either off.
+    even the strongest loses more than `max_path_loss_db`. Infinity switches either off. Tighter limits
+    are faster, because a diffracted ray is solved only if a bound on its power passes them.
     """
 
     frequency_hz: float = 28e9
@@ -95,15 +93,16 @@ class Tracer:
         self._mast_m, self._highest_user_m = np.array(mast_m, dtype=float), float(highest_user_m)
         self._rotation = orientation.rotation
         depth, frequency_hz = propagation.depth, propagation.frequency_hz
-        self._searches = reflection_searches(scene, self._mast_m, self._highest_user_m, depth)
-        diffracts = propagation.diffraction and depth and len(scene.edges)
-        self._lit = find_lit_edges(scene, self._mast_m, self._highest_user_m, depth) if diffracts else None
+        diffracts = propagation.diffraction and depth > 0 and len(scene.edges) > 0
         self._medium = Medium(
             2 * np.pi * frequency_hz / SPEED_OF_LIGHT_M_S,
             permittivity(propagation.material, frequency_hz),
             permittivity(propagation.ground_material, frequency_hz),
             transition_table() if diffracts else np.zeros(0, complex),
         )
+        reach = scene, self._mast_m, self._highest_user_m, depth
+        self._reflections = Reflections(*reach)
+        self._diffractions = Diffractions(*reach, self._medium) if diffracts else None
         self._least_power = float(from_db(-propagation.max_path_loss_db))
         self._least_share = float(from_db(-propagation.dynamic_range_db))
 
@@ -149,15 +148,15 @@ class Tracer:
     def _strong_rays(self, positions_m: Floats, velocities_m_s: Floats) -> Rays:
         """Solve the reflected rays, then the bends that could be a user's strongest ray, then those in its range."""
         strongest = np.zeros(len(positions_m))
-        parts = [self._solved(self._reflected(positions_m), strongest)]
-        if lit := self._lit:
+        parts = [self._solved(self._reflections.routes(positions_m), strongest)]
+        if diffractions := self._diffractions:
             bar = np.maximum(strongest, self._least_power)
-            bends = self._bends(lit, positions_m, bar * self._least_share / self._element.peak_gain)
+            bends = diffractions.bends(positions_m, bar * self._least_share / self._element.peak_gain)
             user, bound = bends["user"], bends["bound"] * self._element.peak_gain
             rivals = bound >= bar[user]
-            parts.append(self._solved(self._bent(lit, positions_m, bends[rivals]), strongest))
+            parts.append(self._solved(diffractions.routes(positions_m, bends.compress(rivals)), strongest))
             others = ~rivals & (bound >= self._weakest(strongest)[user])
-            parts.append(self._solved(self._bent(lit, positions_m, bends[others]), strongest))
+            parts.append(self._solved(diffractions.routes(positions_m, bends.compress(others)), strongest))
         rays = _Solved(*map(np.concatenate, zip(*parts, strict=True)))
         kept = np.flatnonzero((rays.power > 0) & (rays.power >= self._weakest(strongest)[rays.user]))
         kept = kept[np.lexsort((rays.length_m[kept], rays.user[kept]))]
@@ -177,30 +176,6 @@ class Tracer:
         """Return the power of the weakest ray that each user keeps."""
         return np.where(strongest >= self._least_power, strongest * self._least_share, np.inf)
 
-    def _reflected(self, positions_m: Floats) -> Records:
-        """Run the searches, and again if they found more routes than there was room for. The last row is scratch."""
-        depth, count, mast_z = self._propagation.depth, _ROOM_PER_USER * len(positions_m), float(self._mast_m[2])
-        while True:
-            routes, count = np.empty((count + 1, depth + 2), STOP), 0
-            for beams, bounces in self._searches:
-                count = reflected_routes(self._scene, beams, bounces, mast_z, positions_m, depth, routes, count)
-            if count < len(routes):
-                return routes[:count]
-
-    def _bends(self, lit: LitEdges, positions_m: Floats, floors: Floats) -> Records:
-        """Find the bends, and again with more room if some user had too many."""
-        depth, room = self._propagation.depth, _ROOM_PER_USER
-        while True:
-            bends = np.empty(room * len(positions_m), BEND)
-            count = find_bends(self._scene, lit, positions_m, floors, depth, self._medium, room, bends)
-            if count >= 0:
-                return bends[:count]
-            room = -4 * count
-
-    def _bent(self, lit: LitEdges, positions_m: Floats, bends: Records) -> Records:
-        routes = np.empty((len(bends), self._propagation.depth + 2), STOP)
-        return routes[: bent_routes(self._scene, lit, positions_m, bends, routes)]
-
     def _solved(self, routes: Records, strongest: Floats) -> _Solved:
         """Return the routes' rays, and raise each user's `strongest` to the power of any that beats it."""
         gain, length_m = np.empty((len(routes), 2, 2), np.complex64), np.empty(len(routes))
@@ -218,10 +193,8 @@ class Tracer:
 def line_of_sight(scene: Scene, mast_m: Floats, positions_m: Floats) -> Bools:
     """Return whether each of `positions_m` (users, 3) sees the mast."""
     positions_m = _checked(mast_m, positions_m)
-    routes = np.empty((len(positions_m) + 1, 2), STOP)
-    [(source, bounces)] = reflection_searches(scene, mast_m, 0.0, 0)
-    count = reflected_routes(scene, source, bounces, float(mast_m[2]), positions_m, 0, routes, 0)
-    return np.bincount(routes["kind"][:count, 0], minlength=len(positions_m)) > 0
+    routes = Reflections(scene, np.asarray(mast_m, dtype=float), 0.0, 0).routes(positions_m)
+    return np.bincount(routes["kind"][:, 0], minlength=len(positions_m)) > 0
 
 
 def _check_rays(count: float) -> None:

@@ -9,7 +9,7 @@ from beamsmith.channel.raytrace.inner import inner_kernel
 from beamsmith.channel.raytrace.polarisation import Jones, Vector, across, cross, dot, reflected, turned
 from beamsmith.core.arrays import Complexes
 
-_TABLE_STEPS = 1024
+_TABLE_STEPS = 1024  # linear interpolation then errs by about a millionth
 
 
 @cache
