@@ -1,9 +1,9 @@
 """The one self-contained HTML page. Every string on it is shown as text, never read as markup."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
@@ -44,7 +44,16 @@ class Notice:
     text: str
 
 
-Block: TypeAlias = str | Notice | PageTable | Picture
+@dataclass(frozen=True)
+class Interactive:
+    """A Bokeh plot as its JSON `item`, with the `scripts` that draw it. The page then holds those scripts too."""
+
+    item: Mapping[str, Any]
+    scripts: Sequence[str]
+    caption: str
+
+
+Block: TypeAlias = str | Notice | PageTable | Picture | Interactive
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,10 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        return templates.get_template("page.html").render(page=self, kind=lambda block: type(block).__name__)
+        templates.policies["json.dumps_kwargs"] = {}  # Bokeh needs its keys unsorted
+        blocks = [*self.lead, *(block for section in self.sections for block in section.blocks)]
+        scripts = next((block.scripts for block in blocks if isinstance(block, Interactive)), ())
+        return templates.get_template("page.html").render(page=self, scripts=scripts, kind=lambda block: type(block).__name__)
 
 
 def write_page(page: Page, path: PathLike) -> None:
