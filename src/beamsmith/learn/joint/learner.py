@@ -1,0 +1,154 @@
+"""From `Spectra` to a codebook for every sector."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from beamsmith.antenna.phases import nearest_indices
+from beamsmith.channel.covariance import Covariances
+from beamsmith.codebook.codebook import Codebook, Prediction, Purpose
+from beamsmith.codebook.coverage import CoverageFloor
+from beamsmith.codebook.optimise.fitting import keep_floor
+from beamsmith.codebook.optimise.optimiser import Optimiser, falling
+from beamsmith.codebook.rivals import aimed_widened
+from beamsmith.core.arrays import Complexes, Floats, from_db
+from beamsmith.core.blas import one_blas_thread
+from beamsmith.core.compiled import map_threads
+from beamsmith.core.errors import check_range
+from beamsmith.core.progress import progress
+from beamsmith.learn.joint.ordering import best_orders
+from beamsmith.learn.joint.sinr import SinrScorer, Strongest
+from beamsmith.learn.joint.spectra import Spectra
+from beamsmith.learn.prediction.design import Predicting, predictor_for
+from beamsmith.learn.prediction.examples import examples_of
+from beamsmith.learn.prediction.serving import fit_serving, serving_count
+from beamsmith.learn.probing.shaping import Goal, shape
+from beamsmith.radio.access import MAX_SSB_BEAMS
+
+_STEPS, _RATE_RAD = 400, 0.3
+_ROUNDED_STEPS, _ROUNDED_RATE_RAD = 30, 0.04
+_STEPS_PER_REPORT = 10
+_HANDOVER_DB = 6.0  # a sector may also be asked to serve the users who hear it this far below their best
+_FEWEST_USERS = 32
+_SERVING_PASSES = 3
+
+
+class NetworkLearner:
+    """Learns beams for `goals`, one for each sector, which must agree on the number of beams and their bits."""
+
+    def __init__(self, spectra: Spectra, goals: Sequence[Goal], noise_dbm: float, rng: np.random.Generator) -> None:
+        check_range("the number of swept beams", goals[0].beams, 1, MAX_SSB_BEAMS)
+        self.spectra, self._goals, self._rng = spectra, goals, rng
+        self._noise_mw = float(from_db(noise_dbm))
+
+    def widened(self) -> list[Codebook]:
+        """Return beams that tile each sector, in the same order in all."""
+        array, books = self.spectra.array, []
+        for sector, (goal, hardware) in enumerate(zip(self._goals, self.spectra.hardware, strict=True)):
+            # They are aimed by the users only where the hardware leaves directions in doubt.
+            users = self.spectra.covariances(self.spectra.links_of[sector][: 400 * any(hardware.ramp_doubt)], 1.0)
+            books.append(aimed_widened(users, array, goal.beams, goal.phase_bits, goal.served, hardware))
+        return books
+
+    def separate(self) -> list[Codebook]:
+        """Return what `fit` gives each sector for its own users, with no thought for the others."""
+        books, levels = self.widened(), self.spectra.snr.sum(axis=1)
+
+        def learn(sector: int, rng: np.random.Generator) -> Codebook:
+            users, goal = self._users(sector, levels, best, 0.0), self._goals[sector]
+            if users.users < 2 * goal.beams:
+                return books[sector]
+            return shape(users, self.spectra.array, goal, rng, self.spectra.hardware[sector])
+
+        best = self._users_best(levels)
+        return self._for_each_sector("Learning sector by sector", learn)
+
+    def ordered(self, books: Sequence[Codebook]) -> list[Codebook]:
+        """Return the same beams, in the order that interferes least."""
+        orders = best_orders(self.spectra, _stacked(books))
+        return [replace(book, weights=book.weights[order]) for book, order in zip(books, orders, strict=True)]
+
+    @one_blas_thread()
+    def together(self) -> list[Codebook]:
+        """Order the widened beams, and then climb all sectors' phases at once. Each sector keeps its floor."""
+        start, bits = _stacked(self.ordered(self.widened())), self._goals[0].phase_bits
+        scorer, optimiser = SinrScorer(self.spectra, start, self._rng), Optimiser(np.angle(start).astype(np.float32))
+        rates_rad = falling(_RATE_RAD, _STEPS)
+        with progress("Shaping all sectors' beams", _STEPS) as advance:
+            for step in range(0, _STEPS, _STEPS_PER_REPORT):
+                optimiser.climb(scorer, rates_rad[step : step + _STEPS_PER_REPORT])
+                advance(_STEPS_PER_REPORT)
+            optimiser.climb(scorer, falling(_ROUNDED_RATE_RAD, _ROUNDED_STEPS), bits)
+        weights = optimiser.weights(bits)
+        levels = self.spectra.link_snr(weights).max(axis=1)
+        best = self._users_best(levels)
+
+        def finish(sector: int, rng: np.random.Generator) -> Codebook:
+            goal, hardware = self._goals[sector], self.spectra.hardware[sector]
+            book = Codebook.from_indices(nearest_indices(weights[sector], bits), bits, self.spectra.array)
+            record, floor = None, goal.floor and goal.floor.on(hardware)
+            if floor is not None:
+                if floor.share(book.array, book.weights) < floor.least_share:
+                    book = keep_floor(book, self._padded(sector, self._users(sector, levels, best, 0.0)), floor, rng)
+                share = floor.share(book.array, book.weights)
+                record = {"gain_db": floor.gain_db, **vars(goal.served), "share": share}
+                record["met"] = share >= floor.least_share
+            purpose = Purpose("mean-loss", floor.gain_db if floor else None, goal.served)
+            return replace(book, hardware=hardware, purpose=purpose).noting(method="joint", coverage_floor=record)
+
+        return self._for_each_sector("Checking the coverage floors", finish)
+
+    def with_predictors(self, books: Sequence[Codebook], predicting: Predicting) -> list[Codebook]:
+        """Give each sector narrow beams for the users that these sweeps send it, and a predictor that names them."""
+        array, levels = self.spectra.array, self.spectra.link_snr(_stacked(books)).max(axis=1)
+        best = self._users_best(levels)
+
+        def design(sector: int, rng: np.random.Generator) -> Codebook:
+            book, hardware = books[sector], self.spectra.hardware[sector]
+            users = self._padded(sector, self._users(sector, levels, best, _HANDOVER_DB))
+            examples = examples_of(users, array, hardware, predicting.examples, rng)
+            bits = self._goals[sector].phase_bits
+            serving = fit_serving(examples, array, serving_count(array), bits, hardware, _SERVING_PASSES).weights
+            predictor = predictor_for(book.weights, serving, users, array, rng, predicting, hardware, self._noise_mw)
+            return replace(book, prediction=Prediction(book.weights, serving, predictor))
+
+        return self._for_each_sector("Making predictors", design)
+
+    def _users_best(self, levels: Floats) -> Floats:
+        """Return, for each link, the level of its user's best."""
+        first = self.spectra.first_link
+        return np.maximum.reduceat(levels, first[:-1]).repeat(np.diff(first))
+
+    def _users(self, sector: int, levels: Floats, best: Floats, margin_db: float) -> Covariances:
+        links = self.spectra.links_of[sector]
+        return self.spectra.covariances(links[levels[links] * from_db(margin_db) >= best[links]], self._noise_mw)
+
+    def _padded(self, sector: int, users: Covariances) -> Covariances:
+        """Add users all over the sector to one that has too few, at 10 dB over the noise from one element."""
+        if users.users >= _FEWEST_USERS:
+            return users
+        floor = CoverageFloor(sector=self._goals[sector].served, hardware=self.spectra.hardware[sector])
+        spread = floor.users(self.spectra.array)
+        spread = spread.subset(np.linspace(0, spread.users - 1, 4 * _FEWEST_USERS).astype(int))
+        level_mw = 10 * self._noise_mw
+        spread = Covariances(spread.vectors * np.float32(level_mw**0.5), spread.starts, spread.bound * level_mw)
+        return Covariances.concatenate([users, spread])
+
+    def _for_each_sector(self, title: str, work: Callable[[int, np.random.Generator], Codebook]) -> list[Codebook]:
+        def counted(task: tuple[int, np.random.Generator]) -> Codebook:
+            book = work(*task)
+            advance(1)
+            return book
+
+        with progress(title, self.spectra.sectors) as advance:
+            return map_threads(counted, enumerate(self._rng.spawn(self.spectra.sectors)))
+
+
+def estimated_sinr(spectra: Spectra, books: Sequence[Codebook]) -> Strongest:
+    """Return what these sweeps would give the users, if their spectra are right."""
+    return Strongest.of(spectra, spectra.link_snr(_stacked(books)))
+
+
+def _stacked(books: Sequence[Codebook]) -> Complexes:
+    return np.array([book.weights for book in books], np.complex64)
