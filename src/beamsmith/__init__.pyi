@@ -65,6 +65,7 @@ from .learn.selection import Selection as Selection
 from .link.cell import Hybrid as Hybrid
 from .link.chain import send_slots as send_slots
 from .link.slot import SlotFormat as SlotFormat
+from .network.coverage.results import Coverage as Coverage
 from .network.scenario.loading import Scenario as Scenario
 from .network.scenario.loading import load_scenario as load_scenario
 from .network.snapshot.policies.protocol import Policy as Policy
@@ -96,6 +97,7 @@ from .workflows.channels import ImportedChannels as ImportedChannels
 from .workflows.channels import import_channels as import_channels
 from .workflows.compare import Comparison as Comparison
 from .workflows.compare import compare as compare
+from .workflows.coverage import map_coverage as map_coverage
 from .workflows.demo import run_demo as run_demo
 from .workflows.energy import EnergyRun as EnergyRun
 from .workflows.energy import daily_energy as daily_energy
@@ -104,6 +106,9 @@ from .workflows.export import Exported as Exported
 from .workflows.export import export as export
 from .workflows.fit import fit_codebook as fit_codebook
 from .workflows.fit import make_probes as make_probes
+from .workflows.joint import NetworkBeams as NetworkBeams
+from .workflows.joint import fit_network as fit_network
+from .workflows.joint import learn_network as learn_network
 from .workflows.learn import Training as Training
 from .workflows.learn import learn_codebook as learn_codebook
 from .workflows.learned import Learned as Learned

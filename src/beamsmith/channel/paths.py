@@ -1,7 +1,7 @@
 """`Paths`, the one description of propagation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -53,6 +53,11 @@ class Paths:
         """Return the rays of these users, in this order."""
         starts, rays = take_runs(self.starts, users)
         return type(self)(starts, **{name: values[rays] for name, values in self.per_ray().items()})
+
+    def amplified(self, gain_db: Floats) -> Self:
+        """Return the rays with each user's (users,) made stronger."""
+        factors = np.repeat(10 ** (gain_db / 20), np.diff(self.starts)).astype(self.gain.real.dtype)
+        return replace(self, gain=self.gain * factors[:, None, None])
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

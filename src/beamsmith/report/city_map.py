@@ -1,8 +1,7 @@
 """An interactive map of a network, for any values at its places, and optionally through time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import shapely
@@ -11,10 +10,10 @@ from bokeh.embed import json_item
 from bokeh.layouts import column
 from bokeh.plotting import figure
 from bokeh.resources import Resources
-from numpy.typing import NDArray
 
 from beamsmith.core.arrays import Bools
 from beamsmith.io.gis import Raster
+from beamsmith.network.coverage.results import Layer
 from beamsmith.network.scenario.city import city_of
 from beamsmith.network.scenario.layout import Layout, layout_of
 from beamsmith.network.scenario.loading import Scenario
@@ -25,6 +24,7 @@ from beamsmith.report.style import COLOURS, INK, MUTED
 _MAX_VALUES = 3_000_000  # pixels × layers × frames, which keeps the page under about 15 MB
 _MAX_SITES_NAMED = 60
 _BUILDING, _WATER, _ASLEEP = "#cfd3da", "#d6e9f5", "#ffffff"
+_NO_BOX: dict[str, Any] = {"background_fill_alpha": 0.6, "border_line_alpha": 0, "padding": 3, "margin": 4}
 _SHOW_LAYER = """
 images.forEach((image, index) => { image.visible = index == choice.value; });
 bars.forEach((bar, index) => { if (bar) bar.visible = index == choice.value; });
@@ -34,20 +34,6 @@ frame.indices = [slider.value];
 slider.title = labels[slider.value];
 sectors.data = {...sectors.data, colour: colours[slider.value], state: states[slider.value]};
 """
-
-
-@dataclass(frozen=True, eq=False)
-class Layer:
-    """`values` are (places,) or (frames, places), with NaN for none.
-
-    A `level` runs over `span`, or else over most of its values. A `change` is centred on zero. The values of a `sector`
-    are sectors' numbers, and those of a `number` are any other labels.
-    """
-
-    title: str
-    values: NDArray[Any]
-    kind: Literal["level", "change", "sector", "number"] = "level"
-    span: tuple[float, float] | None = None
 
 
 def city_map(
@@ -117,6 +103,7 @@ def _empty_map(west_m: float, south_m: float, width_m: float, height_m: float) -
         name="map",
         height=int(np.clip(800 * height_m / width_m, 300, 620)) + 90,
         sizing_mode="stretch_width",
+        stylesheets=[":host { max-height: max(100vw, 320px); }"],  # on a phone
         match_aspect=True,
         x_range=models.DataRange1d(range_padding=0.02),
         y_range=models.DataRange1d(range_padding=0.02),
@@ -131,7 +118,7 @@ def _empty_map(west_m: float, south_m: float, width_m: float, height_m: float) -
     plot.x_range.renderers = plot.y_range.renderers = [frame]
     plot.grid.visible, plot.toolbar.logo = False, None
     plot.select_one(models.WheelZoomTool).zoom_on_axis = False
-    plot.add_layout(models.ScaleBar(range=plot.x_range, unit="m", location="bottom_right", bar_length=0.15))
+    plot.add_layout(models.ScaleBar(range=plot.x_range, unit="m", location="bottom_right", bar_length=0.15, **_NO_BOX))
     return plot
 
 
@@ -169,8 +156,10 @@ def _pointer(images: list[Any], layers: Sequence[Layer], layout: Layout) -> mode
     }
     rows = [(layer.title, f"@layer{index}{{custom}}") for index, layer in enumerate(layers)]
     rows.append(("East, north (m)", "$x{0}, $y{0}"))
+    on_open_ground = " || ".join(f"!isNaN(row.layer{index})" for index in range(len(layers)))
+    shown = {"@layer0": _script(f"const row = cb_data.row; return {on_open_ground};")}
     return models.HoverTool(
-        renderers=images, tooltips=rows, formatters=formatters, attachment="vertical", visible=False
+        filters=shown, renderers=images, tooltips=rows, formatters=formatters, attachment="vertical", visible=False
     )
 
 

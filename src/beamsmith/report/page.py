@@ -83,7 +83,9 @@ class Page:
         templates.policies["json.dumps_kwargs"] = {}  # Bokeh needs its keys unsorted
         blocks = [*self.lead, *(block for section in self.sections for block in section.blocks)]
         scripts = next((block.scripts for block in blocks if isinstance(block, Interactive)), ())
-        return templates.get_template("page.html").render(page=self, scripts=scripts, kind=lambda block: type(block).__name__)
+        return templates.get_template("page.html").render(
+            page=self, scripts=scripts, kind=lambda block: type(block).__name__
+        )
 
 
 def write_page(page: Page, path: PathLike) -> None:

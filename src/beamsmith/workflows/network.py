@@ -11,7 +11,9 @@ from beamsmith.core.errors import check_range
 from beamsmith.core.executors import MAX_WORKERS, check_scheduler
 from beamsmith.core.files import PathLike, check_writable, to_json, write_text
 from beamsmith.io.tables import write_csv
+from beamsmith.network.links.sources import link_source
 from beamsmith.network.scenario.loading import Scenario, load_scenario
+from beamsmith.network.scenario.stored import as_started, stored_settings
 from beamsmith.network.snapshot.kpis import Results, compare, kpi_table
 from beamsmith.network.snapshot.registry import PolicyLike, resolve_policies
 from beamsmith.network.snapshot.runs import MAX_DROPS, open_checkpoint, run_drops
@@ -69,8 +71,10 @@ def simulate_network(
     """
     loaded = prepare(scenario, all_los, changes, drops, workers, report, [scenario, *policies])
     with parts_folder(output, autosave, [loaded.to_json(), seed, drops, list(map(str, policies))]) as parts:
+        loaded = as_started(loaded, stored_settings(parts))
         open_checkpoint(parts, loaded, seed)
         check_scheduler(scheduler)
+        link_source(loaded).prepare(workers, scheduler)
         resolved = resolve_policies(policies, loaded, seed)
         results = run_drops(loaded, resolved, drops, seed, workers=workers, scheduler=scheduler, folder=parts)
         run = NetworkRun(loaded, seed, drops, results)

@@ -26,8 +26,10 @@ from beamsmith.core.files import writing
 FOLDER_VARIABLE = "BEAMSMITH_CACHE"
 MAX_CACHE_BYTES = 8 << 30
 ANGLES = ("departure_zenith_rad", "departure_azimuth_rad", "arrival_zenith_rad", "arrival_azimuth_rad")
-# `point` indexes the job's points, and rises. The rest are as in `Paths`.
-RAY = np.dtype([("point", "i4"), ("gain", "c8", (2, 2)), ("delay_s", "f4"), *((name, "f4") for name in ANGLES)])
+# `point` indexes the job's points, and rises. `walls` counts reflections off walls. The rest are as in `Paths`.
+RAY = np.dtype(
+    [("point", "i4"), ("walls", "i4"), ("gain", "c8", (2, 2)), ("delay_s", "f4"), *((name, "f4") for name in ANGLES)]
+)
 _POINTS_PER_CALL = 20_000  # bounds the tracer's own memory
 
 Rays: TypeAlias = NDArray[Any]
@@ -56,13 +58,15 @@ class MastJob:
 
     def trace(self) -> Rays:
         """Return the rays between isotropic antennas, so that they serve every sector of the mast."""
+        if not len(self.ground_m):
+            return np.empty(0, RAY)
         tracer = Tracer(build_scene(self.buildings), self.mast_m, self.user_height_m, self.propagation)
         positions_m = np.column_stack([self.ground_m, np.full(len(self.ground_m), self.user_height_m)])
-        parts = [np.empty(0, RAY)]
+        parts = []
         for points in chunks(len(positions_m), _POINTS_PER_CALL):
-            paths = tracer.paths(positions_m[points])
-            rays = np.empty(len(paths.delay_s), RAY)
-            rays["point"] = points.start + paths.user_of_ray
+            found = tracer.rays(positions_m[points])
+            paths, rays = found.paths, np.empty(len(found.walls), RAY)
+            rays["point"], rays["walls"] = points.start + paths.user_of_ray, found.walls
             for name in ("gain", "delay_s", *ANGLES):
                 rays[name] = getattr(paths, name)
             parts.append(rays)

@@ -12,28 +12,31 @@ from beamsmith.channel.maps.city import CityMap
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.raytrace.tracer import Propagation
 from beamsmith.channel.source import AZIMUTHS, ZENITHS, LinkSet
-from beamsmith.channel.traced.cache import ANGLES, RAY, MastJob, Rays, trim_cache
+from beamsmith.channel.traced.cache import ANGLES, MastJob, Rays, trim_cache
 from beamsmith.channel.traced.ground import GridPoints, open_ground
-from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Floats, Ints, from_db, squared_magnitude, starts_of, take_runs
+from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Floats, Ints, squared_magnitude, starts_of, take_runs
 from beamsmith.core.errors import InputError
 from beamsmith.core.executors import run_tasks
 from beamsmith.core.progress import progress
 
 _BUILDINGS_BEYOND_M = 100.0  # past the farthest user, because a wall there still reflects back to it
+_NEPERS_PER_DB = np.float32(-np.log(10) / 20)
 
 _log = logging.getLogger("beamsmith")
 
 
 @dataclass(frozen=True)
 class Losses:
-    """What a ray loses beside the tracer's fields: to the air, and a margin for foliage and bodies."""
+    """What a ray loses beside the tracer's fields: to the air, to foliage and bodies, and more at each wall."""
 
     frequency_hz: float
     margin_db: float = 0.0
+    wall_db: float = 0.0
 
     def amplitude(self, rays: Rays) -> Floats:
         air_db_per_s = air_loss_db_per_km(self.frequency_hz) * SPEED_OF_LIGHT_M_S / 1000
-        return np.asarray(from_db((rays["delay_s"] * air_db_per_s + self.margin_db) / -2), np.float32)
+        loss_db = rays["delay_s"] * air_db_per_s + rays["walls"].astype(np.float32) * self.wall_db + self.margin_db
+        return np.asarray(np.exp(loss_db * _NEPERS_PER_DB), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +108,9 @@ class TracedSource:
         self.prepare(workers=1)
         points = self.grid.nearest(ground_m)
         traced = [self._traced[index] for index in (range(len(self.masts_m)) if mast is None else [mast])]
-        counts, parts = zip(
-            *((np.diff(starts), rays) for starts, rays in (t.rays_to(points) for t in traced)), strict=True
-        )
-        paths = paths_of(starts_of(np.concatenate(counts)), np.concatenate(parts, dtype=RAY), self.losses)
+        starts, rays = zip(*(own.rays_to(points) for own in traced), strict=True)
+        counts = np.concatenate([np.diff(own) for own in starts])
+        paths = paths_of(starts_of(counts), np.concatenate(rays), self.losses)
 
         link, power = paths.user_of_ray, squared_magnitude(paths.gain[:, 0, 0])
         gain, zenith_rad, azimuth_rad, strongest = np.zeros((4, paths.users), np.float32)

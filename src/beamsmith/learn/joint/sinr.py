@@ -61,7 +61,9 @@ class SinrScorer:
         self._users = len(spectra.first_link) - 1
         self._batch = min(self._users, max(_USERS_PER_SECTOR_AND_STEP * spectra.sectors, 256))
         self._tail_db = float(np.percentile(Strongest.of(spectra, spectra.link_snr(start)).sinr_db, TAIL_PERCENT))
-        gains = np.array([squared_magnitude(spectra.responses @ beams.T).max(axis=1) for beams in spectra.radiated(start)])
+        gains = np.array(
+            [squared_magnitude(spectra.responses @ beams.T).max(axis=1) for beams in spectra.radiated(start)]
+        )
         covered = gains >= 0.4 * np.percentile(gains, 98, axis=1, keepdims=True)
         used = covered.any(axis=0) | (np.bincount(spectra.direction.ravel(), minlength=gains.shape[1]) > 0)
         self._responses, self._direction = spectra.responses[used], (used.cumsum() - 1)[spectra.direction]
@@ -76,7 +78,9 @@ class SinrScorer:
         users = np.arange(self._users) if step is None else self._rng.permutation(self._users)[: self._batch]
         shadows = np.ones((len(users), np.diff(spectra.first_link).max()), np.float32)
         if step is not None:
-            shadows = np.exp(self._rng.standard_normal(shadows.shape, np.float32) * np.float32(_SHADOWING_DB / _DB_PER_NEPER))
+            shadows = np.exp(
+                self._rng.standard_normal(shadows.shape, np.float32) * np.float32(_SHADOWING_DB / _DB_PER_NEPER)
+            )
         slopes, sinr_db = np.zeros_like(gains), np.empty(len(users), np.float32)
         links = spectra.first_link, spectra.sector, self._direction, spectra.snr
         value = _add_users(users, *links, shadows, gains, self._tail_db, slopes, sinr_db)

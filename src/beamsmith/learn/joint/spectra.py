@@ -20,6 +20,7 @@ from beamsmith.radio.reports import UNREPORTED_DB
 
 MAX_CELLS_HEARD = 10  # weaker cells move a user's SINR by hundredths of a dB
 _PATHS = 6
+_FAINTEST_PATH = 0.05  # of a link's strongest: it interferes, but no serving beam would be turned toward it
 _REFITS = 3
 _FLOOR_SNR = 0.05  # keeps a beam that is lost in the noise from weighing on the fit
 _LINKS_PER_TASK = 2048
@@ -87,10 +88,12 @@ class Spectra:
         """Return some links of one sector as its users, at its ports, in √mW."""
         order = np.argsort(-self.snr[links], axis=1)
         direction, snr = (np.take_along_axis(values[links], order, axis=1) for values in (self.direction, self.snr))
-        vectors = self.responses[direction] * np.sqrt(snr * np.float32(noise_mw))[..., None]
+        kept = snr >= _FAINTEST_PATH * snr[:, :1]
+        vectors = self.responses[direction[kept]] * np.sqrt(snr[kept] * np.float32(noise_mw))[:, None]
         vectors = self.hardware[self.sector[links[0]]].at_ports(vectors) if len(links) else vectors
-        bound = (np.abs(vectors).sum(axis=2, dtype=float) ** 2).sum(axis=1) / self.array.elements
-        return Covariances(vectors.reshape(-1, self.array.elements), np.arange(len(links) + 1) * _PATHS, bound)
+        bounds = np.abs(vectors).sum(axis=1, dtype=float) ** 2 / self.array.elements
+        bound = np.bincount(np.nonzero(kept)[0], bounds, len(links)).astype(float)
+        return Covariances(vectors, starts_of(kept.sum(axis=1)), bound)
 
 
 def estimate_spectra(cells: Sequence[CellReports], noise_dbm: float) -> Spectra:

@@ -93,7 +93,9 @@ def fit_drive_test(
     for sector, levels_dbm in best_dbm.items():
         mast = int(layout.mast[sector])
         distance_m = np.linalg.norm(ground_m - layout.masts_m[mast, :2], axis=1)
-        heard[mast] = heard.get(mast, False) | ~np.isnan(levels_dbm) & (distance_m <= scenario.channel.interference_radius_m)
+        heard[mast] = heard.get(mast, False) | ~np.isnan(levels_dbm) & (
+            distance_m <= scenario.channel.interference_radius_m
+        )
     jobs = [source.job(mast, ground_m[points]) for mast, points in heard.items()]
     rays_of = dict(zip(heard, traced_rays(jobs, workers, scheduler), strict=True))
 

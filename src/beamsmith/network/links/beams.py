@@ -76,14 +76,18 @@ def mean_entries(kind: Ints, azimuth_rad: Floats, sector_azimuth_deg: Floats) ->
     return np.asarray(kind * AZIMUTHS + np.rint(turns * AZIMUTHS).astype(np.int32) % AZIMUTHS)
 
 
+def sector_wide_beam(scenario: Scenario) -> Complexes:
+    """Return the whole array's one wide beam. In elevation it reaches from the horizon to twice the tilt."""
+    half_width_deg = 90 if scenario.layout.sectors == "edge" and not scenario.layout.sites else 60
+    tilt_deg = float(layout_of(scenario).downtilt_deg.mean())
+    return sector_wide_weights(scenario.antenna.rows, scenario.antenna.columns, half_width_deg, tilt_deg)
+
+
 @lru_cache(maxsize=8)
 def beam_table(scenario: Scenario, codebooks: SectorCodebooks | None = None) -> BeamTable:
     """Gather the scenario's beams, with any that were learned for its sectors."""
     layout, catalogue, antenna = layout_of(scenario), scenario.catalogue, scenario.antenna
-    half_width_deg = 90 if scenario.layout.sectors == "edge" and not scenario.layout.sites else 60
-    # In elevation, the sector-wide beam reaches from the horizon to twice the tilt.
-    wide = sector_wide_weights(antenna.rows, antenna.columns, half_width_deg, float(layout.downtilt_deg.mean()))
-    beams = [*map(catalogue.weights, range(len(catalogue))), wide]
+    beams = [*map(catalogue.weights, range(len(catalogue))), sector_wide_beam(scenario)]
     number = np.tile(np.arange(len(beams)), (layout.sectors, 1))
     if codebooks is not None:
         first_of: dict[bytes, int] = {}  # sectors with the same codebook share its entries

@@ -9,7 +9,7 @@ from beamsmith.channel.beam_power import RSRP_BANDWIDTH_HZ, band_covariances
 from beamsmith.channel.covariance import Covariances
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.source import LinkSource
-from beamsmith.core.arrays import Complexes, Floats, Ints
+from beamsmith.core.arrays import Complexes, Floats, Ints, from_db
 from beamsmith.core.compiled import chunks, map_threads
 from beamsmith.network.links.sources import link_source
 from beamsmith.network.scenario.layout import Layout, layout_of
@@ -54,7 +54,8 @@ class Survey:
         if latest is None or latest[0] != mast:
             self._latest = None
             latest = self._latest = mast, self._links_of(mast)
-        return latest[1].places, latest[1].paths
+        offset_db, paths = self.layout.offset_db[sector], latest[1].paths
+        return latest[1].places, paths.amplified(np.full(paths.users, offset_db)) if offset_db else paths
 
     def users(
         self, sector: int, bandwidth_hz: float | None = None, among: Ints | None = None
@@ -97,7 +98,8 @@ class Survey:
         found = grid.tree.query_ball_point(feet_m, scenario.channel.interference_radius_m)
         near = np.unique(np.concatenate([np.array(places, np.int64) for places in found]))
         links = self.source.links(grid.ground_m[near], np.random.default_rng(self.seed), mast)
-        audible = np.flatnonzero(links.gain[:, 0] * scenario.eirp_w >= _FAINTEST_SNR * radio.noise_w * radio.prbs)
+        eirp_w = scenario.eirp_w * from_db(self.layout.offset_db[self.layout.mast == mast].max())
+        audible = np.flatnonzero(links.gain[:, 0] * eirp_w >= _FAINTEST_SNR * radio.noise_w * radio.prbs)
         return MastLinks(near[audible], links.paths(audible, np.zeros_like(audible)))
 
 

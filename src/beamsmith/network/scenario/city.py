@@ -1,16 +1,19 @@
-"""A scenario's map."""
+"""A scenario's map, and the correction that a drive test gives it."""
 
 import hashlib
+import json
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from beamsmith.channel.maps.city import CityMap
 from beamsmith.channel.maps.district import generate_district
 from beamsmith.channel.maps.reader import read_map
 from beamsmith.core.errors import InputError
-from beamsmith.core.files import reading
+from beamsmith.core.files import check_format, reading
 from beamsmith.network.scenario.settings import InputFile, LayoutSettings
 
+CORRECTION_FORMAT, CORRECTION_VERSION = "beamsmith-correction", 1
 _REACH_M = 30_000.0  # from the origin; the projection keeps lengths to a few mm a kilometre that far
 
 
@@ -19,6 +22,14 @@ def input_file(path: Path, kind: str) -> InputFile:
     with reading(path, kind) as file, file.open("rb") as stream:
         digest = hashlib.file_digest(stream, "sha256").hexdigest()
     return InputFile(name=path.name, sha256=digest, path=str(path.resolve()))
+
+
+def read_correction(path: Path) -> dict[str, Any]:
+    """Return the settings that a drive test fitted."""
+    with reading(path, "a drive test's correction") as file:
+        content = json.loads(file.read_bytes())
+        check_format(content, CORRECTION_FORMAT, CORRECTION_VERSION)
+        return {f"channel.{key}": content[key] for key in ("wall_loss_db", "sector_offsets_db")}
 
 
 def city_of(layout: LayoutSettings) -> CityMap | None:

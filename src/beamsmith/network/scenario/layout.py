@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from beamsmith.antenna.geometry import Orientation
 from beamsmith.channel.source import nearest_copies_m
 from beamsmith.core.arrays import Floats, Ints
-from beamsmith.core.errors import check_range
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.io.columns import some
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.settings import MAX_SECTORS, Site
 
@@ -24,6 +25,7 @@ class Layout:
     """Sector s belongs to base station cell[s] and hangs on masts_m[mast[s]], which is (x, y, height).
 
     It is called names[s], comes from the row sites[site_row[s]], and draws on the PRBs and power of carrier[s].
+    Its links are offset_db[s] stronger than the channel model says.
     `sites` are where the traffic is, and site i belongs to site_cell[i]. `shifts_m` (copies, 2) place the copies
     of the network that wrap-around adds; the first is zero.
     """
@@ -40,6 +42,7 @@ class Layout:
     site_row: Ints
     names: tuple[str, ...]
     carrier: Ints
+    offset_db: Floats
 
     @property
     def sectors(self) -> int:
@@ -62,6 +65,13 @@ class Layout:
     def mast_names(self) -> tuple[str, ...]:
         """The name of the base station of each mast's first sector."""
         return tuple(self.sites[row].cell for row in self.site_row[np.unique(self.mast, return_index=True)[1]])
+
+    def sectors_named(self, name: str) -> list[int]:
+        """Return the sector with this name, or all those of the base station that has it. Case does not matter."""
+        for names in self.names, self.site_names:
+            if found := [sector for sector, own in enumerate(names) if own.casefold() == name.strip().casefold()]:
+                return found
+        raise InputError(f"no sector or site is called {name[:40]!r}; the sectors are {some(self.names)}")
 
     def orientation(self, sector: int) -> Orientation:
         return Orientation(float(self.azimuth_deg[sector]), float(self.downtilt_deg[sector]))
@@ -134,6 +144,9 @@ def layout_of(scenario: Scenario) -> Layout:
         turns = 30 + 60 * np.arange(6)
         copies = (settings.tiers + 1) * toward(turns) + settings.tiers * toward(turns + 60)
         shifts_m = np.concatenate([shifts_m, np.sqrt(3) * radius_m * copies])
+    names, offsets_db = _sector_names([sites[row] for row in rows]), dict(scenario.channel.sector_offsets_db)
+    for name in offsets_db.keys() - set(names):
+        raise InputError(f"channel.sector_offsets_db names {name[:40]!r}, which is none of {some(names)}")
     return Layout(
         sites=sites,
         site_cell=np.array(site_cell),
@@ -145,6 +158,7 @@ def layout_of(scenario: Scenario) -> Layout:
         rotations=rotations,
         shifts_m=shifts_m,
         site_row=rows,
-        names=_sector_names([sites[row] for row in rows]),
+        names=names,
+        offset_db=np.array([offsets_db.get(name, 0.0) for name in names]),
         carrier=cells if scenario.radio.shared_by_sectors else np.arange(len(cells)),
     )

@@ -19,14 +19,14 @@ from beamsmith.core.files import PathLike, reading
 from beamsmith.io.tables import read_text
 from beamsmith.network.scenario import settings
 from beamsmith.network.scenario.built_in import BUILT_IN, DERIVED_KEYS, derived_defaults
-from beamsmith.network.scenario.city import input_file, read_city
+from beamsmith.network.scenario.city import input_file, read_city, read_correction
 from beamsmith.network.scenario.energy_settings import DaySettings, PlanSettings, PowerSettings, TariffSettings
 from beamsmith.network.scenario.sites import read_site_table
 
 _MAX_BYTES = 1 << 24
 _UNSET = "none"  # TOML has no null
 _ONLY_WITHOUT_A_MAP = ("channel.model", "channel.all_los", "traffic.indoor_share", "traffic.min_distance_m")
-_ONLY_ON_A_MAP = ("channel.depth", "channel.diffraction", "channel.material", "channel.margin_db")
+_ONLY_ON_A_MAP = tuple(f"channel.{key}" for key in ("depth", "diffraction", "material", "margin_db", "wall_loss_db"))
 _LINKS_WITH_RAYS_ON_A_MAP = 36  # a traced link has some twenty rays, not four hundred, so nearly all can keep them
 
 
@@ -59,9 +59,7 @@ class Scenario(settings.Section):
     @property
     def array(self) -> AntennaArray:
         """A sector's whole array. An element's two slants take one weight and half the power each: it is vertical."""
-        return AntennaArray.planar(
-            self.antenna.rows, self.antenna.columns, element=element_pattern(self.antenna.element)
-        )
+        return _array(self.antenna.rows, self.antenna.columns, self.antenna.element)
 
     @property
     def eirp_w(self) -> float:
@@ -126,6 +124,11 @@ class Scenario(settings.Section):
             if getattr(section, name) != type(section).model_fields[name].default:
                 raise ValueError(f"{key} has no meaning {'with' if self.layout.map else 'without'} layout.map")
         return self
+
+
+@cache  # arrays compare by identity, so the caches of beams need one object for each
+def _array(rows: int, columns: int, element: str) -> AntennaArray:
+    return AntennaArray.planar(rows, columns, element=element_pattern(element))
 
 
 @cache
@@ -211,6 +214,10 @@ def _with_files(values: Mapping[str, Any], changes: Mapping[str, Any], folder: P
         resolved["layout.map"] = input_file(folder / name, "a map")
     if isinstance(name := resolved.get("traffic.table"), str | Path):
         resolved["traffic.table"] = input_file(folder / name, "a table of traffic")
+    if (name := resolved.pop("channel.correction", None)) is not None:
+        resolved = read_correction(folder / str(name)) | resolved
+    if isinstance(offsets := resolved.get("channel.sector_offsets_db"), Mapping):
+        resolved["channel.sector_offsets_db"] = tuple(offsets.items())
     if isinstance(name := resolved.get("layout.sites"), str | Path):
         resolved |= _placed_sites(folder / name, {**values, **resolved}, resolved)
     if isinstance(name := resolved.get("antenna.catalogue"), str | Path):

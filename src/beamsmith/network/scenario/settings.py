@@ -165,7 +165,7 @@ class RadioSettings(Section):
 class ChannelSettings(Section):
     """A user's `faded_links` strongest sectors get rays; the others within the radius get their mean gain.
 
-    `model` and `all_los` are for TR 38.901. `depth`, `diffraction`, `material` and `margin_db` are for a map.
+    `model` and `all_los` are for TR 38.901. The keys from `depth` to `wall_loss_db` are for a map.
     """
 
     model: Literal["uma", "umi"] = "uma"
@@ -177,6 +177,8 @@ class ChannelSettings(Section):
     diffraction: bool = True
     material: str = "concrete"
     margin_db: float = Field(default=0.0, ge=0, le=60)
+    wall_loss_db: float = Field(default=0.0, ge=-10, le=40)
+    sector_offsets_db: tuple[tuple[str, Annotated[float, Field(ge=-100, le=100)]], ...] = ()
 
 
 class AntennaSettings(Section):

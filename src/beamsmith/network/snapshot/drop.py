@@ -9,7 +9,7 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.response import ray_coupling, tap_starts
 from beamsmith.channel.source import LinkSet
-from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, complex_normal
+from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, complex_normal, from_db
 from beamsmith.core.errors import check_range
 from beamsmith.core.phasors import phasors
 from beamsmith.network.links.beams import SectorCodebooks, base_element, beam_table, mean_entries
@@ -44,7 +44,8 @@ class Cohort:
 
     def paths(self, users: Ints, sectors: Ints) -> Paths:
         """Return these links' rays, which are the same whenever they are asked for."""
-        return self.links.paths(users, self.layout.mast[sectors])
+        paths = self.links.paths(users, self.layout.mast[sectors])
+        return paths.amplified(self.layout.offset_db[sectors]) if self.layout.offset_db.any() else paths
 
     def mean_entries(self, users: slice = slice(None)) -> Ints:
         """Return the class of each link, for `BeamTable.mean_gain`."""
@@ -99,7 +100,7 @@ class Drop:
     def _draw_cohort(self, rng: np.random.Generator) -> Cohort:
         scenario, layout = self.scenario, self.layout
         links = link_source(scenario).links(traffic_of(scenario).draw(self.cohort_size, rng), rng)
-        path_gain = links.gain[:, layout.mast]
+        path_gain = links.gain[:, layout.mast] * from_db(layout.offset_db).astype(np.float32)
         rotations = np.moveaxis(layout.rotations, 0, -1)[:, :, None].astype(np.float32)
         angles = links.zenith_rad[:, layout.mast], links.azimuth_rad[:, layout.mast]
         field, local = base_element(scenario).look(*angles, rotations)

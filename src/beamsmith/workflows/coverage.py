@@ -1,0 +1,170 @@
+"""`beamsmith coverage`: maps of a whole network."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from beamsmith.core.checkpoints import held
+from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.executors import MAX_WORKERS, check_scheduler
+from beamsmith.core.files import PathLike, to_json, write_text
+from beamsmith.io.columns import some
+from beamsmith.io.gis import MAX_PIXELS, Raster, write_geojson, write_geotiff
+from beamsmith.io.tables import open_table, write_csv
+from beamsmith.network.coverage.drive_test import Correction, fit_drive_test
+from beamsmith.network.coverage.maps import DEFAULT_LOAD, coverage_maps
+from beamsmith.network.coverage.results import CHANGES, Coverage, MappedState
+from beamsmith.network.links.survey import Survey
+from beamsmith.network.scenario.city import CORRECTION_FORMAT, CORRECTION_VERSION
+from beamsmith.network.scenario.layout import Layout
+from beamsmith.network.scenario.loading import Scenario, load_scenario
+from beamsmith.network.scenario.settings import MAX_SSB_BEAMS
+from beamsmith.radio.logs import LogOptions, read_cells
+from beamsmith.radio.reports import Reports
+from beamsmith.workflows.coverage_states import Beams, check_beams, state_of, title_of
+
+FORMAT, VERSION = "beamsmith-coverage", 1
+_NOWHERE_DEG = (0.0, 0.0)
+
+_log = logging.getLogger("beamsmith")
+
+
+def map_coverage(
+    scenario: Scenario | PathLike,
+    output: PathLike | None = None,
+    *,
+    step_m: float | None = None,
+    beams: Beams = "standard",
+    beam_count: int = 8,
+    asleep: Sequence[str] = (),
+    against: Beams | None = None,
+    against_asleep: Sequence[str] = (),
+    load: float = DEFAULT_LOAD,
+    drive_test: PathLike | Mapping[str, Reports] | None = None,
+    driven_beams: Beams = "standard",
+    cell_names: PathLike | Mapping[str, str] | None = None,
+    log: LogOptions | None = None,
+    seed: int = 0,
+    changes: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Coverage:
+    """Map the best server and beam, SSB RSRP and SINR, and throughput, on a grid of `step_m`.
+
+    `beams` is "standard" (a full sweep); "widened", "separate" or "joint", with `beam_count` beams; a codebook; a
+    folder or list with one for each sector; or a policy of `network`. `asleep` names sectors or whole sites. With
+    `against` or `against_asleep`, the difference from that state is mapped too.
+
+    A `drive_test`, logged on `driven_beams`, first corrects the model. `cell_names` gives the sector of each of its
+    cells, where their names differ. The folder `output` receives the page, GeoTIFF and GeoJSON files, and tables.
+    """
+    check_range("the number of beams", beam_count, 1, MAX_SSB_BEAMS)
+    check_range("the load", load, 0, 1)
+    check_range("the number of workers", 1 if workers is None else workers, 1, MAX_WORKERS)
+    for given in beams, against, driven_beams:
+        check_beams(given)
+    survey = Survey(
+        load_scenario(scenario, {**(changes or {}), **({} if step_m is None else {"layout.step_m": step_m})}), seed
+    )
+    raster = Raster(survey.places.grid.cells, survey.places.step_m)
+    check_range("the number of pixels that span the sites at this step", int(np.prod(raster.shape)), 1, MAX_PIXELS)
+    wanted = [(beams, _sectors(survey.layout, asleep))]
+    if against is not None or against_asleep:
+        wanted.append((beams if against is None else against, _sectors(survey.layout, against_asleep)))
+    logged = None if drive_test is None else _driven_sectors(survey.layout, drive_test, cell_names, log)
+    check_scheduler(scheduler)
+
+    with nullcontext() if output is None else held(output):
+        correction = None
+        if logged is not None:
+            sweeps = state_of(survey, driven_beams, beam_count, ()).sweeps
+            correction = fit_drive_test(survey.scenario, logged, sweeps, workers, scheduler)
+            survey = Survey(survey.scenario.changed(correction.changes()), seed)
+        survey.source.prepare(workers, scheduler)
+        states = [state_of(survey, given, beam_count, sleepers) for given, sleepers in wanted]
+        state, *others = (
+            MappedState(title_of(given, beam_count), state.awake, found)
+            for (given, _), state, found in zip(wanted, states, coverage_maps(survey, states, load), strict=True)
+        )
+        result = Coverage(survey, state, others[0] if others else None, load, correction)
+        if output is not None:
+            _write(result, raster, Path(output))
+    return result
+
+
+def _sectors(layout: Layout, names: Sequence[str]) -> list[int]:
+    return [sector for name in ([names] if isinstance(names, str) else names) for sector in layout.sectors_named(name)]
+
+
+def _driven_sectors(
+    layout: Layout,
+    drive_test: PathLike | Mapping[str, Reports],
+    cell_names: PathLike | Mapping[str, str] | None,
+    options: LogOptions | None,
+) -> dict[int, Reports]:
+    """Return the log's reports by sector. Cells of other networks, or beyond this scenario, are left out."""
+    cells = drive_test if isinstance(drive_test, Mapping) else read_cells(drive_test, None, options)
+    renamed = cell_names if cell_names is None or isinstance(cell_names, Mapping) else _read_cell_names(cell_names)
+    number_of = {name.casefold(): sector for sector, name in enumerate(layout.names)}
+    for cell, name in (renamed or {}).items():
+        if len(sectors := layout.sectors_named(name)) > 1:
+            raise InputError(f"cell {cell[:40]!r} must be one sector, and {name[:40]!r} is a whole site")
+        number_of[cell.casefold()] = sectors[0]
+    known = {number_of[cell.casefold()]: reports for cell, reports in cells.items() if cell.casefold() in number_of}
+    unknown = [cell for cell in cells if cell.casefold() not in number_of]
+    if not known:
+        raise InputError(
+            f"the log's cells ({some(unknown, 5) or 'it names none'}) are not the scenario's sectors "
+            f"({some(layout.names, 5)}); give a table with columns cell and sector as `cell_names=`"
+        )
+    if len(known) + len(unknown) < len(cells):
+        raise InputError("two of the log's cells stand for the same sector")
+    if unknown:
+        _log.warning("%d of the log's cells are no sector of the scenario: %s", len(unknown), some(unknown))
+    return known
+
+
+def _read_cell_names(path: PathLike) -> dict[str, str]:
+    names = ("cell", "(cell|pci)(id)?"), ("sector", "sector(id|name)?")
+    with open_table(path, "a table of cells and sectors", (*names[0], *names[1])) as table:
+        columns = [table.require(*spellings) for spellings in names]
+        cells, sectors = map(table.texts, columns)
+        first = {cell: row for row, cell in reversed(list(enumerate(cells)))}
+        table.refuse(np.array([first[cell] != row for row, cell in enumerate(cells)]), columns[0], "is listed twice")
+    return dict(zip(cells, sectors, strict=True))
+
+
+def _write(result: Coverage, raster: Raster, folder: Path) -> None:
+    from beamsmith.report.coverage_page import coverage_page
+    from beamsmith.report.page import write_page
+
+    layout, origin_deg, layers = result.survey.layout, result.survey.scenario.layout.origin, result.layers()
+    if origin_deg is None:
+        _log.info("The scenario has no latitude and longitude, so the GIS files put its origin at 0° N, 0° E")
+    origin_deg = origin_deg or _NOWHERE_DEG
+    for name, layer in layers.items():
+        write_geotiff(folder / f"{name}.tif", raster, layer.values, origin_deg, name)
+    for name in set(CHANGES) - layers.keys():  # left by an earlier comparison, they would no longer be true
+        (folder / f"{name}.tif").unlink(missing_ok=True)
+    rows = result.sectors()
+    write_csv(folder / "sectors.csv", list(rows[0]), (row.values() for row in rows))
+    masts = shapely.points(layout.masts_m[layout.mast, :2])
+    write_geojson(folder / "sectors.geojson", zip(masts, rows, strict=True), origin_deg)
+    areas = ((raster.outline(places), row) for places, row in zip(result.served(), rows, strict=True) if len(places))
+    write_geojson(folder / "servers.geojson", areas, origin_deg)
+    if result.correction is not None:
+        _write_correction(result.correction, folder / "correction.json")
+    write_page(coverage_page(result), folder / "coverage.html")
+    content = {"format": FORMAT, "version": VERSION} | result.to_json() | {"scenario": result.survey.scenario.to_json()}
+    write_text(folder / "coverage.json", to_json(content, 1) + "\n")
+
+
+def _write_correction(correction: Correction, path: Path) -> None:
+    write_text(
+        path, to_json({"format": CORRECTION_FORMAT, "version": CORRECTION_VERSION} | correction.to_json(), 1) + "\n"
+    )
