@@ -47,11 +47,14 @@ def export(
     device: DeviceOptions,
     beam_file: BeamFileOptions,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The file to write.")] = None,
-    format: Annotated[str | None, typer.Option(help="csv, npy, mat, ns3 or json. [default: from the name]")] = None,
+    format: Annotated[
+        str | None, typer.Option(help="csv, npy, mat, ns3, oai, tmytek or json. [default: from the name]")
+    ] = None,
     values: Annotated[str | None, typer.Option(help="indices, degrees or complex. [default: indices]")] = None,
     bits: Annotated[int | None, typer.Option(help="Round the phases to this many bits first.")] = None,
     power: Annotated[float | None, typer.Option(metavar="DBM", help="Power fed to the whole array, for EIRP.")] = None,
     eirp_limit: Annotated[float | None, typer.Option(metavar="DBM", help="The highest EIRP allowed.")] = None,
+    max_gain: Annotated[float | None, typer.Option(metavar="DB", help="A TMYTEK channel's highest gain.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a codebook for a device or another tool, and report each beam's gain and sidelobe.
@@ -68,6 +71,7 @@ def export(
         bits=bits,
         power_dbm=power,
         eirp_limit_dbm=eirp_limit,
+        max_gain_db=max_gain,
         array=array,
         device=device,
         beam_file=beam_file,

@@ -12,7 +12,7 @@ from beamsmith.core.errors import InputError
 from beamsmith.core.files import reading
 from beamsmith.io.tables import read_text
 
-ORDERS = ("row-major", "column-major", "flip-rows", "flip-columns", "reversed", "serpentine")
+ORDERS = ("row-major", "column-major", "flip-rows", "flip-columns", "reversed", "serpentine", "matlab")
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def parse_element_order(text: str, array: AntennaArray) -> tuple[int, ...]:
             return _listed_order(read_text(file), array)
     if any(map(str.isdigit, text)):
         return _listed_order(text, array)
-    names = set(text.lower().replace(" ", "").split(","))
+    names = set(text.lower().replace(" ", "").replace("matlab", "column-major,flip-rows").split(","))
     if not names <= set(ORDERS) or {"row-major", "column-major"} <= names:
         raise InputError(f"`element_order=` takes {', '.join(ORDERS)}, a list of numbers or a file; not {text!r}")
     if array.grid_shape is None and not names <= {"row-major", "reversed"}:

@@ -1,15 +1,16 @@
 """`beamsmith export`: a codebook in the form that a device or another tool loads, with what it will radiate."""
 
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from beamsmith.antenna.options import ArrayOptions
-from beamsmith.antenna.phases import nearest_indices, weights_of
+from beamsmith.antenna.settings import Settings
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.radiation import BeamShape, beam_shapes
-from beamsmith.codebook.formats.exports import export_form, write_beams
+from beamsmith.codebook.formats.exports import companion_of, export_form, needs_companion, write_beams
 from beamsmith.codebook.formats.imports import adjusted, read_beams
 from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.core.errors import InputError, check_range
@@ -18,18 +19,23 @@ from beamsmith.core.files import PathLike, check_writable
 
 @dataclass(frozen=True, eq=False)
 class Exported:
-    """What was written, and each beam's shape. EIRP is `power_dbm`, fed to the whole array, plus the peak gain."""
+    """What was written, and each beam's shape. EIRP is `power_dbm`, fed to the whole array, plus the peak gain.
+
+    Where reports leave the hardware in doubt, that is the highest gain under any reading of them.
+    `companion` is the file that keeps the offsets, if the format has no room for them.
+    """
 
     codebook: Codebook
     shapes: list[BeamShape]
     form: tuple[str, str] | None
     power_dbm: float | None
     eirp_limit_dbm: float | None
+    companion: Path | None = None
 
     @property
     def max_power_dbm(self) -> float | None:
         """The most power that keeps every beam within the limit."""
-        peak_dbi = max(shape.peak_gain_dbi for shape in self.shapes)
+        peak_dbi = max(shape.highest_gain_dbi for shape in self.shapes)
         return None if self.eirp_limit_dbm is None else self.eirp_limit_dbm - peak_dbi
 
     @property
@@ -37,7 +43,7 @@ class Exported:
         if self.power_dbm is None or self.eirp_limit_dbm is None:
             return []
         room_db = self.eirp_limit_dbm - self.power_dbm
-        return [beam for beam, shape in enumerate(self.shapes) if shape.peak_gain_dbi > room_db]
+        return [beam for beam, shape in enumerate(self.shapes) if shape.highest_gain_dbi > room_db + 1e-6]
 
     def to_json(self) -> dict[str, Any]:
         power = self.power_dbm
@@ -46,8 +52,10 @@ class Exported:
             "values": self.form and self.form[1],
             "bits": self.codebook.bits,
             "device": asdict(self.codebook.device),
+            "directions_known": self.codebook.hardware.directions_known,
+            "companion": self.companion,
             "beams": [
-                asdict(shape) | {"eirp_dbm": None if power is None else power + shape.peak_gain_dbi}
+                asdict(shape) | {"eirp_dbm": None if power is None else power + shape.highest_gain_dbi}
                 for shape in self.shapes
             ],
             "eirp_limit_dbm": self.eirp_limit_dbm,
@@ -66,8 +74,17 @@ class Exported:
         for beam, shape in enumerate(self.shapes):
             sidelobe = "none" if shape.worst_sidelobe_db is None else f"{shape.worst_sidelobe_db:z.1f}"
             line = f"{beam:4}{shape.peak_gain_dbi:z10.1f}{shape.azimuth_deg:z8.1f}°{shape.elevation_deg:z10.1f}°"
-            eirp = "" if self.power_dbm is None else f"{self.power_dbm + shape.peak_gain_dbi:10.1f}"
+            eirp = "" if self.power_dbm is None else f"{self.power_dbm + shape.highest_gain_dbi:10.1f}"
             lines.append(f"{line}{sidelobe:>13}{eirp}{'  over the limit' * (beam in over)}")
+        if codebook.hardware.source == "unknown":
+            lines.append(
+                "The array's offsets are unknown, so its real beams differ. The EIRP is that of all elements in phase."
+            )
+        elif not codebook.hardware.directions_known:
+            lines.append(
+                "Power reports fix these directions only up to a common shift. "
+                "The EIRP is the highest that any such shift gives."
+            )
         if self.max_power_dbm is not None:
             finding = f"{len(over)} of {len(codebook)} beams exceed" if over else "Every beam is within"
             allowed = f"at most {np.floor(self.max_power_dbm * 10) / 10:.1f} dBm may be fed to the array"
@@ -78,6 +95,8 @@ class Exported:
         if self.form is not None:
             convention = "ns-3's element order and phase sign" if self.form[0] == "ns3" else codebook.device
             lines.append(f"Written as {self.form[0]} ({self.form[1]}), with {convention}.")
+        if self.companion is not None:
+            lines.append(f"The offsets are in {self.companion}; keep it beside the table.")
         return "\n".join(lines)
 
 
@@ -90,14 +109,16 @@ def export(
     bits: int | None = None,
     power_dbm: float | None = None,
     eirp_limit_dbm: float | None = None,
+    max_gain_db: float | None = None,
     array: ArrayOptions | None = None,
     device: DeviceOptions | None = None,
     beam_file: BeamFileOptions | None = None,
 ) -> Exported:
     """Measure a codebook's beams, and write them to `output` if it is given. The input may be in any format.
 
-    `format` is csv, npy, mat, ns3 or json (by default from the name), and `values` is indices, degrees or complex.
-    `bits` rounds the phases to another resolution first.
+    `format` is csv, npy, mat, ns3, oai, tmytek or json (by default from the name), and `values` is indices, degrees or
+    complex. `bits` rounds the phases to another resolution first. `max_gain_db` is a TMYTEK channel's highest gain.
+    A codebook with a predictor is measured and written with its serving beams, which follow the swept ones.
     """
     for name, level in (("`power_dbm=`", power_dbm), ("`eirp_limit_dbm=`", eirp_limit_dbm)):
         check_range(f"{name} in dBm", level or 0, -100, 150)
@@ -111,11 +132,18 @@ def export(
         check_writable(output, codebook)
         beams = read_beams(codebook, None, array, device, beam_file)
     if bits is not None and bits != beams.bits:
-        if beams.is_tapered:
-            raise InputError("these beams have tapers or switched-off elements, which `bits=` would lose")
-        beams = replace(beams, weights=weights_of(nearest_indices(beams.weights, bits), bits), bits=bits)
+        step_db = beams.settings.gain_step_db if beams.settings else 0.0
+        if (beams.is_tapered and not step_db) or beams.prediction:
+            raise InputError("these beams have tapers, switched-off elements or a predictor, which `bits=` would lose")
+        settings = Settings.nearest(beams.weights, bits, step_db)
+        beams = replace(beams, weights=settings.weights, bits=bits, settings=settings)
     form = None if output is None else export_form(beams, output, format, values)
-    shapes = beam_shapes(beams)
-    if output is not None:
-        write_beams(beams, output, format, values)
-    return Exported(beams, shapes, form, power_dbm, eirp_limit_dbm)
+    if max_gain_db is not None and (form is None or form[0] != "tmytek"):
+        raise InputError("`max_gain_db=` is only for `format='tmytek'`")
+    loaded = beams.swept_and_serving if beams.prediction else beams
+    shapes, companion = beam_shapes(loaded), None
+    if output is not None and form is not None:
+        companion = companion_of(output) if needs_companion(loaded, output, form[0]) else None
+        check_writable(companion, None if isinstance(codebook, Codebook) else codebook)
+        write_beams(beams if form[0] == "json" else loaded, output, format, values, max_gain_db)
+    return Exported(loaded, shapes, form, power_dbm, eirp_limit_dbm, companion)

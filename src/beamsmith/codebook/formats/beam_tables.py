@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from beamsmith.core.arrays import Ints
+from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError
 from beamsmith.io.columns import Table, name_key
 
@@ -25,7 +25,8 @@ _ANY_KIND = "|".join(_KINDS.values())
 _NUMBERED = rf"({_ELEMENT}|el|elem|e|w|p|a)?_({_ANY_KIND})?_\d+_({_ANY_KIND})?"
 _BEAM_NUMBERED = rf"({_BEAM}|b)_\d+_({_ANY_KIND})?"
 _AMPLITUDE = r".*(amplitude|magnitude|gain|taper|atten).*|amp\d*|mag\d*"
-COLUMNS = ("beam", "element", _BEAM, _ELEMENT, _ANY_KIND, _NUMBERED, _BEAM_NUMBERED)
+_ATTENUATION = r"element_\d+_attenuation_db"
+COLUMNS = (_ATTENUATION, "beam", "element", _BEAM, _ELEMENT, _ANY_KIND, _NUMBERED, _BEAM_NUMBERED)
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,14 @@ class Stated:
     values: str | None = None
     bits: int | None = None
     beams_first: bool = False
+    attenuation_db: Floats | None = None
+
+
+def one_polarisation(weights: NDArray[Any], elements: int) -> NDArray[Any]:
+    """Return the first half of beams (beams, 2 × elements) that list one polarisation after the other."""
+    if not np.allclose(weights[:, :elements], weights[:, -elements:], atol=1e-5):
+        raise InputError("gives its two polarisations different weights, but a codebook has one set for both")
+    return weights[:, :elements]
 
 
 def table_beams(table: Table) -> tuple[NDArray[Any], Stated]:
@@ -74,7 +83,11 @@ def table_beams(table: Table) -> tuple[NDArray[Any], Stated]:
         )
     if min(numbered) > 1 or max(numbered) - min(numbered) >= len(numbered):
         raise InputError(f"its {len(numbered)} numbered columns run from {min(numbered)} to {max(numbered)}, with gaps")
-    if by_beam or table.matching(rf"(?=.*\d)({_AMPLITUDE})"):
+    attenuators = [table.find(f"element_{number}_attenuation_db") for number in sorted(numbered)]
+    attenuation_db = None
+    if None not in attenuators and not by_beam:
+        attenuation_db = np.stack([table.numbers(at, within=(0, 300)) for at in attenuators if at is not None], axis=1)
+    elif by_beam or table.matching(rf"(?=.*\d)({_AMPLITUDE})"):
         _refuse_amplitudes(table)
     parts, kinds, depths = zip(*(_values(table, numbered[number]) for number in sorted(numbered)), strict=True)
     if len(set(zip(kinds, depths, strict=True))) > 1:
@@ -84,8 +97,11 @@ def table_beams(table: Table) -> tuple[NDArray[Any], Stated]:
         order = _positions(table, label)
         table.refuse(np.bincount(order)[order] > 1, label, "is listed twice")
         values = values[np.argsort(order)]
+        attenuation_db = None if attenuation_db is None else attenuation_db[np.argsort(order)]
     is_plain = all(table.names[columns[0]].isdecimal() for columns in numbered.values())
-    return (values.T if by_beam else values), Stated(kinds[0], depths[0], not is_plain or beam is not None)
+    return (values.T if by_beam else values), Stated(
+        kinds[0], depths[0], not is_plain or beam is not None, attenuation_db
+    )
 
 
 def _counts_upward(line: NDArray[Any]) -> bool:

@@ -1,7 +1,9 @@
 """Codebooks from any file: our JSON, CSV or Excel tables, NumPy and MATLAB matrices, and ns-3."""
 
 import json
+import logging
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,20 +16,22 @@ from beamsmith.antenna.array_files import build_array, read_calibration, require
 from beamsmith.antenna.hardware import Hardware
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.antenna.phases import MAX_BITS, nearest_indices, weights_of
+from beamsmith.antenna.settings import Settings
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
 from beamsmith.codebook.device import Device, parse_element_order
-from beamsmith.codebook.formats.beam_tables import COLUMNS, Stated, table_beams
+from beamsmith.codebook.formats.beam_tables import COLUMNS, Stated, one_polarisation, table_beams
 from beamsmith.codebook.formats.description import described
-from beamsmith.codebook.formats.exports import VARIABLES
+from beamsmith.codebook.formats.exports import VARIABLES, companion_of
 from beamsmith.codebook.formats.ns3 import parse_ns3
 from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.codebook.formats.storage import FORMAT, VERSION, read_codebook
-from beamsmith.core.arrays import Complexes
+from beamsmith.core.arrays import Complexes, Floats
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_format, reading
 from beamsmith.io.matrices import MATRIX_SUFFIXES, arrange_axes, check_finite, choose_array, read_arrays, single_value
 from beamsmith.io.tables import WORKBOOK_SUFFIXES, open_table, read_text
 
+_log = logging.getLogger("beamsmith")
 _VALUES = ("indices", "degrees", "radians", "complex")
 _ON_GRID = 2e-3  # of a weight's size: enough for files with three or four decimals
 
@@ -43,9 +47,38 @@ def read_beams(
 
     A bare table or matrix holds beams as a device loads them. Its array and device come from `array` and `device`, or
     else from `like`, a codebook for the same hardware. Weights are scaled together so that the largest beam has unit
-    power, and beams that lie on a grid of phases get their `bits`.
+    power, and beams that lie on a grid of phases get their `bits`. A table that `export` wrote gets its offsets back
+    from the companion file beside it.
     """
     array, device, options = array or ArrayOptions(), device or DeviceOptions(), options or BeamFileOptions()
+    if Path(path).is_file() and (companion := companion_of(path)).is_file():
+        own = read_codebook(companion)
+        if _holds(path, own):
+            with reading(path, "a codebook"):
+                return adjusted(own, like, array, device)
+        _log.warning("%s holds other beams than %s, so the offsets in it are not used", companion, path)
+    return _read(path, like, array, device, options)
+
+
+def _holds(path: PathLike, own: Codebook) -> bool:
+    """Whether the table holds the beams of `own`, as its device loads them."""
+    for options in (
+        BeamFileOptions(None, own.bits, "beam,element"),
+        BeamFileOptions("degrees", None, "beam,element"),
+        BeamFileOptions(None, None, "beam,element"),
+    ):
+        with suppress(InputError):
+            found = _read(path, own, ArrayOptions(), DeviceOptions(), options).weights
+            if found.shape == own.weights.shape and np.allclose(
+                *(w / np.linalg.norm(w) for w in (found, own.weights)), atol=1e-4
+            ):
+                return True
+    return False
+
+
+def _read(
+    path: PathLike, like: Codebook | None, array: ArrayOptions, device: DeviceOptions, options: BeamFileOptions
+) -> Codebook:
     suffix, base = Path(path).suffix.lower(), like.array if like else None
     with reading(path, "a codebook") as file:
         text = "" if suffix in (*MATRIX_SUFFIXES, *WORKBOOK_SUFFIXES) else read_text(file).lstrip()
@@ -126,11 +159,16 @@ def _matrix(arrays: dict[str, NDArray[Any]], options: BeamFileOptions) -> tuple[
     check_finite(arrays[name], f"`{name}`")
     kind = next((kind for kind, variable in VARIABLES.items() if variable == name), None)
     bits = int(single_value(arrays, "bits")) if "bits" in arrays else 0
-    return arrays[name], Stated(kind, bits or None)
+    return arrays[name], Stated(kind, bits or None, attenuation_db=arrays.get("attenuation_db"))
 
 
 def _written(values: NDArray[Any], stated: Stated, array: AntennaArray, options: BeamFileOptions) -> Codebook:
     """Turn a table of numbers into beams, still in the device's convention."""
+    if stated.attenuation_db is not None:
+        phases = _written(values, replace(stated, attenuation_db=None), array, options)
+        return _attenuated(phases, stated.attenuation_db)
+    if stated.beams_first and array.polarisations == 2 and values.shape[-1] == 2 * array.elements:
+        values = one_polarisation(values, array.elements)
     values = _beams_first(values, array, options.beam_axes or ("beam,element" if stated.beams_first else None))
     check_range("the number of beams", len(values), 1, MAX_BEAMS)
     kind, bits = stated.values, stated.bits
@@ -154,6 +192,17 @@ def _written(values: NDArray[Any], stated: Stated, array: AntennaArray, options:
     if kind != "complex":
         values = np.exp(1j * values.astype(float) * (np.pi / 180 if kind == "degrees" else 1))
     return _from_weights(values.astype(complex), array, bits)
+
+
+def _attenuated(phases: Codebook, attenuation_db: Floats) -> Codebook:
+    """Add the attenuators' settings. Their step is the largest that gives them all."""
+    if attenuation_db.shape != phases.weights.shape or not (abs(attenuation_db - 150) <= 150).all():
+        raise InputError("`attenuation_db` must hold a number from 0 to 300 for each phase")
+    counts = np.rint(attenuation_db * 1e6).astype(np.int64)
+    step = max(int(np.gcd.reduce(counts, axis=None)), 1)
+    if phases.bits is None or step < 1e4 or counts.max() > 255 * step:
+        return Codebook(phases.weights * 10 ** (-attenuation_db / 20), phases.array) if counts.any() else phases
+    return Codebook.from_settings(Settings(phases.phase_indices, phases.bits, counts // step, step / 1e6), phases.array)
 
 
 def _beams_first(values: NDArray[Any], array: AntennaArray, axes: str | None) -> NDArray[Any]:

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.array import CROSSED, AntennaArray
 from beamsmith.antenna.elements import element_pattern
 from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.formats.beam_tables import one_polarisation
 from beamsmith.core.arrays import Complexes
 from beamsmith.core.errors import InputError
 from beamsmith.io.numbers import parse_number
@@ -20,7 +21,10 @@ _PAIR = re.compile(r"\(([^,()]*),([^,()]*)\)")
 
 
 def ns3_text(codebook: Codebook) -> str:
-    """Return the file's text. ns-3 does not normalise, and aborts on a blank last line."""
+    """Return the file's text. ns-3 does not normalise, and aborts on a blank last line.
+
+    It compares the spacings with its own as exact doubles. Two polarisations follow each other, and share the power.
+    """
     array = codebook.array
     rows, columns = array.grid_shape or (1, array.elements)
     steps = array.positions_wavelengths - array.positions_wavelengths[0]
@@ -36,16 +40,26 @@ def ns3_text(codebook: Codebook) -> str:
     lines = [
         ARRAY_TYPE,
         f"AntennaElement,{model or _MODELS['isotropic']}",
-        f"AntennaVerticalSpacing,{vertical:.3f}",
-        f"AntennaHorizontalSpacing,{horizontal:.3f}",
+        f"AntennaVerticalSpacing,{_spacing(vertical)}",
+        f"AntennaHorizontalSpacing,{_spacing(horizontal)}",
         f"NumRows,{rows}",
         f"NumColumns,{columns}",
         str(len(codebook)),
-        str(array.elements),
+        str(array.elements * array.polarisations),
     ]
-    beams = codebook.weights.round(6) + 0.0
+    beams = np.tile(codebook.weights / np.sqrt(array.polarisations), array.polarisations).round(6) + 0.0
     lines += [";".join(f"({weight.real:.6f},{weight.imag:.6f})" for weight in beam) for beam in beams.tolist()]
     return "\n".join(lines) + "\n"
+
+
+def _spacing(wavelengths: float) -> str:
+    """Write every digit, but not the rounding error of a difference of positions.
+
+    >>> _spacing(0.5), _spacing(0.5357), _spacing(1.1 - 0.4)
+    ('0.500', '0.5357', '0.700')
+    """
+    short = round(wavelengths, 10)
+    return np.format_float_positional(short if abs(short - wavelengths) < 1e-13 else wavelengths, min_digits=3)
 
 
 def parse_ns3(text: str) -> tuple[Complexes, AntennaArray]:
@@ -61,7 +75,10 @@ def parse_ns3(text: str) -> tuple[Complexes, AntennaArray]:
     elements = [name for name, model in _MODELS.items() if model == settings.get("AntennaElement")]
     array = replace(array, element=element_pattern(elements[0])) if elements else array
     sizes, beams = lines[len(settings) : len(settings) + 2], lines[len(settings) + 2 :]
-    if [parse_number(line) for _, line in sizes] != [len(beams), array.elements]:
+    promised = [parse_number(line) for _, line in sizes]
+    array = replace(array, slants_deg=CROSSED) if promised[1:] == [2 * array.elements] else array
+    count = array.elements * array.polarisations
+    if promised != [len(beams), count]:
         raise InputError(
             f"promises {' × '.join(line[:12] for _, line in sizes) or 'no'} weights, "
             f"but lists {len(beams)} beams for {array.elements} elements"
@@ -69,10 +86,10 @@ def parse_ns3(text: str) -> tuple[Complexes, AntennaArray]:
     weights = []
     for number, line in beams:
         beam = [complex(*map(parse_number, pair)) for pair in _PAIR.findall(line)]
-        if len(beam) != array.elements or not np.isfinite(beam).all():
-            raise InputError(f"line {number}: needs {array.elements} finite weights, written (re,im);(re,im);...")
+        if len(beam) != count or not np.isfinite(beam).all():
+            raise InputError(f"line {number}: needs {count} finite weights, written (re,im);(re,im);...")
         weights.append(beam)
-    return np.array(weights, complex).reshape(-1, array.elements), array
+    return one_polarisation(np.array(weights, complex).reshape(-1, count), array.elements), array
 
 
 def _grid(rows: int, columns: int, horizontal: float, vertical: float) -> AntennaArray:
