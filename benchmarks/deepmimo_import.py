@@ -1,4 +1,4 @@
-"""CPU time and peak memory of importing a DeepMIMO scenario, each row as a whole process.
+"""CPU time and peak memory of importing a DeepMIMO scenario as a whole process, and the time of a second call.
 
 `--deepmimo-python PATH` adds the deepmimo package on the same scenario.
 """
@@ -16,14 +16,23 @@ OUR_CHANNELS = """
 from beamsmith.channel.options import ChannelOptions, SourceOptions
 from beamsmith.workflows.channels import import_channels
 layout, options = ChannelOptions("1x32", bandwidth_hz=50e6), SourceOptions(subcarriers=32)
-import_channels("deepmimo_scenarios/site", layout=layout, options=options).channels.response()
+def job():
+    import_channels("deepmimo_scenarios/site", layout=layout, options=options).channels.response()
 """
 THEIR_CHANNELS = """
 import deepmimo, numpy as np
 settings = deepmimo.ChannelParameters()
 settings.bs_antenna.shape = np.array([32, 1])
 settings.ofdm.subcarriers, settings.ofdm.selected_subcarriers, settings.ofdm.bandwidth = 32, np.arange(32), 50e6
-deepmimo.load("site").compute_channels(settings)
+def job():
+    deepmimo.load("site").compute_channels(settings)
+"""
+AGAIN = """
+import pathlib, time
+job()
+start = time.process_time()
+job()
+pathlib.Path("again.txt").write_text(f"{time.process_time() - start:.2f}")
 """
 
 
@@ -41,9 +50,14 @@ def write_scenario(folder: Path, users: int, rng: np.random.Generator) -> None:
         np.savez(folder / f"{key}_t001_tx000_r000.npz", **{key: values.astype(np.float32)})
 
 
-def measure(label: str, line: list[str], folder: Path) -> None:
+def measure(label: str, line: list[str], folder: Path, again: str = "") -> None:
     cost = timing.run(line, folder)
-    print(f"| {label} | {cost.cpu_s:.2f} | {1000 * cost.peak_gb:.0f} |", flush=True)
+    print(f"| {label} | {cost.cpu_s:.2f} | {1000 * cost.peak_gb:.0f} | {again} |", flush=True)
+
+
+def measure_script(label: str, python: str, script: str, folder: Path) -> None:
+    timing.run([python, "-c", script + AGAIN], folder)
+    measure(label, [python, "-c", script + "job()"], folder, (folder / "again.txt").read_text())
 
 
 def main() -> None:
@@ -51,16 +65,15 @@ def main() -> None:
     parser.add_argument("--deepmimo-python")
     peer = parser.parse_args().deepmimo_python
     rng = np.random.default_rng(0)
-    python, command = [sys.executable, "-c"], timing.BEAMSMITH
-    print("| Job | CPU seconds | Peak MB |\n|---|---|---|")
+    print("| Job | CPU seconds | Peak MB | Second call (CPU s) |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_scenario(folder / "deepmimo_scenarios" / "site", 50_000, rng)
-        line = [*command, "channels", "deepmimo_scenarios/site", "--array", "1x32", "-o", "site.npz"]
+        line = [*timing.BEAMSMITH, "channels", "deepmimo_scenarios/site", "--array", "1x32", "-o", "site.npz"]
         measure("`channels`: DeepMIMO v4, 50,000 users × 10 rays", line, folder)
-        measure("The same, to matrices of 32 subcarriers × 32 elements", [*python, OUR_CHANNELS], folder)
+        measure_script("The same, to matrices of 32 subcarriers × 32 elements", sys.executable, OUR_CHANNELS, folder)
         if peer:
-            measure("The same matrices from the deepmimo package", [peer, "-c", THEIR_CHANNELS], folder)
+            measure_script("The same matrices from the deepmimo package", peer, THEIR_CHANNELS, folder)
 
 
 if __name__ == "__main__":

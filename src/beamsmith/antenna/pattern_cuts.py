@@ -82,8 +82,8 @@ def cuts_of(table: Table) -> Floats:
         gain = table.require(*GAINS)
         angles.sort(key=lambda column: len(table.cells(column)[0]) < 5)
         if (plane := table.find(_PLANE)) is not None:
-            upright = table.where(plane, lambda text: re.fullmatch(_VERTICAL.replace("_", ""), name_key(text)))
-            parts = {False: (~upright, angles[0]), True: (upright, angles[0])}
+            rows = table.where(plane, lambda text: re.fullmatch(_VERTICAL.replace("_", ""), name_key(text)))
+            parts = {False: (~rows, angles[0]), True: (rows, angles[0])}
         elif len(angles) > 1 and (phi := table.find(PHI)) == angles[1]:  # θ from boresight, in planes of constant φ
             parts = {bool(deg): (table.numbers(phi or 0) == deg, angles[0]) for deg in (0, 90)}
         elif len(angles) > 1:

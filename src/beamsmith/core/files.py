@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from beamsmith.core.errors import BeamsmithError, InputError
+from beamsmith.core.guard import OverwriteError, note_use, note_written
 from beamsmith.core.guard import PathLike as PathLike
-from beamsmith.core.guard import note_use, note_written
 
 
 @contextmanager
@@ -25,6 +25,8 @@ def reading(path: PathLike, kind: str, own: bool = False) -> Iterator[Path]:
     try:
         Path(path).stat()
         yield Path(path)
+    except OverwriteError:
+        raise
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except BeamsmithError:

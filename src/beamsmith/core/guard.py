@@ -15,6 +15,10 @@ Role: TypeAlias = Literal["input", "output", "own"]
 _SLASHES = ("/", os.sep)
 
 
+class OverwriteError(InputError):
+    """Its message names the file, so readers pass it on as it is."""
+
+
 @dataclass
 class _Ledger:
     """Files go by device and inode, so that neither a link nor another letter case hides one."""
@@ -49,7 +53,7 @@ def note_use(path: PathLike, role: Role) -> None:
     found = Path(path).stat()
     before = ledger.roles.setdefault(key := (found.st_dev, found.st_ino), role)
     if {before, role} == {"input", "output"}:
-        raise InputError(f"{path}: is also an input, so it would be overwritten; choose another output name")
+        raise OverwriteError(f"{path}: is also an input, so it would be overwritten; choose another output name")
     if (before, role) == ("output", "own"):
         ledger.roles[key] = role
 

@@ -4,9 +4,10 @@ import csv
 import io
 import re
 import warnings
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -30,25 +31,35 @@ _BLOCK = 1 << 22  # bytes; no row may be longer
 _TEXT = pa.dictionary(pa.int32(), pa.string())  # so that a repeated value is parsed only once
 
 
-def _first_row(rows: Sequence[Sequence[str]], known: re.Pattern[str]) -> tuple[int, int]:
+def _first_row(rows: Sequence[Sequence[str]], known: Sequence[str]) -> tuple[int, int]:
     """Return the index of the row with most known names, and their number; with none, that of the first numbers."""
     filled = {at: cells for at, row in enumerate(rows) if (cells := [cell for cell in row if cell.strip()])}
 
+    patterns = [name.replace("_", "") for name in known]
+
+    @cache
+    def kind_of(cell: str) -> str:
+        if is_number(cell):
+            return "number"
+        key = name_key(cell)
+        return "name" if not key.isdecimal() and any(re.fullmatch(name, key) for name in patterns) else "word"
+
     def rate(index: int, below: Sequence[str]) -> tuple[int, int, int, int]:
         cells = filled[index]
-        words = [name_key(cell) for cell in cells if not is_number(cell)]
-        names = sum(bool(known.fullmatch(word)) for word in words if not word.isdecimal())
-        if list(rows[index][:4]) == ["", "0", "1", "2"] and known.fullmatch("0"):  # how pandas heads a bare matrix
+        kinds = Counter(map(kind_of, cells))
+        names = kinds["name"]
+        # This is how pandas heads a bare matrix.
+        if list(rows[index][:4]) == ["", "0", "1", "2"] and any(re.fullmatch(name, "0") for name in patterns):
             names = len(cells)
         if not names:
-            return 0, len(cells) > 1 and 2 * len(words) < len(cells), -index, 0
+            return 0, len(cells) > 1 and 2 * kinds["number"] > len(cells), -index, 0
         return names + any(map(is_number, below)), len(cells), -index, names  # a title has words below it
 
     _, _, index, names = max(map(rate, filled, [*list(filled.values())[1:], []]), default=(0, 0, 0, 0))
     return -index, names
 
 
-def _start(rows: Sequence[Sequence[str]], known: re.Pattern[str], header_optional: bool) -> tuple[int, bool]:
+def _start(rows: Sequence[Sequence[str]], known: Sequence[str], header_optional: bool) -> tuple[int, bool]:
     """Return where the table starts, and whether with a header: if no name is known, the words above the numbers."""
     index, names = _first_row(rows, known)
     if names or header_optional or not rows:
@@ -57,7 +68,7 @@ def _start(rows: Sequence[Sequence[str]], known: re.Pattern[str], header_optiona
     return index, any(cell.strip() and not is_number(cell) for cell in rows[index])
 
 
-def read_csv(text: str, known: re.Pattern[str], header_optional: bool) -> Table:
+def read_csv(text: str, known: Sequence[str], header_optional: bool) -> Table:
     head = list(islice(io.StringIO(text[:_BLOCK], newline=""), _MAX_TITLE_ROWS))
 
     def cells(line: str) -> list[str]:
@@ -75,10 +86,14 @@ def read_csv(text: str, known: re.Pattern[str], header_optional: bool) -> Table:
 
     body = text[sum(map(len, head[:index])) :]
     if separator == " ":
-        body = re.sub(r"(?m)^ +| +(?=\r?$)| (?= )", "", body)
+        while "  " in body:
+            body = body.replace("    ", " ").replace("  ", " ")
+        body = body.strip(" ").replace("\n ", "\n").replace("\r ", "\r").replace(" \n", "\n").replace(" \r", "\r")
     elif '"' in body:
         body = body.replace(f'{separator} "', f'{separator}"')
     top, size = _top_row(body[:_BLOCK], separator)
+    if _top_row(body[size:_BLOCK], separator)[0][len(top) :] == [""]:  # every row but the header ends in a separator
+        body = body[:size] + body[size:].replace(f"{separator}\n", "\n").replace(f"{separator}\r", "\r")
     names = [name.strip() for name in top] if has_header else [""] * len(top)
     columns, numbers = _split(body, size * has_header, separator, len(top), index + 1 + has_header)
     return _table(names, columns, numbers, "," if separator == ";" else ".")
@@ -144,7 +159,7 @@ def _table(names: Sequence[str], columns: pa.Table, row_numbers: Ints, usual_mar
     return Table(tuple(names), source, row_numbers, usual_mark)
 
 
-def read_workbook(file: Path, known: re.Pattern[str], header_optional: bool, wanted: str | None) -> Table:
+def read_workbook(file: Path, known: Sequence[str], header_optional: bool, wanted: str | None) -> Table:
     from python_calamine import CalamineWorkbook
 
     with file.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:

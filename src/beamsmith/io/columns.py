@@ -19,6 +19,7 @@ Cells: TypeAlias = tuple[list[str], Ints]  # a column's texts, and each row's in
 
 NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "null", "none", "nil", "-", "--", "---")
 ANY = (-np.inf, np.inf)
+_LONGEST_NAME = 200
 _ESCAPED = re.compile(r"^'(?=[-=+@])")  # as `write_csv` keeps a text from being a formula
 _PERCENT = re.compile(r"%|percent|pct", re.IGNORECASE)
 
@@ -29,7 +30,7 @@ def name_key(name: str) -> str:
     >>> name_key(" RSRP (dBm)") == name_key("rsrp_dbm")
     True
     """
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name[:_LONGEST_NAME]).casefold())
 
 
 def some(names: Sequence[str], most: int = 12) -> str:
@@ -174,7 +175,7 @@ class Table:
         labels = [unicodedata.normalize("NFKC", texts[at]) for at in order.tolist()]
         labels = [_ESCAPED.sub("", label) if label[:1] == "'" else label for label in labels]
         keys = list(map(str.casefold, labels)) if fold_case else labels
-        numbers = np.argsort(order).astype(np.int32)
+        numbers: Ints = np.argsort(order).astype(np.int32)
         if len(set(keys)) < len(keys):
             merged, firsts = first_appearance(np.array(keys, object))
             numbers, labels = merged[numbers], [labels[at] for at in firsts]

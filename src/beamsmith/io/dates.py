@@ -11,6 +11,7 @@ from beamsmith.io.columns import Table
 from beamsmith.io.options import current_options
 
 DAY_S = 86_400.0
+_LONGEST = 80
 SERIAL_DAYS = (25_569, 73_051)  # a spreadsheet's numbers for 1970 and 2100
 # The hour, its minutes and seconds, and the end of a span such as 07:00-08:00, which is no time zone.
 _CLOCK = re.compile(r"(?<!\d)(\d\d?):([0-5]\d)(?::([0-6]\d)(?:[.,:](\d+))?)?(\s*[-–]\s*\d\d?:\d\d$)?")
@@ -24,7 +25,8 @@ def times_s(table: Table, column: int, local: bool = False) -> Floats:
 
     Times with no zone count as UTC. `local` ones are told by the first row's clock, and need an unambiguous day.
     """
-    texts, rows = table.cells(column)
+    cells, rows = table.cells(column)
+    texts = [text[:_LONGEST] for text in cells]
     found = [match for match in map(_DAY_AND_MONTH.search, texts) if match]
     stated = current_options().dates
     first, second = (max((int(match[at]) for match in found), default=0) for at in (1, 3))

@@ -9,7 +9,7 @@ import numpy as np
 
 DOUBTFUL = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234 is either about one or about a thousand
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '’])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
-_CELLS_FOR_EVIDENCE = 1000
+_CELLS_FOR_EVIDENCE = 30
 
 
 def parse_number(text: str) -> float:

@@ -79,7 +79,7 @@ def _degrees(table: Table, names: tuple[str, ...], missing: tuple[str, ...], lim
     """Read decimal degrees, or such as 51°30'12"N and 0.0184 W."""
 
     def decimal(text: str) -> str:
-        if not np.isnan(parse_number(text)) or not (parts := _SEXAGESIMAL.fullmatch(text.upper())):
+        if not np.isnan(parse_number(text)) or not (parts := _SEXAGESIMAL.fullmatch(text[:80].upper())):
             return text
         size = sum(parse_number(part or "0") / 60**at for at, part in enumerate(parts.groups()[1:4]))
         return f"{-size if set('SW-') & {parts[1], parts[5]} else size:.9f}"

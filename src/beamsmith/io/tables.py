@@ -41,7 +41,7 @@ def open_table(
     from beamsmith.io.cells import read_csv, read_workbook
 
     renamed = {name_key(own): name for name, own in current_options().columns.items()}
-    known = re.compile("|".join([*columns, *renamed]).replace("_", ""))
+    known = [*columns, *renamed]
     with reading(path, kind) as file:
         if file.suffix.lower() in WORKBOOK_SUFFIXES:
             check_range("the size in bytes", file.stat().st_size, 0, _MAX_WORKBOOK_BYTES)

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from shapely.geometry import shape
 
-from beamsmith.channel.maps.tags import KEYS, OSM_CREDIT, Feature, MapContent, Tags, is_building
+from beamsmith.channel.maps.tags import KEYS, OSM_CREDIT, Feature, MapContent, is_building
 from beamsmith.core.errors import InputError
 from beamsmith.io.projection import to_wgs84
 
@@ -52,7 +52,7 @@ def read_geojson(path: Path) -> MapContent:
     return MapContent(features, shapes[0].bounds if box else None, OSM_CREDIT if from_osm else notice)
 
 
-def _tags_of(properties: dict[str, Any]) -> Tags:
+def _tags_of(properties: dict[str, Any]) -> dict[str, str]:
     """Also unpack the tags that GDAL packs into `other_tags`, and that osmtogeojson nests in `tags`."""
     tags: dict[str, str] = {}
     for key, value in properties.items():

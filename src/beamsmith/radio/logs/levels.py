@@ -78,7 +78,8 @@ def _in_dbm(values: Floats, unit: str, is_stated: bool, refuse: Callable[[Bools,
 
 def _marks(values_dbm: Floats) -> Bools:
     """Find the few values, such as −1 or −200, that no receiver reports and that stand apart from all the rest."""
-    ranked = np.unique(values_dbm[~np.isnan(values_dbm)])
+    ranked = np.sort(values_dbm[~np.isnan(values_dbm)])
+    ranked = ranked[np.diff(ranked, prepend=-np.inf) > 0]
     lowest, highest = _REPORTABLE_DBM
     for gap in np.flatnonzero(np.diff(ranked) >= _APART_DB):
         below, above = ranked[: gap + 1], ranked[gap + 1 :]
