@@ -51,12 +51,12 @@ def verdicts() -> None:
     print(
         "\n| Fading stays correlated over | False verdicts with no gain | 1 dB found | 2 dB found |\n|---|---|---|---|"
     )
-    for length in (1, 20, 50, 200):
+    for length in (1, 20, 50, 200, 500):
         kept = np.exp(-1 / length)
         shares = []
         for gain_db, trials in ((0, TRIALS), (1, TRIALS // 4), (2, TRIALS // 4)):
-            noise = rng.normal(0, 3 * np.sqrt(1 - kept**2), (trials, 2, 2 * PLACES))
-            levels = np.rint(lfilter([1], [1, -kept], noise)[..., PLACES:, None] - 85 + [[[0]], [[gain_db]]])
+            noise = rng.normal(0, 3 * np.sqrt(1 - kept**2), (trials, 2, 3 * PLACES))
+            levels = np.rint(lfilter([1], [1, -kept], noise)[..., -PLACES:, None] - 85 + [[[0]], [[gain_db]]])
             found = [compare(Reports(old, names=names), Reports(new, names=names)).outcome for old, new in levels]
             shares.append(np.isin(found, ["better"] if gain_db else ["better", "worse"]).mean())
         print(f"| {length} of {PLACES:,} places | " + " | ".join(f"{100 * share:.1f} %" for share in shares) + " |")

@@ -57,7 +57,7 @@ def test_figures_match_plain_numpy_on_held_out_users_with_a_signal(rng):
     assert result["against"]["gain_db"]["mean"] == pytest.approx((new - old).mean(), abs=1e-5)
     assert result["against"]["worse_share"] == np.mean(new < old - 3)
     assert (result["users_without_signal"], result["held_out_without_signal"]) == (4, 2)
-    assert list(result["baselines"]) == ["steering"]
+    assert set(result["baselines"]) == {"widened", "steering_best", "steering"}
 
 
 def test_baselines_never_see_the_held_out_users(rng):
@@ -73,7 +73,7 @@ def test_baselines_never_see_the_held_out_users(rng):
 
 def test_a_file_of_test_users_alone_can_be_judged(rng):
     result = evaluate(STEERING, site_of(complex_normal(rng, (40, 16)), np.ones(40, bool)), baselines=True)
-    assert list(result.rivals) == ["steering", "steering_all"]
+    assert list(result.rivals) == ["widened", "steering", "steering_all"]
     assert "0 training users" in result.text()
 
 
@@ -157,6 +157,17 @@ def test_the_command_prints_json_and_writes_a_report(site, tmp_path, monkeypatch
     assert "link" in result
     assert "sum rate" in html.lower()
     assert "$\\x$ mappers" in (tmp_path / "m.svg").read_text(encoding="utf-8")
+
+
+def test_with_nothing_installed_the_verdict_is_against_the_stronger_fair_rival(rng):
+    """Users in two directions are best served by steering beams, and users everywhere by widened ones."""
+    for sines, stronger in (
+        (rng.choice([-0.3, 0.5], 400), "steering_best"),
+        (rng.uniform(-0.85, 0.85, 400), "widened"),
+    ):
+        channels = np.exp(1j * np.pi * np.outer(sines, np.arange(ARRAY.elements)))
+        result = evaluate(STEERING, ChannelSet(channels[:, None, None, None], ARRAY, offsets_hz=np.zeros(1)))
+        assert (result.against, result.verdict.outcome) == (stronger, "worse")
 
 
 def test_plain_evaluation_loads_no_figures_and_no_fitting():

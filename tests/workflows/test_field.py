@@ -105,10 +105,16 @@ def test_a_coverage_hole_is_not_a_win(rng):
     assert compare(old, drive(ROUTE[rng.permutation(~hole)], 1)).outcome == "better"
 
 
-def test_slow_fading_does_not_make_a_verdict(rng):
-    fading = (np.convolve(rng.normal(size=819), np.ones(20), "valid") for _ in range(100))
+@pytest.mark.parametrize("length", [20, 200])
+def test_slow_fading_does_not_make_a_verdict(rng, length):
+    """Sixteen fixed stretches gave a verdict in a third of the trials with the longer fading."""
+    fading = (np.convolve(rng.normal(size=799 + length), np.ones(length), "valid") for _ in range(50))
     verdicts = [compare(drive(ROUTE), drive(ROUTE, shadow)).outcome for shadow in fading]
-    assert verdicts.count("inconclusive") >= 88
+    assert verdicts.count("inconclusive") >= 45
+
+
+def test_a_small_gain_is_found_under_fast_fading(rng):
+    assert compare(drive(ROUTE), drive(ROUTE, 0.8 + rng.normal(0, 3, 800))).outcome == "better"
 
 
 def test_logs_that_cannot_be_paired_are_refused():

@@ -84,7 +84,10 @@ def compare(
     absent: Annotated[
         str | None, typer.Option(help="Places in only one log: skip them, or count them as no-signal in the other.")
     ] = None,
-    blocks: Annotated[int, typer.Option(help="Stretches of the route that the bootstrap resamples.")] = 16,
+    blocks: Annotated[
+        int | None,
+        typer.Option(help="Resample this many stretches of the route. [default: from the fading in the logs]"),
+    ] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:

@@ -27,7 +27,8 @@ def fair_rivals(
 ) -> dict[str, Codebook]:
     """Return the `widened` beams and the best steering beams, `steering_best`, with the stronger on `users` first.
 
-    Judge them on other users than these. `steering_best` is left out if there are more beams than users or directions.
+    Judge them on other users, as these flatter the steering beams. Those are left out if there are more beams than
+    users or directions.
     """
     users = users.subset(users.bound > 0)
     rivals = {"widened": aimed_widened(users, array, beams, bits, sector, hardware)}

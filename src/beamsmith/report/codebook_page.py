@@ -17,9 +17,7 @@ from beamsmith.report.site_figure import ServedUsers, site_figure
 
 def evaluation_page(result: Evaluation, users: ServedUsers | None, title: str, more: Sequence[Section] = ()) -> Page:
     """Lay out an evaluation. `more` sections follow the comparisons."""
-    lead: list[Block] = [result.verdict_sentence(), result.loss_sentence()]
-    if subset := result.rivals.get("steering_best"):
-        lead.append(subset.verdict.finding(THIS, "the best subset of steering beams, chosen from exact channels"))
+    lead: list[Block] = [result.verdict_sentence(), " ".join(result.rival_sentences()), result.loss_sentence()]
     lead += map(Notice, result.notes)
     sections = [
         *map_sections(result.codebook, users, result.floor, "All users are drawn, held out or not."),
@@ -66,8 +64,9 @@ def _comparison(result: Evaluation) -> Section:
         qualities,
         verdicts,
         f"In brackets, 95 % intervals from resampling {result.verdict.blocks} blocks of neighbouring held-out users. "
-        "Baselines are fitted to the other users. The best steering subset and the fits know those users' exact "
-        "channels, which no base station does; direction matching gets only simulated reports, on "
+        "The widened beams need no measurement, and the rest learn from the other users. The best steering subset "
+        "and the fits know those users' exact channels, which no base station does; direction matching gets "
+        "only simulated reports, on "
         f"{result.origin.measurements.probes or DEFAULT_PROBES} probes. "
         "Baselines keep no coverage floor unless they say so.",
     )

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from beamsmith.antenna.geometry import unit_vectors
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.codebook.optimise.fitting import fit_beams
-from beamsmith.codebook.steering import steering_codebook
+from beamsmith.codebook.steering import best_steering_subset, steering_codebook
+from beamsmith.codebook.widened import widened_codebook
 from beamsmith.core.arrays import Complexes, Floats, squared_magnitude
 from beamsmith.learn.registry import Learner, find_learner, mean_loss_db
 from beamsmith.report.style import COLOURS, INK, MUTED, new_figure
@@ -23,7 +24,8 @@ _BITS, _QUICK_BITS = (1, 2, 3, 4), (1, 3)
 _SIZES, _QUICK_SIZES = (2, 4, 6, 8, 12, 16, 32), (4, 8)
 _AZIMUTHS_DEG = np.linspace(-90, 90, 361)
 _CLASSICAL_BEAMS = 32
-_EXACT, _EXACT_LINEAR, _STEERING = "Exact channels", "Exact channels, linear gain", "Steering"
+_EXACT, _EXACT_LINEAR = "Exact channels", "Exact channels, linear gain"
+_WIDENED, _STEERING = "Widened, no measurement", "Best steering subset"
 
 
 def beam_patterns(
@@ -45,14 +47,17 @@ def beam_patterns(
     with trials_in(folder, effort.budget) as trials:
         for population, bits in product(populations, resolutions):
             learned = [trials.beams(marl, population.training, beams, bits, each) for each in effort.seeds]
-            exact = fit_beams(covariances_of(population.training), array, beams, bits, np.random.default_rng(seed))
+            users = covariances_of(population.training)
+            widened, steering = widened_codebook(array, beams, bits), best_steering_subset(users, array, beams, bits)
+            exact = fit_beams(users, array, beams, bits, np.random.default_rng(seed))
             gains[population.name, bits] = squared_magnitude(responses @ learned[0].T)
             losses.append(
                 {
                     "users": population.name,
                     "bits": bits,
                     "marl_loss_db": spread([mean_loss_db(population.judges, weights) for weights in learned]),
-                    "steering_loss_db": mean_loss_db(population.judges, steering_codebook(array, beams, bits).weights),
+                    "widened_loss_db": mean_loss_db(population.judges, widened.weights),
+                    "best_steering_loss_db": mean_loss_db(population.judges, steering.weights),
                     "exact_fit_loss_db": mean_loss_db(population.judges, exact.weights),
                 }
             )
@@ -108,7 +113,8 @@ def gain_by_beams(
                 }
                 found[_EXACT] = fit_beams(users, array, size, bits, rng).weights
                 found[_EXACT_LINEAR] = fit_beams(users, array, size, bits, rng, "linear-gain").weights
-                found[_STEERING] = steering_codebook(array, size, bits).weights
+                found[_WIDENED] = widened_codebook(array, size, bits).weights
+                found[_STEERING] = best_steering_subset(users, array, size, bits).weights
                 for label, weights in found.items():
                     share, loss_db = _score(population, weights)
                     scores.setdefault(label, np.zeros((2, len(sizes), len(effort.seeds))))
@@ -150,7 +156,7 @@ def _beams_needed(
 
 
 def _plot(sizes: list[int], scores: dict[str, Floats], classical: tuple[float, float]) -> Figure:
-    plain = {_EXACT: (INK, "--"), _EXACT_LINEAR: (INK, "-."), _STEERING: (MUTED, "-")}
+    plain = {_EXACT: (INK, "--"), _EXACT_LINEAR: (INK, "-."), _WIDENED: (MUTED, "-"), _STEERING: (MUTED, "--")}
     with new_figure(1, 2, (8.0, 4.0)) as (figure, panels):
         for measure, (axes, name) in enumerate(zip(panels, ("Mean gain (% of EGC)", "Mean loss (dB)"), strict=True)):
             for index, (label, values) in enumerate(scores.items()):

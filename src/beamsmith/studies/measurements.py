@@ -13,6 +13,7 @@ from beamsmith.antenna.impairments import UNCALIBRATED, SimulatedFaults
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.faults import with_faults
 from beamsmith.codebook.optimise.fitting import fit_beams
+from beamsmith.codebook.widened import widened_codebook
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
 from beamsmith.learn.registry import Learner, mean_loss_db
@@ -32,10 +33,14 @@ _GROUPS = 1000
 
 @dataclass(frozen=True, eq=False)
 class _Outcome:
-    """One run: its `gap_db` (points,) above the exact-channel fit, and its last beams' rates with and without ZF."""
+    """One run: its `gap_db` (points,) above the exact-channel fit, and its last beams' rates with and without ZF.
+
+    `blind_gap_db` is the gap of widened beams, which need no measurement.
+    """
 
     curve: Curve
     reference_db: float
+    blind_gap_db: float
     gap_db: Floats
     sum_rate: float
     plain_sum_rate: float
@@ -84,6 +89,12 @@ def measurements(
         )
         + ". An uncalibrated array has a random phase offset on every element.",
     ]
+    blind_db = {name: [run.blind_gap_db for run in next(iter(runs.values()))] for name, runs in results.items()}
+    notes.append(
+        "Widened beams, made with no measurement, leave these gaps: "
+        + "; ".join(f"{condition} {spread(gaps)} dB" for condition, gaps in blind_db.items())
+        + f". Where that is within {GOAL_DB:g} dB, no learner is needed, and reaching the goal shows nothing."
+    )
     tables = [
         ResultTable(
             "final", "The last codebook of each learner. Sum rates are for four users, in bit/s/Hz.", _final(results)
@@ -110,13 +121,14 @@ def _compete(
     rng, cell = np.random.default_rng(seed), Cell(population.held_out)
     exact = fit_beams(covariances_of(population.training), population.training.array, beams, bits, rng)
     reference_db, groups = mean_loss_db(population.judges, exact.weights), cell.draw_groups(_GROUPS, rng)
-    outcomes = {}
+    blind = widened_codebook(population.training.array, beams, bits)
+    blind_gap_db, outcomes = mean_loss_db(population.judges, blind.weights) - reference_db, {}
     for learner in entrants:
         curve = trials.curve(learner, population.training, beams, bits, seed, whole=True)
         gap_db = np.array([mean_loss_db(population.judges, weights) for weights in curve.weights]) - reference_db
         choices = cell.sweep(curve.weights[-1])
         rates = [float(cell.serve(choices, groups, Receiver.snr_db, forced).sum_rate[0]) for forced in (True, False)]
-        outcomes[learner.label] = _Outcome(curve, reference_db, gap_db, *rates)
+        outcomes[learner.label] = _Outcome(curve, reference_db, blind_gap_db, gap_db, *rates)
     return outcomes
 
 
@@ -203,6 +215,8 @@ def _plot(results: _Results, cost: str, name: str) -> Figure:
                 axes.plot(
                     spent, np.median(gaps, axis=0), marker=marker, label=label, color=COLOURS[index % len(COLOURS)]
                 )
+            blind_db = np.median([run.blind_gap_db for run in runs])
+            axes.axhline(blind_db, color=MUTED, linestyle="--", linewidth=1, label="Widened, no measurement")
             axes.axhline(GOAL_DB, color=MUTED, linestyle=":", linewidth=1)
             axes.set(title=condition, xscale="log", xlabel=name.capitalize(), ylabel="Gap to the exact fit (dB)")
             axes.set_ylim(-0.5, 8)

@@ -1,68 +1,16 @@
 """`beamsmith compare`: a verdict from measured logs of two codebooks on one route."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
-from beamsmith.codebook.evaluate.verdict import MIN_BLOCKS, Verdict, compare_levels
-from beamsmith.core.arrays import Bools, Floats
+from beamsmith.codebook.evaluate.verdict import MIN_BLOCKS
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
 from beamsmith.radio.logs import LogOptions, read_reports
-from beamsmith.radio.logs.places import Places, common_places, lowest_level_dbm, route_blocks
+from beamsmith.radio.logs.comparison import Comparison, compare_places
+from beamsmith.radio.logs.places import common_places, lowest_level_dbm
 from beamsmith.radio.reports import Reports
 
 _ABSENT = ("skip", "no-signal")
-_PLACES_PER_STRETCH = 8
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """`verdict` is on the places compared. It is `in_doubt` if places that only one log has could overturn it."""
-
-    verdict: Verdict
-    places: Places
-    only_installed: int
-    only_new: int
-    absent_counted: bool
-    in_doubt: bool
-
-    @property
-    def outcome(self) -> str:
-        """better, worse or inconclusive."""
-        return "inconclusive" if self.in_doubt else self.verdict.outcome
-
-    def to_json(self) -> dict[str, Any]:
-        return {"places" if key == "users" else key: value for key, value in self.verdict.to_json().items()} | {
-            "verdict": self.outcome,
-            "matched_by": self.places.matched_by,
-            "place_size_m": self.places.size_m,
-            "only_in_installed": self.only_installed,
-            "only_in_new": self.only_new,
-            "in_doubt_from_absent_places": self.in_doubt,
-        }
-
-    def text(self) -> str:
-        size = f" {self.places.size_m:.3g} m across" if self.places.size_m else ""
-        sentence = self.verdict.sentence("The new codebook", "the installed one", "places")
-        lines = [
-            f"Verdict: {self.outcome}.",
-            f"Where both logs have reports, t{sentence[1:]}" if self.in_doubt else sentence,
-            f"{self.verdict.users:,} places{size} were paired by {self.places.matched_by}.",
-        ]
-        if self.only_installed or self.only_new:
-            fate = "count as having no signal in the other" if self.absent_counted else "are left out"
-            lines.append(
-                f"{self.only_installed:,} places are only in the installed log and {self.only_new:,} only in the "
-                f"new one; they {fate}."
-            )
-        if self.in_doubt:
-            lines.append(
-                "Those are not scattered at random, and if they are holes in coverage the verdict changes. "
-                "Give `absent='skip'` if they were not driven, or `absent='no-signal'` if they were."
-            )
-        return "\n".join(lines)
 
 
 def compare(
@@ -73,55 +21,21 @@ def compare(
     match: str | None = None,
     place_size_m: float | None = None,
     absent: str | None = None,
-    blocks: int = 16,
+    blocks: int | None = None,
     seed: int = 0,
 ) -> Comparison:
-    """Compare the best beam's level, place by place, with an interval from resampling `blocks` stretches of route.
+    """Compare the best beam's level, place by place, with an interval that allows for correlated fading.
 
     `match` is position, user or order. `absent` says what a place in only one log means: `skip` or `no-signal`.
+    `blocks` resamples that many stretches of route, in place of taking their length from the data.
     """
-    check_range("`blocks=`", blocks, MIN_BLOCKS, 1000)
+    check_range("`blocks=`", MIN_BLOCKS if blocks is None else blocks, MIN_BLOCKS, 1000)
     if absent not in (None, *_ABSENT):
         raise InputError(f"`absent=` must be {' or '.join(_ABSENT)}, not {absent!r}")
     logs = [given if isinstance(given, Reports) else read_reports(given, None, log) for given in (installed, new)]
     names = " and ".join("reports" if isinstance(given, Reports) else str(given) for given in (installed, new))
     try:
         places = common_places(logs[0], logs[1], match, place_size_m)
+        return compare_places(places, lowest_level_dbm(*logs), absent, blocks, np.random.default_rng(seed))
     except InputError as error:
         raise InputError(f"{names}: {error}") from error
-    present = ~np.isnan(places.level_dbm)
-    paired, visited = present[0] & present[1], present[0] | present[1]
-    if not paired.any():
-        raise InputError(f"{names}: have no place in common, when paired by {places.matched_by}")
-
-    def judged(levels: Floats, chosen: Bools) -> Verdict:
-        stretches = np.zeros(len(chosen), np.int64)
-        stretches[chosen] = route_blocks(places.where[chosen], blocks)
-        return compare_levels(levels[1], levels[0], stretches, np.random.default_rng(seed))
-
-    with_holes = np.where(visited & ~present, lowest_level_dbm(*logs), places.level_dbm)
-    verdict = judged(with_holes, visited) if absent == "no-signal" else judged(places.level_dbm, paired)
-    in_doubt = (
-        absent is None
-        and verdict.outcome != "inconclusive"
-        and _could_be_holes(places, int(verdict.outcome == "better"))
-        and judged(with_holes, visited).outcome != verdict.outcome
-    )
-    only_installed, only_new = (present & ~paired).sum(axis=1).tolist()
-    return Comparison(verdict, places, only_installed, only_new, absent == "no-signal", in_doubt)
-
-
-def _could_be_holes(places: Places, winner: int) -> bool:
-    """Say whether the places that the winning log lacks lie together, or differ in level from the rest."""
-    visited = ~np.isnan(places.level_dbm[1 - winner])
-    levels, lacking = places.level_dbm[1 - winner, visited], np.isnan(places.level_dbm[winner, visited])
-    share = lacking.mean()
-    if not share:
-        return False
-    stretches = route_blocks(places.where[visited], min(max(len(levels) // _PLACES_PER_STRETCH, 2), 256))
-    sizes = np.bincount(stretches)
-    # If rows were lost at random, both statistics are close to standard normal.
-    chi_square = ((np.bincount(stretches, lacking) - share * sizes) ** 2 / (sizes * share * (1 - share))).sum()
-    clustering = (chi_square - (len(sizes) - 1)) / np.sqrt(2 * len(sizes))
-    leaning = abs(levels[lacking].mean() - levels.mean()) * np.sqrt(lacking.sum() / (1 - share)) / (levels.std() + 1e-9)
-    return bool(max(clustering, leaning) > 3)

@@ -9,30 +9,24 @@ import numpy as np
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.options import ChannelOptions
-from beamsmith.channel.paths import Paths
-from beamsmith.channel.split import held_out_users
 from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.evaluation import LABELS, THIS, Evaluation
 from beamsmith.codebook.evaluate.held_out import HeldOutUsers
+from beamsmith.codebook.evaluate.judging import TrainingUsers, judge
 from beamsmith.codebook.evaluate.matching import suited_to, through_hardware
-from beamsmith.codebook.evaluate.origin import Origin
-from beamsmith.codebook.evaluate.verdict import percent
 from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.codebook.formats.options import BeamFileOptions
-from beamsmith.codebook.steering import steering_codebook
-from beamsmith.core.arrays import Bools, to_db
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
-from beamsmith.learn.prediction.on_site import PredictionEvaluation, assess_on_site
 
 if TYPE_CHECKING:
     from beamsmith.link.cell import Hybrid
     from beamsmith.radio.link_results import LinkResults
 
-_LINKED_RIVALS = ("installed", "steering", "steering_all")
+_LINKED_RIVALS = ("installed", "widened", "steering_best", "steering_all")
 
 
 @one_blas_thread()
@@ -52,9 +46,10 @@ def evaluate(
     beam_file: BeamFileOptions | None = None,
     seed: int = 0,
 ) -> Evaluation:
-    """Judge a codebook on the held-out users, against the installed one or else evenly spaced steering beams.
+    """Judge a codebook on the held-out users, against the installed one or else the stronger fair rival.
 
-    `baselines` adds those that are fitted to the other users. `report` is an HTML page, which always has them.
+    The fair rivals are as many widened beams, and the best steering beams for the other users.
+    `baselines` adds further codebooks that are fitted to those. `report` is an HTML page, which always has them.
     `map_picture` is the page's map as an SVG, PDF or PNG file.
     `link` adds sum rate, block errors and leakage for `hybrid` at `snr_db`; by default only a report has them.
     `layout` and `beam_file` describe `channels` and `against` where those are bare matrices or tables.
@@ -78,15 +73,17 @@ def evaluate(
         installed = against if isinstance(against, Codebook) else read_beams(against, judged, options=beam_file)
         installed = suited_to(drawn, site_name, installed, _name(against, "the installed codebook"), notes)
     try:
-        origin = Origin.of(judged)
         site = through_hardware(drawn, judged, notes)
         unseen = HeldOutUsers.of(site)
-        result = _judge(judged, origin, installed, site, unseen, notes, seed)
+        seen = TrainingUsers.of(site, judged, seed)
+        result = judge(judged, installed, site, seen, unseen, notes, seed)
     except InputError as error:
         raise InputError(f"{name} on {site_name}: {error}") from error
 
     title = f"Evaluation of {Path(name).name} on {Path(site_name).name}"
     if judged.prediction is not None:
+        from beamsmith.learn.prediction.on_site import PredictionEvaluation, assess_on_site
+
         if link:
             raise InputError(f"{name}: has a predictor, and `link=True` judges only a codebook that is swept whole")
         assessment = assess_on_site(judged, site, unseen, snr_db, seed, installed, active_users if report else None)
@@ -95,9 +92,9 @@ def evaluate(
             _draw(predicted, site, None, title, report, map_picture)
         return predicted
     if baselines or report is not None:
-        from beamsmith.workflows.baselines import with_baselines
+        from beamsmith.learn.rivals.baselines import with_baselines
 
-        result = with_baselines(result, site, unseen, report is not None, seed)
+        result = with_baselines(result, seen, unseen, report is not None, seed)
     links = None
     if link or (link is None and report is not None):
         try:
@@ -124,48 +121,6 @@ def _check_map(picture: PathLike, site: ChannelSet, site_name: str) -> None:
         raise InputError(f"{site_name}: has no `positions_m`, so no map can be drawn")
 
 
-def _judge(
-    codebook: Codebook,
-    origin: Origin,
-    installed: Codebook | None,
-    site: ChannelSet,
-    unseen: HeldOutUsers,
-    notes: list[str],
-    seed: int,
-) -> Evaluation:
-    floor = origin.floor(site.errors or codebook.hardware)
-    if (
-        codebook.purpose.floor_db is not None
-        and (share := floor.share(site.array, codebook.weights)) < floor.least_share
-    ):
-        notes.append(f"It was meant to keep a coverage floor, but reaches it in only {percent(share)} of the sector.")
-    others = {} if installed is None else {"installed": installed}
-    others["steering"] = steering_codebook(site.array, len(codebook), codebook.bits, floor.sector)
-    quality = unseen.quality(codebook, seed)
-    held_out = held_out_users(site)
-    held_out_silent = int(held_out.sum()) - unseen.users.users
-    return Evaluation(
-        codebook,
-        origin,
-        quality,
-        float(np.mean(to_db(unseen.users.bound / unseen.users.element_power) - quality.loss_db)),
-        {key: unseen.rival(other, quality, seed) for key, other in others.items()},
-        floor,
-        users=site.users,
-        held_out_users=int(held_out.sum()),
-        users_without_signal=held_out_silent + int((_without_channel(site) & ~held_out).sum()),
-        held_out_without_signal=held_out_silent,
-        notes=tuple(notes),
-    )
-
-
-def _without_channel(site: ChannelSet) -> Bools:
-    """Mark the users who have no ray or an all-zero matrix, without computing their channels."""
-    if isinstance(site.source, Paths):
-        return np.asarray(np.bincount(site.source.user_of_ray, site.source.gain.any(axis=(1, 2)), site.users) == 0)
-    return np.asarray(~site.source.reshape(site.users, -1).any(axis=1))
-
-
 def _links(
     result: Evaluation, unseen: HeldOutUsers, hybrid: "Hybrid | None", snr_db: float, seed: int
 ) -> "LinkResults":
@@ -184,6 +139,7 @@ def _draw(
     report: PathLike | None,
     picture: PathLike | None,
 ) -> None:
+    from beamsmith.learn.prediction.on_site import PredictionEvaluation
     from beamsmith.report.codebook_page import evaluation_page
     from beamsmith.report.link_sections import link_sections
     from beamsmith.report.page import write_page

@@ -12,10 +12,12 @@ from beamsmith.codebook.evaluate.verdict import Verdict, counted, percent
 
 THIS = "This codebook"
 DEFAULT_PROBES = 64  # for direction matching, when the judged codebook records no number of its own
+FAIR_RIVALS = ("widened", "steering_best")
 LABELS = {
     "installed": "Installed codebook",
-    "steering": "Evenly spaced steering",
+    "widened": "Widened beams",
     "steering_best": "Best steering subset",
+    "steering": "Evenly spaced steering",
     "direction_matching": "Direction matching",
     "full_channel": "Fit to exact channels",
     "full_channel_with_floor": "Fit to exact channels, same floor",
@@ -82,16 +84,34 @@ class Evaluation:
 
     @property
     def against(self) -> str:
-        """The rival that the verdict is about: the installed codebook if there is one."""
-        return "installed" if "installed" in self.rivals else "steering"
+        """The rival that the verdict is about: the installed codebook, or else the fair rival that loses less."""
+        fair = (key for key in FAIR_RIVALS if key in self.rivals)
+        stronger = min(fair, key=lambda key: self.rivals[key].quality.mean_loss_db.mean)
+        return "installed" if "installed" in self.rivals else stronger
 
     @property
     def verdict(self) -> Verdict:
         return self.rivals[self.against].verdict
 
+    def _name(self, key: str) -> str:
+        beams = len(self.codebook)
+        if key == "widened":
+            return f"{counted(beams, 'beam')} widened to tile the sector"
+        return "the installed codebook" if key == "installed" else f"the site's best {counted(beams, 'steering beam')}"
+
     def verdict_sentence(self) -> str:
-        steering = counted(len(self.codebook), "evenly spaced steering beam")
-        return self.verdict.sentence(THIS, "the installed codebook" if self.against == "installed" else steering)
+        return self.verdict.sentence(THIS, self._name(self.against))
+
+    def rival_sentences(self) -> list[str]:
+        """Compare the tails, and say how the codebook does against the fair rivals that the verdict is not about."""
+        rival = self.rivals[self.against]
+        ours_db, theirs_db = self.p95_loss_db, rival.quality.p95_loss_db.mean
+        sentences = [f"At the 95th percentile it loses {ours_db:.2f} dB, against {theirs_db:.2f} dB."]
+        if self.against == "steering_best" and self.codebook.purpose.floor_db is not None:
+            share = self.floor.share(self.codebook.array, rival.codebook.weights)
+            sentences.append(f"Those steering beams reach the coverage floor in {percent(share)} of the sector.")
+        others = (key for key in FAIR_RIVALS if key in self.rivals and key != self.against)
+        return sentences + [self.rivals[key].verdict.finding("It", self._name(key)) for key in others]
 
     def loss_sentence(self) -> str:
         silent = (
@@ -106,9 +126,9 @@ class Evaluation:
 
     def text(self) -> str:
         """Return what the command prints."""
-        rows = {THIS: self.quality} | {LABELS[key]: rival.quality for key, rival in self.rivals.items()}
+        rows = {THIS: self.quality} | {LABELS[key]: self.rivals[key].quality for key in LABELS if key in self.rivals}
         width = max(map(len, rows))
-        lines = [self.verdict_sentence(), self.loss_sentence(), *self.notes, ""]
+        lines = [self.verdict_sentence(), " ".join(self.rival_sentences()), self.loss_sentence(), *self.notes, ""]
         lines.append(f"{'':{width}}  Beams  {'Mean loss, dB (95 % interval)':29}  95th percentile, dB")
         for label, row in rows.items():
             lines.append(f"{label:{width}}  {row.beams:5}  {f'{row.mean_loss_db:.2f}':29}  {row.p95_loss_db.mean:.2f}")

@@ -1,0 +1,86 @@
+"""Judge a codebook on a site's held-out users, beside its fair rivals."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from beamsmith.antenna.hardware import AS_DRAWN, Hardware
+from beamsmith.channel.channel_set import ChannelSet
+from beamsmith.channel.covariance import Covariances, covariances_of
+from beamsmith.channel.paths import Paths
+from beamsmith.channel.split import held_out_users
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.evaluate.evaluation import Evaluation
+from beamsmith.codebook.evaluate.held_out import HeldOutUsers
+from beamsmith.codebook.evaluate.origin import Origin
+from beamsmith.codebook.evaluate.verdict import percent
+from beamsmith.codebook.rivals import fair_rivals
+from beamsmith.codebook.steering import steering_codebook
+from beamsmith.core.arrays import Bools, to_db
+
+_MAX_TRAINING_USERS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingUsers:
+    """A sample of the users who are not held out, from whom rivals may learn, and the `hardware` that they know.
+
+    `users` are those of `channels` who have a signal.
+    """
+
+    channels: ChannelSet
+    users: Covariances
+    hardware: Hardware
+
+    @classmethod
+    def of(cls, site: ChannelSet, codebook: Codebook, seed: int) -> Self:
+        """Rivals are calibrated as well as can be known: by the simulated truth, or else as `codebook` is."""
+        hardware = site.errors or (AS_DRAWN if isinstance(site.source, Paths) else codebook.hardware)
+        chosen = np.random.default_rng(seed).permutation(np.flatnonzero(~held_out_users(site)))[:_MAX_TRAINING_USERS]
+        channels = site.subset(np.sort(chosen)) if len(chosen) else site.subset(slice(1))
+        users = covariances_of(channels)
+        return cls(channels, users.subset((users.bound > 0) & (len(chosen) > 0)), hardware)
+
+
+def judge(
+    codebook: Codebook,
+    installed: Codebook | None,
+    site: ChannelSet,
+    seen: TrainingUsers,
+    unseen: HeldOutUsers,
+    notes: list[str],
+    seed: int,
+) -> Evaluation:
+    """Compare `codebook` with the installed one, if there is one, and with the fair rivals of as many beams."""
+    origin = Origin.of(codebook)
+    floor = origin.floor(site.errors or codebook.hardware)
+    share = floor.share(site.array, codebook.weights)
+    if codebook.purpose.floor_db is not None and share < floor.least_share:
+        notes.append(f"It was meant to keep a coverage floor, but reaches it in only {percent(share)} of the sector.")
+    others = {} if installed is None else {"installed": installed}
+    others |= fair_rivals(seen.users, site.array, len(codebook), codebook.bits, floor.sector, seen.hardware)
+    others["steering"] = steering_codebook(site.array, len(codebook), codebook.bits, floor.sector, seen.hardware)
+    quality = unseen.quality(codebook, seed)
+    held_out = held_out_users(site)
+    held_out_silent = int(held_out.sum()) - unseen.users.users
+    return Evaluation(
+        codebook,
+        origin,
+        quality,
+        float(np.mean(to_db(unseen.users.bound / unseen.users.element_power) - quality.loss_db)),
+        {key: unseen.rival(other, quality, seed) for key, other in others.items()},
+        floor,
+        users=site.users,
+        held_out_users=int(held_out.sum()),
+        users_without_signal=held_out_silent + int((_without_channel(site) & ~held_out).sum()),
+        held_out_without_signal=held_out_silent,
+        notes=tuple(notes),
+    )
+
+
+def _without_channel(site: ChannelSet) -> Bools:
+    """Mark the users who have no ray or an all-zero matrix, without computing their channels."""
+    if isinstance(site.source, Paths):
+        return np.asarray(np.bincount(site.source.user_of_ray, site.source.gain.any(axis=(1, 2)), site.users) == 0)
+    return np.asarray(~site.source.reshape(site.users, -1).any(axis=1))
