@@ -72,6 +72,11 @@ SAME = {
     "levels of each port": ("user,beam,rsrp,p0,p1", [(*cell, -90, -91) for cell in CELLS], {}),
     "no ids, timed": ("timestamp,beam,rsrp", CELLS, {}),
     "a burst over 2 ms": ("time,beam,rsrp", [(f"09:00:{u:02}.30{b // 3}", b, v) for u, b, v in CELLS], {}),
+    "a burst with a double": (
+        "time,beam,rsrp",
+        [*((u + b // 3 / 1e3, b, v) for u, b, v in CELLS), (0.002, 0, LEVELS[0, 0])],
+        {},
+    ),
     "bursts 20 ms apart": ("time_s,ue,beam,rsrp", [(0.99 + u / 50 + b / 2e3, 1, b, v) for u, b, v in CELLS], {}),
     "a fix in mid-burst": (
         "time_ms,lat,lon,beam,rsrp",

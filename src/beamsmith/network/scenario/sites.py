@@ -16,6 +16,7 @@ from beamsmith.network.scenario.ids import SECTOR, STATION, full_sector_ids, ids
 from beamsmith.network.scenario.settings import MAX_SECTORS, Site
 
 _FURTHEST_M = 200_000.0
+_ONE_MAST_M = 15.0  # a station's antennas may be surveyed one by one, at the corners of a roof
 _HEIGHTS_M, _TILTS_DEG = (5, 150), (-30, 60)
 _ANTENNA, _DEGREES = "(ant|antenna|sector|cell)?", "(angle)?_(deg|degrees)?"
 _HEIGHT = (
@@ -69,7 +70,7 @@ def read_site_table(
         elif 0 < np.hypot(*np.ptp(ground, axis=0)) < 1:
             raise InputError("all its sites are within 1 m; give x and y in metres, or `latitude` and `longitude`")
         values = {"x_m": ground[:, 0], "y_m": ground[:, 1]} | _optional_columns(table)
-        stations, sectors = _ids(table, [f"{x:.1f}, {y:.1f}" for x, y in ground])
+        stations, sectors = _ids(table, ground)
         sites = tuple(
             Site(cell=station, sector=sector, **{name: v[row] for name, v in values.items() if not np.isnan(v[row])})
             for row, (station, sector) in enumerate(zip(stations, sectors, strict=True))
@@ -108,10 +109,12 @@ def _optional_columns(table: Table) -> dict[str, Floats]:
     return values
 
 
-def _ids(table: Table, places: list[str]) -> tuple[list[str], list[str] | list[None]]:
+def _ids(table: Table, ground: Floats) -> tuple[list[str], list[str] | list[None]]:
     """Return each row's base station, and its own id if a column tells the rows of a station apart."""
     stations, sectors = ids_of(table, STATION), ids_of(table, _OWN_NAME, optional=True)
     if stations is None:
+        nearby = np.hypot(*(ground[:, None] - ground).T) <= _ONE_MAST_M
+        places = [f"{x:.1f}, {y:.1f}" for x, y in ground[nearby.argmax(axis=1)]]
         # With no other id, a `cell` names the station if it repeats at one place, or each row has a place of its own.
         pairs = len(set(zip(places, sectors or places, strict=True)))
         if sectors and (pairs < len(places) or len(set(places)) == len(places)):

@@ -12,7 +12,7 @@ import numpy as np
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
-from beamsmith.io.columns import Table, first_appearance
+from beamsmith.io.columns import Table, first_appearance, name_key
 from beamsmith.io.numbers import parse_number
 from beamsmith.io.options import table_options
 from beamsmith.io.tables import open_table
@@ -25,6 +25,7 @@ from beamsmith.network.scenario.traffic_units import VALUES, amounts_of, name_of
 MAX_VALUES = 20_000_000  # steps × ids
 _PLAIN_VALUE = rf"(?=(5g)?\D*$)({'|'.join(VALUES)})"  # not such as `CW01 PRB`
 _UNIT_SUFFIX = re.compile(r"[\s_]*([(\[].*[)\]]|%|(traffic_)?[kmg]b(ps|it/s)|prb\w*|users)$", re.IGNORECASE)
+_TOTAL = "(grand)?total|sum|all|network"
 _UNIT_WORDS = {"mbps": "Mbit/s", "prb": "PRB use", "load": "load", "users": "users", "relative": "no unit"}
 _log = logging.getLogger("beamsmith")
 
@@ -36,7 +37,7 @@ def read_traffic(path: PathLike, columns: Mapping[str, str] | None = None, sheet
     """
     names = ("time", "hour", "site", "traffic_mbps", "load", "users", *TIME, *STATION, *SECTOR, *VALUES)
     with table_options(columns), open_table(path, "a traffic table", names, sheet) as whole:
-        table = _long_form(whole)
+        table = _without_totals(_long_form(whole))
         stations, sectors = ids_of(table, STATION), ids_of(table, SECTOR)
         listed = full_sector_ids(stations, sectors) if stations and sectors else stations or sectors
         owners, ids = numbered(listed) if listed else (np.zeros(len(table), int), ())
@@ -61,7 +62,7 @@ def read_traffic(path: PathLike, columns: Mapping[str, str] | None = None, sheet
 
 def _long_form(table: Table) -> Table:
     """Turn a column for each id, or for each time of day, into rows."""
-    labels = {at for name in (*TIME, *STATION, *SECTOR, "total|sum|all|") for at in table.matching(name)}
+    labels = {at for name in (*TIME, *STATION, *SECTOR, f"{_TOTAL}|") for at in table.matching(name)}
     others = [at for at in range(len(table.names)) if at not in labels and _has_numbers(table, at)]
     names = [unicodedata.normalize("NFKC", name) for name in table.names]
     by_time = [
@@ -81,6 +82,14 @@ def _long_form(table: Table) -> Table:
         raise InputError(f"its columns have different units, such as {' and '.join(map(repr, sorted(suffixes)[:2]))}")
     long = table.stacked(wide, key, heads)
     return replace(long, names=(*long.names[:-1], name_of_values(long, suffixes.pop())))
+
+
+def _without_totals(table: Table) -> Table:
+    """Rows for the whole network, among those of its cells, would count the traffic twice."""
+    for column in table.matching("|".join([*STATION, *SECTOR])):
+        totals = table.where(column, lambda text: re.fullmatch(_TOTAL, name_key(text)))
+        table = table if totals.all() else table.subset(~totals)
+    return table
 
 
 def _has_numbers(table: Table, column: int) -> bool:

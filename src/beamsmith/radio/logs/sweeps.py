@@ -23,6 +23,7 @@ _ONE_PLACE_M = 10.0  # GPS jitter, or a car's travel during one sweep
 _ONE_BURST_M = 50.0  # a new GPS fix may arrive in mid-burst, a second's drive from the last
 _ONE_PLACE_SPREAD_DB = 3.0  # rms; eight samples of pure noise spread by 1.6 dB
 _ONE_PLACE_REPEATS = 10
+_BURST_S = 0.005  # an SS burst lies within half a frame (TS 38.213 §4.1)
 _PAUSE_RATIO = 2.0  # the shortest pause between bursts, over the longest within one
 _STRAY_REPEATS = 0.02  # of the levels; so few repeats at one time are a logger's doubles
 _SCAN_SHARE = 0.8  # of steps from row to row in which the beam rises, where sweeps are listed in order
@@ -139,7 +140,7 @@ def _disagreeing(users: Ints, found: Measurements, positions_m: Floats | None) -
 
 
 def _bursts(table: Table, found: Measurements, users: Ints, time_s: Floats | None) -> Ints:
-    """Join each user's rows that lie close in time, as far as a clear pause parts them and no beam comes twice."""
+    """Join each user's rows that lie close in time, up to a clear pause, so long as hardly any beam comes twice."""
     if (time := table.find(*TIME)) is None or time_s is None:
         return users
     moments, firsts = first_appearance(users.astype(np.int64) << 32 | table.labels(time)[0])
@@ -149,8 +150,8 @@ def _bursts(table: Table, found: Measurements, users: Ints, time_s: Floats | Non
     gaps_s = np.where(np.diff(users[firsts][order]) == 0, np.diff(time_s[firsts][order]).round(6), np.nan)
     lengths_s = np.unique(np.append(gaps_s[np.isfinite(gaps_s)], 0))
     longest_within_s = lengths_s[:-1][lengths_s[1:] > _PAUSE_RATIO * lengths_s[:-1]]
-    doubles, best = _repeats(moments, found), moments
-    for limit_s in longest_within_s[longest_within_s > 0]:
+    doubles, best = _repeats(moments, found) + _STRAY_REPEATS * len(found.row), moments
+    for limit_s in sorted({_BURST_S, *longest_within_s[longest_within_s > 0]}):
         bursts = np.append(0, np.cumsum(~(gaps_s <= limit_s)))[np.argsort(order)][moments]
         if _repeats(bursts, found) > doubles:
             break
