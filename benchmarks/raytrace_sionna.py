@@ -1,7 +1,8 @@
 """Trace Canary Wharf beside Sionna RT: the paths that each finds, and receivers per CPU second.
 
 Both get the same triangles, mast and receivers, depth 3, concrete at 28 GHz and vertical isotropic antennas. Both
-keep every path, compute its field, and run warm on one thread, in their own process. Loading the scene is not timed.
+compute each path's field, and run warm on one thread, in their own process. Loading the scene is not timed, and the
+work for the mast is. beamsmith is timed at its default limits, and again keeping every path, as Sionna does.
 Without `--sionna-python` only beamsmith is timed.
 """
 
@@ -11,6 +12,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ MAP = Path(__file__).resolve().parents[2] / "shared" / "data" / "maps" / "canary
 SITE_DEG, MAST_M, BEARING_DEG = (51.50375, -0.01843), (0.0, 0.0, 10.0), 200
 FREQUENCY_HZ, DEPTH = 28e9, 3
 RECEIVERS = {"specular": 2000, "with diffraction": 250}  # Sionna needs 4 GB for these 250
+EVERY_PATH = "beamsmith, every path"
 # Sionna works in single precision, which sets how closely two paths can agree.
 SAME_DELAY_NS, SAME_ANGLE_DEG = 0.05, 0.1
 
@@ -53,17 +56,17 @@ def write_task(folder):
     np.save(folder / "receivers.npy", receivers)
 
 
-def ours(folder, receivers, diffraction):
+def ours(receivers, diffraction, **limits):
     from beamsmith.channel.raytrace.tracer import Propagation, Tracer
 
     _, scene = canary_wharf()
-    propagation = Propagation(FREQUENCY_HZ, DEPTH, diffraction, dynamic_range_db=np.inf, max_path_loss_db=np.inf)
+    propagation = Propagation(FREQUENCY_HZ, DEPTH, diffraction, **limits)
     seconds, paths = best_of(5, lambda: Tracer(scene, MAST_M, 1.5, propagation).paths(receivers))
     gain = paths.gain[:, 0, 0] * np.exp(2j * np.pi * FREQUENCY_HZ * paths.delay_s)
     return seconds, paths.user_of_ray, paths.delay_s, gain, list(paths.per_ray().values())[3:]
 
 
-def sionna(folder, receivers, diffraction):
+def sionna_scene(folder):
     import drjit
     import sionna.rt as rt
 
@@ -74,6 +77,14 @@ def sionna(folder, receivers, diffraction):
     scene.edit(add=[rt.SceneObject(fname=str(folder / "city.obj"), name="city", radio_material=concrete)])
     scene.tx_array = scene.rx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
     scene.add(rt.Transmitter("mast", position=list(MAST_M)))
+    return scene
+
+
+def sionna(folder, receivers, diffraction):
+    import drjit
+    import sionna.rt as rt
+
+    scene = sionna_scene(folder)
     for index, position in enumerate(receivers.tolist()):
         scene.add(rt.Receiver(f"user-{index}", position=position))
     solver = rt.PathSolver()
@@ -99,8 +110,12 @@ def run_child(python, tracer, work, folder):
 
 def child(tracer, work, folder):
     receivers = np.load(folder / "receivers.npy")[: RECEIVERS[work]]
-    solve = ours if tracer == "beamsmith" else sionna
-    seconds, user, delay_s, gain, angles = solve(folder, receivers, work != "specular")
+    solve = {
+        "beamsmith": ours,
+        EVERY_PATH: partial(ours, dynamic_range_db=np.inf, max_path_loss_db=np.inf),
+        "Sionna RT": partial(sionna, folder),
+    }[tracer]
+    seconds, user, delay_s, gain, angles = solve(receivers, work != "specular")
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     results = {"user": user, "delay_s": delay_s, "gain": gain, "angles": np.transpose(angles)}
     np.savez(folder / f"{tracer} {work}.npz", seconds=seconds, peak_gb=peak_gb, **results)
@@ -121,7 +136,7 @@ def partners(these, those):
     return np.where(distance <= 1, index, -1)
 
 
-def agreement(work, mine, theirs):
+def agreement(work, pruned, mine, theirs):
     partner = partners(theirs, mine)
     found = partner >= 0
     gap_db = np.abs(20 * np.log10(np.abs(mine["gain"][partner[found]] / theirs["gain"][found])))
@@ -129,7 +144,8 @@ def agreement(work, mine, theirs):
     both = (my_power > 0) & (their_power > 0)
     total_gap_db = np.abs(10 * np.log10(my_power[both] / their_power[both]))
     return (
-        f"| {work} | {theirs['seconds'] / mine['seconds']:,.0f} | {found.sum():,} ({found.mean():.2%}) "
+        f"| {work} | {theirs['seconds'] / pruned['seconds']:,.0f} | {theirs['seconds'] / mine['seconds']:,.0f} "
+        f"| {found.sum():,} ({found.mean():.2%}) "
         f"| {(partners(mine, theirs) >= 0).mean():.2%} | {np.median(gap_db):.3f} dB "
         f"| {np.percentile(total_gap_db, 95):.2f} dB |"
     )
@@ -146,11 +162,12 @@ def main():
         return print(f"Skipped: {MAP} is absent.")
     print("| Work | Tracer | Receivers | Paths | Receivers per CPU second | Peak memory |\n|---|---|---|---|---|---|")
     comparisons = []
+    pythons = {"beamsmith": sys.executable, EVERY_PATH: sys.executable, "Sionna RT": options.sionna_python}
     with tempfile.TemporaryDirectory() as name:
         write_task(folder := Path(name))
         for work, count in RECEIVERS.items():
             results = []
-            for tracer, python in (("beamsmith", sys.executable), ("Sionna RT", options.sionna_python)):
+            for tracer, python in pythons.items():
                 if python:
                     results.append(result := run_child(python, tracer, work, folder))
                     speed = f"{count / result['seconds']:,.1f} | {result['peak_gb']:.2f} GB"
@@ -158,8 +175,8 @@ def main():
             comparisons += [agreement(work, *results)] if options.sionna_python else []
     if comparisons:
         print(
-            "\n| Work | Times as fast | Sionna's paths that we find | Ours that Sionna finds "
-            "| Median gap in a path's gain | Gap in a receiver's power, 95th percentile |\n|---|---|---|---|---|---|"
+            "\n| Work | Times as fast | Keeping every path | Sionna's paths that we find | Ours that Sionna finds "
+            "| Median gap in a path's gain | Gap in a receiver's power, 95th percentile |\n" + "|---" * 7 + "|"
         )
     return print(*comparisons, sep="\n")
 
