@@ -8,9 +8,10 @@ from beamsmith.channel.channel_set import RSRP_SUBCARRIERS, SUBCARRIER_SPACING_H
 from beamsmith.channel.covariance import Covariances
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.response import ray_coupling
-from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude
+from beamsmith.channel.squint import NEGLIGIBLE_IN_SIMULATORS_DB, Squint
+from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, take_runs
 from beamsmith.core.compiled import kernel
-from beamsmith.core.phasors import cos_sin
+from beamsmith.core.phasors import cos_sin, phasors
 
 RSRP_BANDWIDTH_HZ = RSRP_SUBCARRIERS * SUBCARRIER_SPACING_HZ
 # Components that together hold less than this share of a user's power are left out. That is 40 dB down, like the
@@ -20,23 +21,37 @@ _MAX_COMPONENTS = 32
 
 
 def band_covariances(
-    paths: Paths, array: AntennaArray, orientation: Orientation, bandwidth_hz: float = RSRP_BANDWIDTH_HZ
+    paths: Paths,
+    array: AntennaArray,
+    orientation: Orientation,
+    bandwidth_hz: float = RSRP_BANDWIDTH_HZ,
+    carrier_hz: float | None = None,
 ) -> Covariances:
     """Return what one vertical antenna receives from a single-polarised array, averaged over a band B.
 
     With aᵢ a ray's amplitude under a beam, the power is Σᵢⱼ aᵢ aⱼ* sinc(B (τᵢ − τⱼ)). Rays that the band cannot tell
     apart add as fields, so the matrix of sincs has a low rank, and each column of its Cholesky factor is a component.
-    `bound` is that of sending each component by equal gain.
+    `bound` is that of sending each component by equal gain. Given `carrier_hz`, a band over which beams squint is cut
+    into parts, each with the array as its middle sees it.
     """
     coupling, directions = ray_coupling(paths, array, orientation, SINGLE_ANTENNA)
-    amplitudes, counts = np.ascontiguousarray(coupling[:, 0, 0]), np.diff(paths.starts)
+    amplitudes, first_ray, delay_s = np.ascontiguousarray(coupling[:, 0, 0]), paths.starts, paths.delay_s.astype(float)
+    parts = len(Squint.across(bandwidth_hz, carrier_hz, NEGLIGIBLE_IN_SIMULATORS_DB, array))
+    if carrier_hz and parts > 1:  # each part of each user's band goes in as a user
+        first_ray, rays = take_runs(first_ray, np.arange(paths.users).repeat(parts))
+        middle_hz = (
+            np.tile((np.arange(parts) + 0.5) / parts - 0.5, paths.users).repeat(np.diff(first_ray)) * bandwidth_hz
+        )
+        delay_s, directions = delay_s[rays], directions[rays] * (1 + middle_hz / carrier_hz).astype(np.float32)[:, None]
+        amplitudes = amplitudes[rays] * phasors(-middle_hz * delay_s) / parts**0.5
+    counts = np.diff(first_ray)
     vectors = np.empty((int(counts.clip(1, _MAX_COMPONENTS).sum()), array.elements), np.complex64)
-    starts, bound = np.zeros(paths.users + 1, np.int64), np.zeros(paths.users)
+    starts, bound = np.zeros(len(first_ray), np.int64), np.zeros(len(counts))
     _fill_components(
-        paths.starts,
+        first_ray,
         amplitudes,
         squared_magnitude(amplitudes).astype(float),
-        paths.delay_s.astype(float) * bandwidth_hz,
+        delay_s * (bandwidth_hz / parts),
         directions,
         np.ascontiguousarray(array.positions_wavelengths.T, np.float32),
         int(counts.max(initial=1)),
@@ -44,7 +59,7 @@ def band_covariances(
         starts,
         bound,
     )
-    return Covariances(vectors[: starts[-1]], starts, bound)
+    return Covariances(vectors[: starts[-1]], starts[::parts].copy(), bound.reshape(-1, parts).sum(axis=1))
 
 
 @kernel

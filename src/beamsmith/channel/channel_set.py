@@ -9,7 +9,7 @@ from beamsmith.antenna.array import SINGLE_ANTENNA, AntennaArray
 from beamsmith.antenna.geometry import Orientation
 from beamsmith.antenna.hardware import Hardware
 from beamsmith.channel.paths import Paths
-from beamsmith.channel.response import frequency_response
+from beamsmith.channel.response import EAST, frequency_response
 from beamsmith.core.arrays import Bools, Complexes, Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 
@@ -92,13 +92,14 @@ class ChannelSet:
         """Return the true channels (users, subcarriers, user antennas, polarisations, elements).
 
         Matrices hold only their own subcarriers, so at other offsets they give the nearest one.
+        Rays squint across the band, unless `frequency_hz` is None.
         """
         offsets_hz = self.offsets_hz if offsets_hz is None else offsets_hz
         if isinstance(self.source, Paths):
             moved = 0 if self.errors is None else self.errors.displacements_wavelengths
             array = replace(self.array, positions_wavelengths=self.array.positions_wavelengths + moved)
             channels = frequency_response(
-                self.source, array, self.orientation, self.user_array, offsets_hz, self.time_s
+                self.source, array, self.orientation, self.user_array, offsets_hz, self.time_s, EAST, self.frequency_hz
             )
         else:
             channels = self.source[:, np.abs(offsets_hz[:, None] - self.offsets_hz).argmin(axis=1)]

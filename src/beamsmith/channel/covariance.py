@@ -37,7 +37,10 @@ class Covariances:
             return cls(components[:, 0].astype(np.complex64), np.arange(users + 1), bound)
         # A user's rank is far below the number of subcarriers or elements, so the eigenproblems can be small.
         scales = np.sqrt(np.where(bound > 0, bound, 1))
-        mixes, bases, ranks = _factor(np.ascontiguousarray(components, np.complex64), (1 / scales).astype(np.float32))
+        mixes, bases = (np.empty((users, min(count, elements), size), np.complex64) for size in (count, elements))
+        ranks, rows = np.zeros(users, np.int64), np.ascontiguousarray(components, np.complex64)
+        rest, left, axis = (np.empty(shape, np.float32) for shape in ((2, count, elements), count, (2, elements)))
+        _factor(rows, (1 / scales).astype(np.float32), mixes, bases, ranks, rest, left, axis)
         vectors = np.empty((users, ranks.max(initial=1), elements), np.complex64)
         kept = np.zeros(vectors.shape[:2], bool)
         for rank in np.unique(ranks):
@@ -85,58 +88,52 @@ class Covariances:
 
 
 @kernel
-def _factor(components: Complexes, scales: Floats) -> tuple[Complexes, Complexes, Ints]:
-    """Return mixes (users, ·, components), orthonormal bases (users, ·, N) and ranks.
+def _factor(
+    components: Complexes,  # (users, components, elements)
+    scales: Floats,  # (users,)
+    mixes: Complexes,  # (users, rank at most, components)
+    bases: Complexes,  # (users, rank at most, elements), orthonormal
+    ranks: Ints,  # (users,)
+    rest: Floats,  # (2, components, elements): the real and imaginary parts that no axis has explained
+    left: Floats,  # (components,): their power
+    axis: Floats,  # (2, elements)
+) -> None:
+    """Fill in `mixes`, `bases` and `ranks`, so that scale × components ≈ mixᵀ basis.
 
-    Gram–Schmidt, on the component with the most power left, gives scale × components ≈ mixᵀ basis.
-    What remains errs by its amplitude, hence the squared share.
+    This is Gram–Schmidt, on the component with the most power left. What remains errs by its amplitude, hence the
+    squared share.
     """
     users, count, elements = components.shape
-    most = min(count, elements)
-    mixes, bases = np.empty((users, most, count), np.complex64), np.empty((users, most, elements), np.complex64)
-    ranks, left = np.zeros(users, np.int64), np.empty(count, np.float32)
-    rest, axis = np.empty((2, count, elements), np.float32), np.empty((2, elements), np.float32)
     for user in range(users):
-        total, pivot = np.float32(0), 0
-        for component in range(count):
+        total, pivot, scale = np.float32(0), 0, scales[user]
+        for row in range(count):
             power = np.float32(0)
             for n in range(elements):
-                real, imaginary = (
-                    components[user, component, n].real * scales[user],
-                    components[user, component, n].imag * scales[user],
-                )
-                rest[0, component, n], rest[1, component, n], power = real, imaginary, power + real**2 + imaginary**2
-            left[component], total = power, total + power
-            pivot = component if power > left[pivot] else pivot
-        for rank in range(most):
+                real, imaginary = components[user, row, n].real * scale, components[user, row, n].imag * scale
+                rest[0, row, n], rest[1, row, n], power = real, imaginary, power + real * real + imaginary * imaginary
+            left[row], total = power, total + power
+            pivot = row if power > left[pivot] else pivot
+        for rank in range(mixes.shape[1]):
             to_unit = np.float32(1 / np.sqrt(left[pivot] + 1e-30))
             for n in range(elements):
                 axis[0, n], axis[1, n] = rest[0, pivot, n] * to_unit, rest[1, pivot, n] * to_unit
                 bases[user, rank, n] = complex(axis[0, n], axis[1, n])
             remaining, pivot = np.float32(0), 0
-            for component in range(count):
+            for row in range(count):
                 along, across, power = np.float32(0), np.float32(0), np.float32(0)
                 for n in range(elements):
-                    along += rest[0, component, n] * axis[0, n] + rest[1, component, n] * axis[1, n]
-                    across += rest[1, component, n] * axis[0, n] - rest[0, component, n] * axis[1, n]
+                    along += rest[0, row, n] * axis[0, n] + rest[1, row, n] * axis[1, n]
+                    across += rest[1, row, n] * axis[0, n] - rest[0, row, n] * axis[1, n]
                 for n in range(elements):
-                    real = rest[0, component, n] - along * axis[0, n] + across * axis[1, n]
-                    imaginary = rest[1, component, n] - along * axis[1, n] - across * axis[0, n]
-                    rest[0, component, n], rest[1, component, n], power = (
-                        real,
-                        imaginary,
-                        power + real**2 + imaginary**2,
-                    )
-                mixes[user, rank, component], left[component], remaining = (
-                    complex(along, across),
-                    power,
-                    remaining + power,
-                )
-                pivot = component if power > left[pivot] else pivot
+                    real = rest[0, row, n] - along * axis[0, n] + across * axis[1, n]
+                    imaginary = rest[1, row, n] - along * axis[1, n] - across * axis[0, n]
+                    rest[0, row, n], rest[1, row, n] = real, imaginary
+                    power += real * real + imaginary * imaginary
+                mixes[user, rank, row], left[row], remaining = complex(along, across), power, remaining + power
+                pivot = row if power > left[pivot] else pivot
             ranks[user] = rank + 1
             if remaining <= 10 * _NEGLIGIBLE_SHARE**2 * total:
                 break
-    return mixes, bases, ranks
 
 
 def best_combiners(channels: Complexes) -> Complexes:

@@ -1,4 +1,8 @@
-"""From rays and two arrays to channel matrices."""
+"""From rays and two arrays to channels.
+
+`ray_coupling` applies the elements and polarisations for every part of beamsmith, and `squint` the band's width.
+Whole matrices are summed here. The simulators weight the elements first, and sum with `subcarriers`.
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +14,7 @@ import numpy as np
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.geometry import Orientation
 from beamsmith.channel.paths import Paths
+from beamsmith.channel.squint import NEGLIGIBLE_IN_MATRICES_DB, Squint, stretched
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
 from beamsmith.core.errors import InputError
@@ -24,8 +29,8 @@ _VALUES_PER_CHUNK = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class Taps:
-    """Impulse responses. User u owns taps starts[u]:starts[u + 1].
+class ImpulseResponses:
+    """User u owns taps starts[u]:starts[u + 1].
 
     `channels` is (taps, user antennas, polarisations, elements), and `delay_s` is (taps,).
     """
@@ -36,7 +41,12 @@ class Taps:
 
 
 @kernel
-def _couple(user_field: Floats, gain: Floats, base_field: Floats, out: Floats) -> None:
+def _couple(
+    user_field: Floats,  # (2, rays): θ and φ
+    gain: Floats,  # (rays × 2 × 2 × 2,)
+    base_field: Floats,  # (2, rays)
+    out: Floats,  # (rays × 2,)
+) -> None:
     """out = F_userᵀ G F_base, for one polarisation at each end. Complex numbers are held as pairs."""
     for ray in range(user_field.shape[1]):
         user_theta, user_phi = user_field[0, ray], user_field[1, ray]
@@ -130,7 +140,7 @@ def impulse_response(
     user_array: AntennaArray,
     time_s: float = 0.0,
     user_orientation: Facing = EAST,
-) -> Taps:
+) -> ImpulseResponses:
     """Return the channel at each delay, complex64. A TR 38.901 link has one tap for each cluster or sub-cluster.
 
     h = Σ_rays F_userᵀ G F_base · exp(j2π r_user·u_arrival) · exp(j2π r_base·u_departure) · exp(j2π νt),
@@ -154,7 +164,7 @@ def impulse_response(
             rays = runs[taps, None] + np.arange(size)
             sums = _sum_rays(coupling.reshape(-1, ports).take(rays, 0), directions.take(rays, 0), positions)
             channels[first + taps] = sums.reshape(-1, *shape)
-    return Taps(starts, paths.delay_s[first_rays[:-1]], channels)
+    return ImpulseResponses(starts, paths.delay_s[first_rays[:-1]], channels)
 
 
 def frequency_response(
@@ -165,20 +175,28 @@ def frequency_response(
     offsets_hz: Floats,
     time_s: float = 0.0,
     user_orientation: Facing = EAST,
+    carrier_hz: float | None = None,
 ) -> Complexes:
     """Return channels (users, subcarriers, user antennas, polarisations, elements), complex64.
 
     H = Σ_taps h · exp(−j2π Δf τ), with h from `impulse_response` and Δf the subcarrier's offset from the carrier.
+    Given `carrier_hz`, the arrays grow with Δf, so that beams squint.
     """
     shape = user_array.polarisations * user_array.elements, array.polarisations, array.elements
     values = int(np.prod(shape))
     channels = np.empty((paths.users, len(offsets_hz), values), np.complex64)
+    squint = Squint.over(np.asarray(offsets_hz), carrier_hz, NEGLIGIBLE_IN_MATRICES_DB, array, user_array)
+    arrays = [(stretched(array, stretch), stretched(user_array, stretch)) for stretch in squint.stretch]
+    weights = squint.weights(offsets_hz)
     tap_of_user = np.searchsorted(tap_starts(paths), paths.starts)
-    for users in _batches(tap_of_user, max(_VALUES_PER_CHUNK // 4 // (values + len(offsets_hz)), 1)):
+    for users in _batches(tap_of_user, max(_VALUES_PER_CHUNK // (4 * len(squint) * (values + len(offsets_hz))), 1)):
         part, (base, user) = _of_users(paths, users, orientation, user_orientation)
-        taps = impulse_response(part, array, base, user_array, time_s, user)
-        spectral = phasors(np.outer(-taps.delay_s.astype(float), offsets_hz))
-        spatial, starts = taps.channels.reshape(-1, values), taps.starts.tolist()
+        nodes = [impulse_response(part, sender, base, receiver, time_s, user) for sender, receiver in arrays]
+        spectral, spatial = phasors(np.outer(-nodes[0].delay_s.astype(float), offsets_hz)), nodes[0].channels
+        if len(squint) > 1:  # each tap becomes one for each node
+            spectral = (spectral[:, None] * weights).reshape(-1, len(offsets_hz))
+            spatial = np.stack([taps.channels for taps in nodes], axis=1)
+        spatial, starts = spatial.reshape(-1, values), (nodes[0].starts * len(squint)).tolist()
         for out, rows in zip(channels[users], map(slice, starts[:-1], starts[1:]), strict=True):
             np.dot(spectral[rows].T, spatial[rows], out=out)
     return channels.reshape(paths.users, len(offsets_hz), *shape)

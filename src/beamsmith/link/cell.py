@@ -101,7 +101,8 @@ class Cell:
         self.kept = np.flatnonzero(power > 0)
         if len(self.kept) < self.hybrid.users:
             raise InputError(f"{self.hybrid.users} users are to be served at once, but {len(self.kept)} have a signal")
-        self._taps = Taps.of(channels).scaled(1 / (unit_power or float(np.median(power[self.kept]))))
+        taps = Taps.of(channels, float(np.ptp(self.hybrid.slot.fft_offsets_hz)))
+        self._taps = taps.scaled(1 / (unit_power or float(np.median(power[self.kept]))))
         self._time_s, self._rsrp_offsets_hz = channels.time_s, channels.offsets_hz
         self._offsets_hz = self.hybrid.slot.sampled_offsets_hz if self._taps.delay_s.any() else np.zeros(1)
         self.user_codebook = user_codebook(channels.user_array, self.hybrid.user_bits)

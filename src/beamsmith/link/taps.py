@@ -7,6 +7,8 @@ import numpy as np
 
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.paths import Paths
+from beamsmith.channel.squint import NEGLIGIBLE_IN_SIMULATORS_DB, Squint
+from beamsmith.channel.subcarriers import fill_spectrum, sum_taps
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude
 from beamsmith.core.compiled import chunks, kernel, map_threads
 from beamsmith.core.errors import InputError
@@ -20,7 +22,8 @@ class Taps:
     """User u's channel matrix is Σ user_side[t] ⊗ base_side[t] exp(j2π (νt − Δf τ)) over taps starts[u]:starts[u + 1].
 
     `user_side` is (taps, user antennas), and `base_side` (taps, elements) has unit norm. The two polarisations of a
-    dual-polarised array carry the same signal, with half of the power each.
+    dual-polarised array carry the same signal, with half of the power each. Tap t counts with the weight of node
+    t % len(squint) of `squint`.
     """
 
     starts: Ints
@@ -28,13 +31,21 @@ class Taps:
     base_side: Complexes
     delay_s: Floats
     doppler_hz: Floats
+    squint: Squint
 
     @classmethod
-    def of(cls, channels: ChannelSet) -> Self:
-        """A ray is one tap. Ready-made matrices become one tap per stored subcarrier and user antenna."""
+    def of(cls, channels: ChannelSet, band_hz: float = 0.0) -> Self:
+        """Return taps that hold over the RSRP's subcarriers and over `band_hz` around the carrier.
+
+        A ray is one tap for each node of the squint. Matrices become one for each stored subcarrier and user antenna.
+        """
         subcarriers, user_antennas, _, elements = channels.user_shape
         paths = channels.source
-        count = int(paths.starts[-1]) if isinstance(paths, Paths) else channels.users * subcarriers * user_antennas
+        band_hz = max(band_hz, 2 * np.abs(channels.offsets_hz).max())
+        carrier_hz = channels.frequency_hz if isinstance(paths, Paths) else None
+        squint = Squint.across(band_hz, carrier_hz, NEGLIGIBLE_IN_SIMULATORS_DB, channels.array, channels.user_array)
+        rays = int(paths.starts[-1]) if isinstance(paths, Paths) else channels.users * subcarriers * user_antennas
+        count = rays * len(squint)
         if not 1 <= count * elements <= MAX_TAP_VALUES:
             raise InputError(
                 f"the link takes 1 to {MAX_TAP_VALUES:,} rays × elements, not {count:,} × {elements:,}; "
@@ -43,11 +54,14 @@ class Taps:
         if isinstance(paths, Paths):
             user_side, base_side = (np.empty((count, size), np.complex64) for size in (user_antennas, elements))
 
-            def fill(rays: slice) -> None:
-                user_side[rays], base_side[rays] = _ray_sides(channels, paths, rays)
+            def fill(part: slice) -> None:
+                for node, node_hz in enumerate(squint.nodes_hz):
+                    taps = slice(part.start * len(squint) + node, part.stop * len(squint), len(squint))
+                    user_side[taps], base_side[taps] = _ray_sides(channels, paths, part, node_hz)
 
-            map_threads(fill, chunks(count, _VALUES_PER_CHUNK // (user_antennas * elements)))
-            return cls(paths.starts, user_side, base_side, paths.delay_s.astype(float), paths.doppler_hz.astype(float))
+            map_threads(fill, chunks(rays, _VALUES_PER_CHUNK // (user_antennas * elements)))
+            delay_s, doppler_hz = (each.astype(float).repeat(len(squint)) for each in (paths.delay_s, paths.doppler_hz))
+            return cls(paths.starts * len(squint), user_side, base_side, delay_s, doppler_hz, squint)
         span_hz = float(np.ptp(channels.offsets_hz))
         delay_s = (np.arange(subcarriers) - subcarriers // 8) * (subcarriers - 1) / (subcarriers * (span_hz or 1))
         to_taps = np.linalg.pinv(np.exp(-2j * np.pi * np.outer(channels.offsets_hz, delay_s))).astype(np.complex64)
@@ -60,7 +74,7 @@ class Taps:
         user_side = looks.reshape(count, user_antennas) * norms
         starts = np.arange(channels.users + 1) * subcarriers * user_antennas
         delays = np.tile(delay_s.repeat(user_antennas), channels.users)
-        return cls(starts, user_side, rows / np.where(norms > 0, norms, 1), delays, np.zeros(count))
+        return cls(starts, user_side, rows / np.where(norms > 0, norms, 1), delays, np.zeros(count), squint)
 
     @property
     def users(self) -> int:
@@ -75,7 +89,7 @@ class Taps:
         power = np.zeros((self.users, len(combiners)))
         owners = np.repeat(np.arange(self.users), np.diff(self.starts))
         np.add.at(power, owners, squared_magnitude(self.user_side @ combiners.T))
-        return power
+        return power / len(self.squint)
 
     def effective(
         self, users: Ints, combiners: Complexes, weights: Complexes, offsets_hz: Floats, time_s: float = 0.0
@@ -86,6 +100,7 @@ class Taps:
         antennas), and `weights` is (groups, beams, elements). The caller checks these shapes and that users exist.
         """
         result = np.zeros((*users.shape, weights.shape[1], len(offsets_hz)), np.complex64)
+        most_taps = int((self.starts[users + 1] - self.starts[users]).max(initial=0, where=users >= 0))
         step_hz = (offsets_hz[-1] - offsets_hz[0]) / max(len(offsets_hz) - 1, 1)
         _add_taps(
             result,
@@ -93,7 +108,11 @@ class Taps:
             np.ascontiguousarray(combiners, np.complex64),
             np.ascontiguousarray(weights, np.complex64),
             (self.starts, self.user_side, self.base_side, self.delay_s, self.doppler_hz),
-            (float(offsets_hz[0]), float(step_hz), float(time_s)),
+            (float(offsets_hz[0] + offsets_hz[-1]) / 2, float(step_hz), float(time_s)),
+            self.squint.weights(offsets_hz),
+            np.empty((most_taps, 2 * weights.shape[1]), np.float32),
+            np.empty((most_taps, 2, len(offsets_hz)), np.float32),
+            np.empty((2 * weights.shape[1], len(offsets_hz)), np.float32),
         )
         return result
 
@@ -115,11 +134,12 @@ def _one_port(channels: ChannelSet, offsets_hz: Floats | None = None) -> Complex
     return np.asarray(matrices.sum(axis=3) / matrices.shape[3] ** 0.5, np.complex64)
 
 
-def _ray_sides(channels: ChannelSet, paths: Paths, rays: slice) -> tuple[Complexes, Complexes]:
+def _ray_sides(channels: ChannelSet, paths: Paths, rays: slice, offset_hz: float) -> tuple[Complexes, Complexes]:
     """Give each ray to a user of its own, and split that user's matrix, which has rank one."""
     alone = Paths(np.arange(rays.stop - rays.start + 1), **{k: v[rays] for k, v in paths.per_ray().items()})
+    alone = replace(alone, delay_s=np.zeros(alone.users))
     at_rest = replace(channels, source=alone, positions_m=None, held_out=None, los=None, time_s=0.0)
-    matrices = _one_port(at_rest, np.zeros(1))[:, 0]
+    matrices = _one_port(at_rest, np.array([offset_hz]))[:, 0]
     norms = np.sqrt(squared_magnitude(matrices).sum(axis=2, dtype=float))
     strongest = matrices[np.arange(len(matrices)), norms.argmax(axis=1)]
     base_side = (strongest / norms.max(axis=1, keepdims=True).clip(1e-300)).astype(np.complex64)
@@ -128,59 +148,39 @@ def _ray_sides(channels: ChannelSet, paths: Paths, rays: slice) -> tuple[Complex
 
 @kernel
 def _add_taps(
-    result: Complexes,
-    users: Ints,
-    combiners: Complexes,
-    weights: Complexes,
+    result: Complexes,  # (groups, listeners, beams, subcarriers)
+    users: Ints,  # (groups, listeners)
+    combiners: Complexes,  # (groups, listeners, user antennas)
+    weights: Complexes,  # (groups, beams, elements)
     taps: tuple[Ints, Complexes, Complexes, Floats, Floats],
     grid: tuple[float, float, float],
+    node_weights: Floats,  # (nodes, subcarriers)
+    gains: Floats,  # these three are the scratch space of `sum_taps`
+    spectra: Floats,
+    sums: Floats,
 ) -> None:
     starts, user_side, base_side, delay_s, doppler_hz = taps
-    first_hz, step_hz, time_s = grid
+    middle_hz, step_hz, time_s = grid
     groups, listeners, beams, subcarriers = result.shape
-    # Real and imaginary parts lie apart, so that the loops over subcarriers vectorise.
-    real, imag = np.empty(subcarriers, np.float32), np.empty(subcarriers, np.float32)
-    sums = np.empty((beams, 2, subcarriers), np.float32)
     for group in range(groups):
         for listener in range(listeners):
             user = users[group, listener]
             if user < 0:
                 continue
-            sums[:] = 0
-            for tap in range(starts[user], starts[user + 1]):
-                combined = np.complex64(0)
+            for row in range(starts[user + 1] - starts[user]):
+                tap, combined = starts[user] + row, np.complex64(0)
                 for antenna in range(user_side.shape[1]):
                     combined += combiners[group, listener, antenna] * user_side[tap, antenna]
-                first = complex(combined) * _phasor(doppler_hz[tap] * time_s - first_hz * delay_s[tap])
-                _fill_powers(real, imag, first, _phasor(-step_hz * delay_s[tap]))
                 for beam in range(beams):
                     gain = np.complex64(0)
                     for element in range(base_side.shape[1]):
                         gain += base_side[tap, element] * weights[group, beam, element]
-                    for k in range(subcarriers):
-                        sums[beam, 0, k] += gain.real * real[k] - gain.imag * imag[k]
-                    for k in range(subcarriers):
-                        sums[beam, 1, k] += gain.real * imag[k] + gain.imag * real[k]
+                    gain *= combined
+                    gains[row, 2 * beam], gains[row, 2 * beam + 1] = gain.real, gain.imag
+                turns, step = doppler_hz[tap] * time_s - middle_hz * delay_s[tap], -step_hz * delay_s[tap]
+                middle_turns, node = np.float32(turns - np.rint(turns)), row % len(node_weights)
+                fill_spectrum(spectra, row, middle_turns, np.float32(step), node_weights, node)
+            sum_taps(gains, spectra, starts[user + 1] - starts[user], sums)
             for beam in range(beams):
                 for k in range(subcarriers):
-                    result[group, listener, beam, k] = complex(sums[beam, 0, k], sums[beam, 1, k])
-
-
-@kernel
-def _phasor(turns: float) -> complex:
-    angle = 2 * np.pi * (turns - np.rint(turns))
-    return complex(np.cos(angle), np.sin(angle))
-
-
-@kernel
-def _fill_powers(real: Floats, imag: Floats, first: complex, ratio: complex) -> None:
-    """Write first × ratio^k by doubling, which unlike a running product has no chain of dependent steps."""
-    real[0], imag[0] = first.real, first.imag
-    done = 1
-    while done < len(real):
-        c, s = np.float32(ratio.real), np.float32(ratio.imag)
-        for k in range(min(done, len(real) - done)):
-            x, y = real[k], imag[k]
-            real[np.uint64(done + k)], imag[np.uint64(done + k)] = x * c - y * s, x * s + y * c
-        ratio *= ratio
-        done *= 2
+                    result[group, listener, beam, k] = complex(sums[2 * beam, k], sums[2 * beam + 1, k])

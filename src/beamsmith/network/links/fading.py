@@ -4,11 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beamsmith.channel.subcarriers import fill_spectrum, sum_taps
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
 from beamsmith.core.phasors import cos_sin
 
 SCATTER_SAMPLES = 1 << 12
+# The rows of `Channels.scratch`, which hold real and imaginary parts for each ray: the step in phase from row to row
+# and from column to column, a beam's factor along each of the two, and its whole array factor.
+SCRATCH_ROWS = 10
+_UP_COS, _UP_SIN, _SIDE_COS, _SIDE_SIN, _UP_RE, _UP_IM, _SIDE_RE, _SIDE_IM, _FACTOR_RE, _FACTOR_IM = range(SCRATCH_ROWS)
 
 
 class Channels(NamedTuple):
@@ -29,6 +34,8 @@ class Channels(NamedTuple):
     tap_turns: Floats  # the phase that a tap's delay adds from one PRB to the next
     ray_turns: Floats  # (2, rays): the phase from one row of elements to the next, and from one column to the next
     coupling: Floats  # (rays, 4): real and imaginary parts at each user antenna
+    stretch: Floats  # (nodes,) and (nodes, PRBs), from `Squint`
+    node_weights: Floats
     # from `BeamTable`
     number: Ints
     shape: Ints
@@ -40,15 +47,16 @@ class Channels(NamedTuple):
     responses: Floats  # (places, 4, PRBs)
     place: Ints
     owner: Ints
-    latest: Ints  # the place last filled, and the link whose `spectrum` is held
-    spectrum: Floats  # (2, taps × PRBs)
-    scratch: Floats  # (10, rays of one link)
+    latest: Ints  # the place last filled, and the link whose `spectra` are held
+    spectra: Floats  # (nodes × taps of one link, 2, PRBs)
+    tap_gains: Floats  # (nodes × taps of one link, 4)
+    scratch: Floats  # (SCRATCH_ROWS, rays of one link)
 
 
 @kernel
-def _fill_units(turns: Floats, cosines: Floats, sines: Floats) -> None:
+def _fill_units(turns: Floats, stretch: np.float32, cosines: Floats, sines: Floats) -> None:
     for index in range(len(turns)):
-        cosines[index], sines[index] = cos_sin(turns[index])
+        cosines[index], sines[index] = cos_sin(stretch * turns[index])
 
 
 @kernel
@@ -72,56 +80,47 @@ def _add_products(x: Floats, y: Floats, u: Floats, v: Floats, real: Floats, imag
 
 
 @kernel
-def _array_factor(channels: Channels, number: int, first: int, last: int) -> None:
-    """Leave Σ weights[r, c] exp(jπ (r u_z + c u_y)) for each of these rays in the last two rows of `scratch`."""
+def _array_factor(channels: Channels, number: int, first: int, last: int, stretch: np.float32) -> None:
+    """Leave Σ weights[r, c] exp(jπ stretch (r u_z + c u_y)) for each of these rays in `scratch`."""
     work, rays = channels.scratch, last - first
-    up_cos, up_sin, side_cos, side_sin = work[0, :rays], work[1, :rays], work[2, :rays], work[3, :rays]
-    _fill_units(channels.ray_turns[0, first:last], up_cos, up_sin)
-    _fill_units(channels.ray_turns[1, first:last], side_cos, side_sin)
-    real, imaginary = work[8, :rays], work[9, :rays]
+    up_cos, up_sin = work[_UP_COS, :rays], work[_UP_SIN, :rays]
+    side_cos, side_sin = work[_SIDE_COS, :rays], work[_SIDE_SIN, :rays]
+    _fill_units(channels.ray_turns[0, first:last], stretch, up_cos, up_sin)
+    _fill_units(channels.ray_turns[1, first:last], stretch, side_cos, side_sin)
+    real, imaginary = work[_FACTOR_RE, :rays], work[_FACTOR_IM, :rays]
     for ray in range(rays):
         real[ray] = imaginary[ray] = 0
+    rows, columns = channels.shape[number, 0], channels.shape[number, 1]
     for term in range(channels.first_term[number], channels.first_term[number + 1]):
-        _horner(channels.row_weights[term, : channels.shape[number, 0]], up_cos, up_sin, work[4], work[5])
-        _horner(channels.column_weights[term, : channels.shape[number, 1]], side_cos, side_sin, work[6], work[7])
-        _add_products(work[4], work[5], work[6], work[7], real, imaginary)
+        _horner(channels.row_weights[term, :rows], up_cos, up_sin, work[_UP_RE], work[_UP_IM])
+        _horner(channels.column_weights[term, :columns], side_cos, side_sin, work[_SIDE_RE], work[_SIDE_IM])
+        _add_products(work[_UP_RE], work[_UP_IM], work[_SIDE_RE], work[_SIDE_IM], real, imaginary)
 
 
 @kernel
 def _fill_response(channels: Channels, link: np.int64, number: int, place: int) -> None:
     """H(PRB) = Σ_taps exp(−j2π Δf τ) Σ_rays coupling × array factor, at the centre of each PRB."""
-    first_ray, coupling, work, spectrum = channels.first_ray, channels.coupling, channels.scratch, channels.spectrum
-    first_tap, last_tap = channels.first_tap[link], channels.first_tap[link + 1]
-    start = first_ray[first_tap]
-    _array_factor(channels, number, start, first_ray[last_tap])
-    out = channels.responses[place]
-    prbs, middle = out.shape[1], np.float32((out.shape[1] - 1) / 2)
-    if channels.latest[1] != link:
-        channels.latest[1] = link
-        for tap in range(first_tap, last_tap):
-            turns, offset = channels.tap_turns[tap], np.uint64((tap - first_tap) * prbs)
-            for prb in range(prbs):
-                at = offset + np.uint64(prb)
-                spectrum[0, at], spectrum[1, at] = cos_sin(turns * (np.float32(np.int32(prb)) - middle))
-    for part in range(4):
-        for prb in range(prbs):
-            out[part, prb] = 0
-    for tap in range(first_tap, last_tap):
-        a = b = c = d = np.float32(0)
-        for ray in range(first_ray[tap], first_ray[tap + 1]):
-            at = np.uint64(ray)
-            x, y = work[8, np.uint64(ray - start)], work[9, np.uint64(ray - start)]
-            a += x * coupling[at, 0] - y * coupling[at, 1]
-            b += x * coupling[at, 1] + y * coupling[at, 0]
-            c += x * coupling[at, 2] - y * coupling[at, 3]
-            d += x * coupling[at, 3] + y * coupling[at, 2]
-        offset = np.uint64((tap - first_tap) * prbs)
-        for prb in range(prbs):
-            cosine, sine = spectrum[0, offset + np.uint64(prb)], spectrum[1, offset + np.uint64(prb)]
-            out[0, prb] += a * cosine - b * sine
-            out[1, prb] += a * sine + b * cosine
-            out[2, prb] += c * cosine - d * sine
-            out[3, prb] += c * sine + d * cosine
+    first_ray, coupling, work, gains = channels.first_ray, channels.coupling, channels.scratch, channels.tap_gains
+    spectra, weights, tap_turns = channels.spectra, channels.node_weights, channels.tap_turns
+    first_tap, taps = channels.first_tap[link], channels.first_tap[link + 1] - channels.first_tap[link]
+    start, is_held = first_ray[first_tap], channels.latest[1] == link
+    channels.latest[1] = link
+    for node in range(len(weights)):
+        _array_factor(channels, number, start, first_ray[first_tap + taps], channels.stretch[node])
+        for tap in range(taps):
+            row, a = node * taps + tap, np.float32(0)
+            if not is_held:
+                fill_spectrum(spectra, row, a, tap_turns[first_tap + tap], weights, node)
+            b = c = d = a
+            for ray in range(first_ray[first_tap + tap], first_ray[first_tap + tap + 1]):
+                at, own = np.uint64(ray), np.uint64(ray - start)  # unsigned, so that no check for wrapping is made
+                x, y = work[_FACTOR_RE, own], work[_FACTOR_IM, own]
+                a += x * coupling[at, 0] - y * coupling[at, 1]
+                b += x * coupling[at, 1] + y * coupling[at, 0]
+                c += x * coupling[at, 2] - y * coupling[at, 3]
+                d += x * coupling[at, 3] + y * coupling[at, 2]
+            gains[row, 0], gains[row, 1], gains[row, 2], gains[row, 3] = a, b, c, d
+    sum_taps(gains, spectra, len(weights) * taps, channels.responses[place])
 
 
 @kernel
@@ -160,6 +159,7 @@ def received(channels: Channels, user: int, sector: int, beam: int, prb: int) ->
         direct = np.complex128(channels.direct[user, sector])
         share = direct.real * direct.real + direct.imag * direct.imag
         steady, faded = np.sqrt(np.float64(gain)), np.sqrt(gain * abs(1 - share))
+        # Knuth's multiplicative hash gives each link its own place to start reading `scatter`.
         sample = ((user * 40503 + sector * 9973) * 2654435761 // 65536 + prb) & (SCATTER_SAMPLES - 1)
         return (
             steady * np.sqrt(share) + faded * np.complex128(channels.scatter[sample, 0]),

@@ -90,7 +90,9 @@ class Survey:
         facing, array = self.layout.orientation(sector), self.scenario.array
         for part in chunks(paths.users, _PLACES_PER_TASK) or [slice(0, 0)]:
             some = paths if paths.users <= _PLACES_PER_TASK else paths.subset(np.arange(part.start, part.stop))
-            yield band_covariances(some, array, facing, bandwidth_hz or RSRP_BANDWIDTH_HZ)
+            yield band_covariances(
+                some, array, facing, bandwidth_hz or RSRP_BANDWIDTH_HZ, self.scenario.radio.frequency_hz
+            )
 
     def _links_of(self, mast: int) -> MastLinks:
         scenario, radio, grid = self.scenario, self.scenario.radio, self.places.grid

@@ -9,11 +9,12 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.response import ray_coupling, tap_starts
 from beamsmith.channel.source import LinkSet
+from beamsmith.channel.squint import NEGLIGIBLE_IN_SIMULATORS_DB, Squint
 from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, complex_normal, from_db
 from beamsmith.core.errors import check_range
 from beamsmith.core.phasors import phasors
 from beamsmith.network.links.beams import SectorCodebooks, base_element, beam_table, mean_entries
-from beamsmith.network.links.fading import SCATTER_SAMPLES, Channels
+from beamsmith.network.links.fading import SCATTER_SAMPLES, SCRATCH_ROWS, Channels
 from beamsmith.network.links.sources import link_source
 from beamsmith.network.scenario.layout import Layout, layout_of
 from beamsmith.network.scenario.loading import Scenario
@@ -126,6 +127,8 @@ class DropChannels:
         check_range("the number of users times channel.faded_links", links, 1, MAX_FADED_LINKS)
         self.azimuth_deg, self.elevation_deg = np.empty((2, users, sectors), np.float32)
         self._links = 0
+        offsets_hz = (np.arange(prbs) - (prbs - 1) / 2) * scenario.radio.prb_width_hz
+        squint = Squint.over(offsets_hz, scenario.radio.frequency_hz, NEGLIGIBLE_IN_SIMULATORS_DB, scenario.array)
         self.arrays = Channels(
             link=np.empty((users, sectors), np.int32),
             path_gain=np.empty((users, sectors), np.float32),
@@ -137,6 +140,8 @@ class DropChannels:
             tap_turns=np.empty(0, np.float32),
             ray_turns=np.empty((2, 0), np.float32),
             coupling=np.empty((0, 4), np.float32),
+            stretch=squint.stretch.astype(np.float32),
+            node_weights=squint.weights(offsets_hz),
             number=beams.number,
             shape=beams.shape,
             first_term=beams.first_term,
@@ -147,8 +152,9 @@ class DropChannels:
             place=np.zeros((links, beams.number.shape[1]), np.int32),
             owner=np.zeros(_RESPONSES_KEPT, np.int64),
             latest=np.array([0, -1]),
-            spectrum=np.empty((2, 0), np.float32),
-            scratch=np.empty((10, 0), np.float32),
+            spectra=np.empty((0, 2, prbs), np.float32),
+            tap_gains=np.empty((0, 4), np.float32),
+            scratch=np.empty((SCRATCH_ROWS, 0), np.float32),
         )
         self.record = by_reference(self.arrays)
 
@@ -216,12 +222,14 @@ class DropChannels:
         arrays, grown = self.arrays, {}
         still_to_come = _SPARE_ROOM * (len(arrays.first_tap) - 1) / (self._links + len(first_taps) - 1)
         taps, rays = taps_held + int(first_taps[-1]), rays_held + int(first_rays[-1])
+        most_taps = int(np.diff(first_taps).max()) * len(arrays.stretch)
         for name, axis, held, needed, factor in (
             ("first_ray", 0, taps_held + 1, taps + 1, still_to_come),
             ("tap_turns", 0, taps_held, taps, still_to_come),
             ("ray_turns", 1, rays_held, rays, still_to_come),
             ("coupling", 0, rays_held, rays, still_to_come),
-            ("spectrum", 1, 0, int(np.diff(first_taps).max()) * arrays.responses.shape[2], 1),
+            ("spectra", 0, 0, most_taps, 1),
+            ("tap_gains", 0, 0, most_taps, 1),
             ("scratch", 1, 0, int(np.diff(first_rays).max()), 1),
         ):
             old = getattr(arrays, name)
@@ -231,6 +239,6 @@ class DropChannels:
                 )
                 new.swapaxes(0, axis)[:held] = old.swapaxes(0, axis)[:held]
         if grown:
-            arrays.latest[1] = -1  # the spectrum that was held may be gone
+            arrays.latest[1] = -1  # the spectra that were held may be gone
             self.arrays = arrays._replace(**grown)
             rebind(self.record, self.arrays)
