@@ -258,7 +258,14 @@ class Table:
         absent[unread] = [texts[at].casefold() in spellings for at in unread]
         self._refuse_texts(~np.isfinite(values) & ~absent, column, "is not a finite number")
         values[absent] = np.nan
-        shown = decimal_marks(texts)
+        self._apply_thousands_marks(column, texts, values, within)
+        return values
+
+    def _apply_thousands_marks(
+        self, column: int | str, texts: list[str], values: NDArray[Any], within: Sequence[float]
+    ) -> None:
+        """Settle cells like 1.200 by the column's other cells, its range, an option, or the whole file; or refuse."""
+        shown, absent = decimal_marks(texts), np.isnan(values)
         for mark in sorted({".", ","} - shown):
             doubtful = np.array([mark in text and bool(DOUBTFUL.fullmatch(text)) for text in texts], bool) & ~absent
             thousands = np.rint(1000 * values.real[doubtful])
@@ -275,4 +282,3 @@ class Table:
             ):
                 advice = "give `decimal='point'` or `decimal='comma'`"
                 self._refuse_texts(doubtful, column, f"could have a decimal mark or a thousands mark; {advice}")
-        return values

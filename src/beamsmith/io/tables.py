@@ -38,7 +38,8 @@ def open_table(
     The header is the row that holds most of them, so titles above it are ignored. With `header_optional`, a file that
     names none is read from its first row of numbers. Afterwards one line says what was read, and what was not.
     """
-    from beamsmith.io.cells import read_csv, read_workbook
+    from beamsmith.io.cells import read_csv
+    from beamsmith.io.workbooks import read_workbook
 
     renamed = {name_key(own): name for name, own in current_options().columns.items()}
     known = [*columns, *renamed]
@@ -65,19 +66,15 @@ def open_table(
 
 def _check_last_cell(table: Table) -> None:
     """A file that was cut in mid-number ends with no line break, and with fewer digits than the rows above."""
-    if len(table) > _ROWS_FOR_A_PATTERN:
-        last, texts = table.text_at(-1, len(table.names) - 1), table.peek(len(table.names) - 1)[0]
-        is_last = np.arange(len(table)) == len(table) - 1
-        if re.fullmatch(r"-?\d*", last) and table.where(len(table.names) - 1, last.__eq__).sum() == 1:
-            others = (re.match(r"-?\d*", text) for text in texts if text != last)
-            lead = [match[0] for match in others if match and match[0].strip("-")]
-            tenfold = 10 * int(last.strip("-") or 0)
-            if last and lead and all(len(text) > len(last) and 3 * abs(int(text)) > tenfold for text in lead):
-                table.refuse(
-                    is_last, len(table.names) - 1, "ends the file and looks cut short; delete or end that line"
-                )
-            if not last and lead:
-                _log.warning("the last line, row %d, ends early and may have been cut short", table.row_numbers[-1])
+    column = len(table.names) - 1
+    last = table.text_at(-1, column) if len(table) > _ROWS_FOR_A_PATTERN else None
+    if last is None or not re.fullmatch(r"-?\d*", last) or (is_last := table.where(column, last.__eq__)).sum() > 1:
+        return
+    wholes = [found[0] for text in table.peek(column)[0] if text != last and (found := re.match(r"-?\d+", text))]
+    if wholes and not last:
+        _log.warning("the last line, row %d, ends early and may have been cut short", table.row_numbers[-1])
+    elif wholes and all(len(whole) > len(last) and abs(int(whole)) > 3 * int(last.strip("-") or 0) for whole in wholes):
+        table.refuse(is_last, column, "ends the file and looks cut short; delete or end that line")
 
 
 def _data_rows(table: Table) -> Table:
