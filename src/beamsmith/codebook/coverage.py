@@ -10,22 +10,50 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.directions import Sector, from_cosines, resolvable_beams
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.channel.covariance import Covariances
-from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, from_db
+from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, from_db, squared_magnitude
+from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import check_range
 
 COVERED_SHARE = 0.95
+_SMALL_PANEL = 128
 
 
 def users_toward(array: AntennaArray, directions: Floats, hardware: Hardware = AS_DRAWN) -> Covariances:
     """Return a user at the ports for each direction (count, 3). The power it receives is the gain over one element."""
-    phases = (2 * np.pi * (directions @ array.positions_wavelengths.T % 1)).astype(np.float32)
-    responses = np.empty(phases.shape, np.complex64)
-    responses.real, responses.imag = np.cos(phases), np.sin(phases)
+    responses = _phasors(directions @ array.positions_wavelengths.T)
     if hardware.is_drawn:
-        return Covariances(responses, np.arange(len(phases) + 1), np.full(len(phases), float(array.elements)))
+        return Covariances(responses, np.arange(len(responses) + 1), np.full(len(responses), float(array.elements)))
     polarisations = 1 if hardware.second_factors is None else 2
     at_ports = np.stack([hardware.at_ports(responses, index) for index in range(polarisations)], axis=1)
     return Covariances.from_components(at_ports / polarisations**0.5)
+
+
+def gains_toward(array: AntennaArray, directions: Floats, driven: Complexes, hardware: Hardware = AS_DRAWN) -> Floats:
+    """Return the gain over one element (count, beams) of weights at the ports, toward directions (count, 3).
+
+    On a large panel, each column of elements is summed just once for all the directions of one elevation.
+    """
+    heights, height_of = np.unique(directions[:, 2].round(9), return_inverse=True)
+    shape = array.grid_shape if array.elements > _SMALL_PANEL and 8 * len(heights) < len(directions) else None
+    if shape is None or hardware.second_factors is not None:
+        parts = chunks(len(directions), 2048)
+        return np.concatenate([users_toward(array, directions[part], hardware).power(driven) for part in parts])
+    positions = array.positions_wavelengths.reshape(*shape, 3)
+    radiated = replace(hardware, state_errors=None).radiated(driven).astype(np.complex64).T.reshape(shape[0], -1)
+    columns = _phasors(np.outer(heights, positions[:, 0, 2])) @ radiated
+    across = _phasors(np.outer(directions[:, 1], positions[0, :, 1]))
+    gains = np.empty((len(directions), len(driven)), np.float32)
+    for height, sums in enumerate(columns):
+        level = np.flatnonzero(height_of == height)
+        gains[level] = squared_magnitude(across[level] @ sums.reshape(shape[1], -1))
+    return gains
+
+
+def _phasors(turns: Floats) -> Complexes:
+    phases = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
+    phasors = np.empty(phases.shape, np.complex64)
+    phasors.real, phasors.imag = np.cos(phases), np.sin(phases)
+    return phasors
 
 
 @dataclass(frozen=True, eq=False)

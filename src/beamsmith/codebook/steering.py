@@ -9,14 +9,13 @@ from beamsmith.antenna.phases import matched_indices
 from beamsmith.antenna.settings import Settings
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
-from beamsmith.codebook.coverage import users_toward
+from beamsmith.codebook.coverage import gains_toward
 from beamsmith.codebook.selection import best_subset
-from beamsmith.core.arrays import Floats, squared_magnitude
-from beamsmith.core.compiled import chunks, map_threads
+from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import check_range
 
 _MAX_SUBSET_USERS = 4000
-_MAX_CANDIDATE_WEIGHTS = 1 << 20  # a larger grid is thinned to the directions that suit some user
+_MAX_CANDIDATE_WEIGHTS = 1 << 19  # a larger grid is thinned to the directions that suit some user
 
 
 def steer(array: AntennaArray, directions: Floats, bits: int | None, hardware: Hardware = AS_DRAWN) -> Codebook:
@@ -74,13 +73,9 @@ def useful_directions(users: Covariances, array: AntennaArray, count: int, hardw
     directions = _grid(array, 4)
     if len(directions) <= count:
         return directions
-    strongest = users.vectors[users.starts[:-1]][:: -(-users.users // 600)].conj().T
-
-    def gains_of(part: slice) -> Floats:
-        toward = users_toward(array, directions[part], hardware)
-        return toward.sum_rows(squared_magnitude(toward.vectors @ strongest))
-
-    gains = np.concatenate(map_threads(gains_of, chunks(len(directions), 512)))
+    gains = gains_toward(
+        array, directions, users.vectors[users.starts[:-1]][:: -(-users.users // 600)].conj(), hardware
+    )
     closeness = np.square(np.square(gains / (gains.max(axis=0) + 1e-30) + 1e-3))
     return np.asarray(directions[np.sort(np.argsort(-closeness.sum(axis=1))[:count])])
 

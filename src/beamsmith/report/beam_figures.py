@@ -12,9 +12,8 @@ from beamsmith.antenna.directions import resolvable_beams
 from beamsmith.antenna.geometry import unit_vectors
 from beamsmith.antenna.hardware import Hardware
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.coverage import CoverageFloor, users_toward
+from beamsmith.codebook.coverage import CoverageFloor, gains_toward
 from beamsmith.core.arrays import Floats, Ints, to_db
-from beamsmith.core.compiled import chunks
 from beamsmith.report.style import COLOURS, FAINT, INK, MUTED, new_figure
 
 _LOWEST_DB = -10.0
@@ -28,9 +27,8 @@ def beam_colours(beams: int) -> list[str]:
 
 def beam_gains(codebook: Codebook, hardware: Hardware, directions: Floats) -> Floats:
     """Return the gain over one element (..., beams) that this hardware gives toward directions (..., 3)."""
-    weights, flat = hardware.driven(codebook.weights), directions.reshape(-1, 3)
-    parts = [users_toward(codebook.array, flat[part], hardware).power(weights) for part in chunks(len(flat), 2048)]
-    return np.concatenate(parts).reshape(*directions.shape[:-1], -1)
+    gains = gains_toward(codebook.array, directions.reshape(-1, 3), hardware.driven(codebook.weights), hardware)
+    return gains.reshape(*directions.shape[:-1], -1)
 
 
 def pattern_figure(codebook: Codebook, floor: CoverageFloor, unvisited_deg: Sequence[tuple[float, float]]) -> Figure:
@@ -64,8 +62,10 @@ def _pattern_images(codebook: Codebook, floor: CoverageFloor, reach_deg: int) ->
     azimuths, elevations = np.linspace(-reach_deg, reach_deg, 181), np.linspace(-90, 90, 121)
     shown = len(codebook) if len(codebook) <= len(COLOURS) else 0
     rows = unit_vectors(np.radians(90 - elevations[:, None]), np.radians(azimuths))
-    gains = (beam_gains(codebook, floor.hardware, row) for row in rows)
-    images_db = to_db(np.array([np.column_stack([row[:, :shown], row.max(axis=1)]) for row in gains]) + 1e-9)
+    gains = (
+        beam_gains(codebook, floor.hardware, part) for part in np.array_split(rows, min(-(-len(codebook) // 256), 121))
+    )
+    images_db = to_db(np.concatenate([np.dstack([part[..., :shown], part.max(axis=-1)]) for part in gains]) + 1e-9)
     columns = int(np.ceil(np.sqrt(shown + 1)))
     lines = -(-(shown + 1) // columns)
     (left, right), (bottom, top) = floor.sector.azimuth_deg, floor.sector.elevation_deg

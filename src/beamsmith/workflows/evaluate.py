@@ -13,7 +13,7 @@ from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.evaluation import LABELS, THIS, Evaluation
 from beamsmith.codebook.evaluate.held_out import HeldOutUsers
-from beamsmith.codebook.evaluate.judging import TrainingUsers, judge
+from beamsmith.codebook.evaluate.judging import TrainingUsers, judge, thinned
 from beamsmith.codebook.evaluate.matching import suited_to, through_hardware
 from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.codebook.formats.options import BeamFileOptions
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from beamsmith.link.cell import Hybrid
     from beamsmith.radio.link_results import LinkResults
 
-_LINKED_RIVALS = ("installed", "widened", "steering_best", "steering_all")
+_MAX_SWEPT_BEAMS = 256  # a longer sweep of all DFT beams is no rival on a link
 
 
 @one_blas_thread()
@@ -126,7 +126,8 @@ def _links(
 ) -> "LinkResults":
     from beamsmith.radio.link_quality import link_quality
 
-    rivals = {LABELS[key]: rival.codebook for key, rival in result.rivals.items() if key in _LINKED_RIVALS}
+    keys = [result.against, "widened", *["steering_all"] * (result.codebook.array.elements <= _MAX_SWEPT_BEAMS)]
+    rivals = {LABELS[key]: result.rivals[key].codebook for key in keys if key in result.rivals}
     rng = np.random.default_rng(seed)
     return link_quality({THIS: result.codebook} | rivals, unseen.channels, rng, hybrid=hybrid, snr_db=snr_db)
 
@@ -150,7 +151,7 @@ def _draw(
     served = None
     if site.positions_m is not None:
         drawn = np.random.default_rng(0).permutation(site.users)[:MAX_DRAWN_USERS]
-        users = covariances_of(site.subset(drawn))
+        users = covariances_of(thinned(site.subset(drawn)))
         best = [users.subset(part).power(result.codebook.weights).argmax(axis=1) for part in chunks(users.users, 1024)]
         beam = np.where(users.bound > 0, np.concatenate(best), NO_SIGNAL)
         served = ServedUsers(site.positions_m[drawn], beam, site.site_map, site.orientation)

@@ -1,6 +1,6 @@
 """Judge a codebook on a site's held-out users, beside its fair rivals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -20,6 +20,13 @@ from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.arrays import Bools, to_db
 
 _MAX_TRAINING_USERS = 2000
+_VALUES_PER_USER, _FEWEST_SUBCARRIERS = 8192, 8
+
+
+def thinned(site: ChannelSet, subcarriers: int = _FEWEST_SUBCARRIERS) -> ChannelSet:
+    """Return a site of rays with about this many subcarriers, across the same band. They tell its beams apart."""
+    step = max(len(site.offsets_hz) // max(subcarriers, _FEWEST_SUBCARRIERS), 1)
+    return replace(site, offsets_hz=site.offsets_hz[step // 2 :: step]) if isinstance(site.source, Paths) else site
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +46,7 @@ class TrainingUsers:
         hardware = site.errors or (AS_DRAWN if isinstance(site.source, Paths) else codebook.hardware)
         chosen = np.random.default_rng(seed).permutation(np.flatnonzero(~held_out_users(site)))[:_MAX_TRAINING_USERS]
         channels = site.subset(np.sort(chosen)) if len(chosen) else site.subset(slice(1))
+        channels = thinned(channels, _VALUES_PER_USER // site.array.elements)
         users = covariances_of(channels)
         return cls(channels, users.subset((users.bound > 0) & (len(chosen) > 0)), hardware)
 

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from beamsmith.antenna.phases import nearest_indices, weights_of
-from beamsmith.codebook.optimise.objectives import HELD, Demand, utility
+from beamsmith.codebook.optimise.objectives import HELD, MANY_ELEMENTS, Demand, utility
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
 
 _WITHIN_REACH = 0.5  # a beam this far below a user's best may still win it
 _MAX_SWEEPS = 8
 _KICKED = 4
-_MANY_ELEMENTS = 512  # their rounding errors average out, and single steps would only fit the sample
 
 
 def settle(
@@ -34,7 +33,7 @@ def settle(
     sizes = (np.abs(weights).astype(float) * np.sqrt(elements)).round(5)
     states = demand.hardware.state_weights(bits, elements).astype(np.complex64)
     indices = nearest_indices(weights, bits)
-    if elements >= _MANY_ELEMENTS and bits >= 3 and not penalties:
+    if elements >= MANY_ELEMENTS and bits >= 3 and not penalties:  # single steps would only fit the sample
         return np.asarray(weights_of(indices, bits) * sizes)
     gains = demand.gains(weights)
     for turns in [roundings] + [1] * (rounds - 1):

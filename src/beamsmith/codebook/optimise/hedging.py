@@ -9,7 +9,7 @@ from beamsmith.antenna.directions import from_cosines, resolvable_beams
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.coverage import users_toward
-from beamsmith.codebook.optimise.objectives import LOGARITHMIC, SHORTFALL, TARGET, Demand
+from beamsmith.codebook.optimise.objectives import LOGARITHMIC, MANY_ELEMENTS, SHORTFALL, TARGET, Demand
 from beamsmith.core.arrays import Complexes, Floats, from_db, squared_magnitude, to_db
 
 _SMOOTHED_USERS = 2000
@@ -39,7 +39,7 @@ def smoothed(
         beamwidths *= min(resolvable_beams(array).max() / _SMALL_ARRAY_BEAMS, 1)
     if not beamwidths:
         return users
-    copies = users.subset(np.tile(np.arange(users.users), min(max(_SMOOTHED_USERS // users.users, 1), 32)))
+    copies = users.subset(np.tile(np.arange(users.users), min(max(_enough(array) // users.users, 1), 32)))
     return _turned(copies, array, 2 * beamwidths / resolvable_beams(array), rng, hardware)
 
 
@@ -53,9 +53,13 @@ def strangers(demand: Demand, array: AntennaArray, rng: np.random.Generator) -> 
     strongest = strongest / np.linalg.norm(strongest, axis=1, keepdims=True)
     crowding = squared_magnitude(strongest @ strongest[rng.permutation(len(strongest))[:500]].conj().T).mean(axis=1)
     chances = np.cumsum(1 / (crowding + 1 / 500), dtype=float)
-    drawn = np.searchsorted(chances / chances[-1], (np.arange(_SMOOTHED_USERS) + 0.5) / _SMOOTHED_USERS)
+    drawn = np.searchsorted(chances / chances[-1], (np.arange(_enough(array)) + 0.5) / _enough(array))
     spreads = np.minimum(2 * _STRANGER_BEAMWIDTHS / resolvable_beams(array), _MOST_STRANGER_TURN)
     return _turned(demand.users.subset(drawn), array, spreads, rng, demand.hardware)
+
+
+def _enough(array: AntennaArray) -> int:
+    return _SMOOTHED_USERS // (2 if array.elements >= MANY_ELEMENTS else 1)
 
 
 def _turned(

@@ -7,7 +7,7 @@ import numpy as np
 
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.channel.covariance import Covariances
-from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, starts_of
+from beamsmith.core.arrays import Complexes, Floats, Ints, starts_of
 from beamsmith.core.compiled import kernel
 from beamsmith.core.errors import InputError
 
@@ -16,7 +16,8 @@ Objective: TypeAlias = Literal["mean-loss", "coverage", "linear-gain"]
 TAIL_SHARE = 0.05
 LINEAR, LOGARITHMIC, SHORTFALL, TARGET, HELD = range(5)  # the columns of `Demand.terms`
 _SMALLEST_GAIN = np.float32(1e-4)  # keeps a user in a null from dominating the search
-_FAINT_ROW_SHARE = 2e-3
+MANY_ELEMENTS = 512  # from here on, rounding errors average out, and every row of a user is dear
+_FAINT_ROW_SHARE, _FAINT_ROW_SHARE_OF_MANY = 2e-3, 2e-2
 
 
 @kernel
@@ -62,7 +63,7 @@ class Demand:
         """Express an objective. Users with no signal cannot be helped, and take no part."""
         if objective not in get_args(Objective):
             raise InputError(f"unknown objective {objective!r}; choose from {', '.join(get_args(Objective))}")
-        users = users.subset(users.bound > 0)
+        users = users if users.bound.all() else users.subset(users.bound > 0)
         if not users.users:
             raise InputError("no user has any signal")
         terms = np.zeros((users.users, 5), np.float32)
@@ -121,9 +122,12 @@ class Demand:
 
 def _normalised(users: Covariances) -> Covariances:
     """Scale each user to a bound of one, and drop rows too faint to steer the search."""
-    counts = np.diff(users.starts)
-    vectors = (users.vectors / np.sqrt(users.bound).repeat(counts)[:, None]).astype(np.complex64)
-    power = squared_magnitude(vectors).sum(axis=1)
-    kept = power >= _FAINT_ROW_SHARE * users.sum_rows(power).repeat(counts)
+    counts, parts = np.diff(users.starts), np.ascontiguousarray(users.vectors, np.complex64).view(np.float32)
+    scales = (1 / np.sqrt(users.bound)).repeat(counts).astype(np.float32)
+    parts = parts * scales[:, None]
+    power = np.einsum("rn,rn->r", parts, parts)
+    faint = _FAINT_ROW_SHARE_OF_MANY if users.elements >= MANY_ELEMENTS else _FAINT_ROW_SHARE
+    kept = power >= faint * users.sum_rows(power).repeat(counts)
     kept[users.starts[:-1]] = True
-    return Covariances(vectors[kept], starts_of(users.sum_rows(kept.astype(int))), np.ones(users.users))
+    vectors = parts.view(np.complex64) if kept.all() else parts[kept].view(np.complex64)
+    return Covariances(vectors, starts_of(users.sum_rows(kept.astype(int))), np.ones(users.users))

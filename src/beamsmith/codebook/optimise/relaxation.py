@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beamsmith.codebook.optimise.objectives import HELD, TARGET, Demand, marginal_utility
+from beamsmith.codebook.optimise.objectives import HELD, MANY_ELEMENTS, TARGET, Demand, marginal_utility
 from beamsmith.codebook.optimise.optimiser import Optimiser, Score, Scorer, falling
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
@@ -13,7 +13,7 @@ _MANY_WEIGHTS = 8192
 
 def is_large(weights: Complexes) -> bool:
     """Whether a step on beams (beams, elements) is so dear that a search takes few."""
-    return weights.size > _MANY_WEIGHTS
+    return weights.size > _MANY_WEIGHTS or weights.shape[-1] >= MANY_ELEMENTS
 
 
 def relax(demand: Demand, phases: Floats, steps: int, rate: float, rng: np.random.Generator) -> Floats:

@@ -12,7 +12,7 @@ from beamsmith.antenna.phases import nearest_indices, weights_of
 from beamsmith.antenna.settings import Settings
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook, Purpose
-from beamsmith.codebook.coverage import users_toward
+from beamsmith.codebook.coverage import gains_toward
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.evaluate.verdict import percent
 from beamsmith.codebook.optimise.ceilings import KINDS, Ceilings
@@ -22,7 +22,7 @@ from beamsmith.codebook.optimise.objectives import Demand, Objective
 from beamsmith.codebook.optimise.promises import floor_promise, keep_promises, no_harm_promise
 from beamsmith.codebook.rivals import aimed_widened
 from beamsmith.codebook.selection import best_subset
-from beamsmith.core.arrays import Complexes, squared_magnitude
+from beamsmith.core.arrays import Complexes
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.learn.probing.goal import Goal
@@ -157,9 +157,8 @@ def unvisited_azimuths_deg(
     Up to one user in 500 may lie in a span, because that many are misplaced by noise.
     """
     directions = direction_grid(array, 4 if array.elements <= 256 else 2)
-    toward = users_toward(array, directions, hardware)
     strongest = users.vectors[users.starts[:-1]][: 4000 if array.elements <= 256 else 1000]
-    seen = directions[toward.sum_rows(squared_magnitude(toward.vectors @ strongest.conj().T)).argmax(axis=0)]
+    seen = directions[gains_toward(array, directions, strongest.conj(), hardware).argmax(axis=0)]
     sines = np.sort(np.sin(np.arctan2(seen[:, 1], seen[:, 0])))
     azimuths = sector.cuts_deg(array)[0]
     reach = 1 / resolvable_beams(array)[0]
