@@ -26,9 +26,9 @@ from beamsmith.learn.prediction.serving import fit_serving, serving_count
 from beamsmith.learn.probing.shaping import Goal, shape
 from beamsmith.radio.access import MAX_SSB_BEAMS
 
-_STEPS, _RATE_RAD = 400, 0.3
+_LEVEL_STEPS, _LEVEL_RATE_RAD = 100, 0.3
+_SINR_STEPS, _SINR_RATE_RAD = 300, 0.25
 _ROUNDED_STEPS, _ROUNDED_RATE_RAD = 30, 0.04
-_STEPS_PER_REPORT = 10
 _HANDOVER_DB = 6.0  # a sector may also be asked to serve the users who hear it this far below their best
 _FEWEST_USERS = 32
 _SERVING_PASSES = 3
@@ -71,14 +71,26 @@ class NetworkLearner:
 
     @one_blas_thread()
     def together(self) -> list[Codebook]:
-        """Order the widened beams, and then climb all sectors' phases at once. Each sector keeps its floor."""
-        start, bits = _stacked(self.ordered(self.widened())), self._goals[0].phase_bits
-        scorer, optimiser = SinrScorer(self.spectra, start, self._rng), Optimiser(np.angle(start).astype(np.float32))
-        rates_rad = falling(_RATE_RAD, _STEPS)
-        with progress("Shaping all sectors' beams", _STEPS) as advance:
-            for step in range(0, _STEPS, _STEPS_PER_REPORT):
-                optimiser.climb(scorer, rates_rad[step : step + _STEPS_PER_REPORT])
-                advance(_STEPS_PER_REPORT)
+        """Shape each sector's beams to its own users, order them, and then climb all sectors' SINR at once.
+
+        Each sector keeps its coverage floor.
+        """
+        spectra, bits, levels = self.spectra, self._goals[0].phase_bits, self.spectra.snr.sum(axis=1)
+
+        def climb(start: Complexes, scorer: SinrScorer, rates_rad: list[float]) -> Optimiser:
+            optimiser = Optimiser(np.angle(start).astype(np.float32))
+            for rate_rad in rates_rad:
+                optimiser.climb(scorer, [rate_rad])
+                advance(1)
+            return optimiser
+
+        with progress("Shaping all sectors' beams", _LEVEL_STEPS + _SINR_STEPS) as advance:
+            start = _stacked(self.ordered(self.widened()))
+            scorer = SinrScorer(spectra.subset(levels >= self._users_best(levels)), start, self._rng, levels_only=True)
+            start = climb(start, scorer, falling(_LEVEL_RATE_RAD, _LEVEL_STEPS)).weights()
+            start = np.take_along_axis(start, best_orders(spectra, start)[..., None], axis=1)
+            scorer = SinrScorer(spectra, start, self._rng)
+            optimiser = climb(start, scorer, falling(_SINR_RATE_RAD, _SINR_STEPS))
             optimiser.climb(scorer, falling(_ROUNDED_RATE_RAD, _ROUNDED_STEPS), bits)
         weights = optimiser.weights(bits)
         levels = self.spectra.link_snr(weights).max(axis=1)

@@ -10,15 +10,17 @@ from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, to
 from beamsmith.core.compiled import kernel
 from beamsmith.learn.joint.spectra import Spectra
 
-# These were chosen on Canary Wharf, by the 5th percentile in blocks that were held out. Halving or doubling any one
-# moved it by under 0.4 dB.
+# These were chosen by the 5th percentile in held-out blocks of Canary Wharf and Helsinki. The optimum is flat: no
+# halving or doubling that was tried moved it by much over 1 dB, which is as much as it differs between splits.
 TAIL_PERCENT = 10  # a user counts most near this percentile of SINR
 _TAIL_WIDTH_DB = 3.5
 _PER_DB = 0.01  # and every dB counts a little, so that the median is not given away
-_SHADOWING_DB = 8.0  # at a place that the log missed, each cell is this much stronger or weaker
-_UNSEEN_USERS = 0.4  # for each one in the log, spread over the directions that the starting beams cover
-_UNSEEN_TARGET = 0.6  # who are content with this share of the starting beams' gain
-_COVERED_SNR, _COVERAGE_WORTH = 0.4, 1.0
+_SHADOWING_DB = 5.0  # at a place that the log missed, each cell is this much stronger or weaker
+_UNSEEN_USERS = 0.15  # for each one in the log, spread over the directions that the starting beams cover
+_UNSEEN_TARGET = 0.7  # who are content with this share of the starting beams' gain
+_COVERED_SHARE = 0.2  # a direction is covered if it gets this share of a sector's peak gain
+_AMPLE_SNR = 3.0  # below this SNR a user's level counts too, so that none is left uncovered
+_UNREACHED_SNR = 1e6
 _USERS_PER_SECTOR_AND_STEP = 32
 _DB_PER_NEPER = 10 / np.log(10)
 
@@ -50,13 +52,15 @@ class Strongest:
 
 
 class SinrScorer:
-    """Σ_users Σ_SSBs share × U(SINR), where a user's share of an SSB is its power squared, over the sum of such.
+    """Σ_users Σ_SSBs share × (U(SINR) − ln(1 + 3 / SNR)), where an SSB's share of a user goes as its power squared.
 
     Each step sees a batch of users, with every link shadowed afresh. Users who are imagined in the directions that the
     beams `start` (sectors, beams, elements) cover keep a sector from going dark where nobody has been yet.
+    With `levels_only`, the objective is the sum of the users' levels in nepers.
     """
 
-    def __init__(self, spectra: Spectra, start: Complexes, rng: np.random.Generator) -> None:
+    def __init__(self, spectra: Spectra, start: Complexes, rng: np.random.Generator, levels_only: bool = False) -> None:
+        self._sinr_worth, self._ample_snr = (0.0, _UNREACHED_SNR) if levels_only else (1.0, _AMPLE_SNR)
         self._spectra, self._rng = spectra, rng
         self._users = len(spectra.first_link) - 1
         self._batch = min(self._users, max(_USERS_PER_SECTOR_AND_STEP * spectra.sectors, 256))
@@ -64,7 +68,7 @@ class SinrScorer:
         gains = np.array(
             [squared_magnitude(spectra.responses @ beams.T).max(axis=1) for beams in spectra.radiated(start)]
         )
-        covered = gains >= 0.4 * np.percentile(gains, 98, axis=1, keepdims=True)
+        covered = gains >= _COVERED_SHARE * np.percentile(gains, 98, axis=1, keepdims=True)
         used = covered.any(axis=0) | (np.bincount(spectra.direction.ravel(), minlength=gains.shape[1]) > 0)
         self._responses, self._direction = spectra.responses[used], (used.cumsum() - 1)[spectra.direction]
         self._target = np.ascontiguousarray(_UNSEEN_TARGET * gains[:, used], np.float32)
@@ -83,7 +87,9 @@ class SinrScorer:
             )
         slopes, sinr_db = np.zeros_like(gains), np.empty(len(users), np.float32)
         links = spectra.first_link, spectra.sector, self._direction, spectra.snr
-        value = _add_users(users, *links, shadows, gains, self._tail_db, slopes, sinr_db)
+        value = _add_users(
+            users, *links, shadows, gains, self._tail_db, self._sinr_worth, self._ample_snr, slopes, sinr_db
+        )
         value += _add_unseen(self._unseen, self._target, gains, slopes)
         if step is not None:
             self._tail_db += 0.2 * (float(np.percentile(sinr_db, TAIL_PERCENT)) - self._tail_db)
@@ -104,6 +110,8 @@ def _add_users(
     shadows: Floats,  # (these users, most links of one)
     gains: Floats,  # (directions, sectors, beams)
     tail_db: float,
+    sinr_worth: float,
+    ample_snr: float,
     slopes: Floats,  # like gains: the derivative of the result
     sinr_db: Floats,  # (these users,): that of the strongest SSB
 ) -> float:
@@ -135,12 +143,11 @@ def _add_users(
                 others = max(total[beam] - level, 1.0)
                 ratio_db = _DB_PER_NEPER * np.log(level / others)
                 above = 1 / (1 + np.exp((tail_db - ratio_db) / _TAIL_WIDTH_DB))
-                covered = level * level / (level * level + _COVERED_SNR**2)
-                per_neper = _DB_PER_NEPER * (above * (1 - above) / _TAIL_WIDTH_DB + _PER_DB)
-                worth[link, beam] = above + _PER_DB * ratio_db + _COVERAGE_WORTH * covered
+                per_neper = sinr_worth * _DB_PER_NEPER * (above * (1 - above) / _TAIL_WIDTH_DB + _PER_DB)
+                worth[link, beam] = sinr_worth * (above + _PER_DB * ratio_db) - np.log1p(ample_snr / level)
                 mean += share[link, beam] * worth[link, beam]
                 harm[beam] += share[link, beam] * per_neper / others
-                to_cover = 2 * _COVERAGE_WORTH * covered * (1 - covered)
+                to_cover = ample_snr / (level + ample_snr)
                 slope[link, beam] = share[link, beam] * (per_neper / others + (per_neper + to_cover) / level)
                 if level == strongest:
                     sinr_db[row] = ratio_db

@@ -99,7 +99,7 @@ def _contenders(learner: NetworkLearner) -> dict[str, list[Codebook]]:
 def simulated_trial(survey: Survey, beams: int, rng: np.random.Generator, block_m: float = BLOCK_M) -> Trial:
     """Learn without 30 % of the blocks of ground, and map the true SINR in them."""
     blocks = square_blocks(survey.places.ground_m, max(block_m, 2 * survey.places.step_m))
-    held_out, sectors = _held_out(blocks), survey.layout.sectors
+    held_out, sectors = _held_out(blocks, rng), survey.layout.sectors
     books = {"standard": [full_sweep(survey.scenario, sector) for sector in range(sectors)]}
     books |= _contenders(network_learner(survey, beams, rng, ~held_out))
     states = [NetworkState([book.weights for book in own], np.ones(sectors, bool)) for own in books.values()]
@@ -159,7 +159,7 @@ def logged_trial(
         blocks = neighbour_blocks(reports.users, None)
     else:
         blocks = square_blocks(np.nan_to_num(reports.positions_m[:, :2]), block_m)
-    held_out = _held_out(blocks[spectra.user])
+    held_out = _held_out(blocks[spectra.user], rng)
     books = _contenders(NetworkLearner(spectra.subset(~held_out), [goal] * spectra.sectors, noise_dbm, rng))
     judges = spectra.subset(held_out)
     found, users = {name: estimated_sinr(judges, own) for name, own in books.items()}, np.unique(judges.user)
@@ -173,8 +173,8 @@ def logged_trial(
     )
 
 
-def _held_out(blocks: Ints) -> Bools:
-    held_out = hold_out_blocks(blocks)
+def _held_out(blocks: Ints, rng: np.random.Generator) -> Bools:
+    held_out = hold_out_blocks(rng.permutation(int(blocks.max()) + 1)[blocks])
     if held_out.all():
         raise InputError("all users lie in one block, so none can be held out; give a smaller `block_m=`")
     return held_out
