@@ -51,6 +51,7 @@ from .core.errors import BeamsmithError as BeamsmithError
 from .core.errors import InputError as InputError
 from .io.options import table_options as table_options
 from .learn.adaptation.monitor import Upkeep as Upkeep
+from .learn.calibration.options import Landmarks as Landmarks
 from .learn.marl.environment import BeamEnvironment as BeamEnvironment
 from .learn.marl.settings import EnvironmentSettings as EnvironmentSettings
 from .learn.prediction.design import Predicting as Predicting

@@ -86,9 +86,9 @@ def test_small_offsets_are_recovered_and_none_are_invented(rng):
         estimate_users(SimulatedRadio(channels, rng).measure(probes.weights), probes, rng)
         for channels in (site, replace(site, errors=errors))
     )
-    assert (perfect.hardware.source, perfect.calibration) == ("as drawn", None)
-    assert (faulty.hardware.source, faulty.directions_known) == ("estimated", True)
-    found, true = (factors / np.linalg.norm(factors) for factors in (faulty.calibration, errors.factors))
+    assert (perfect.hardware.source, perfect.hardware.is_drawn) == ("as drawn", True)
+    assert (faulty.hardware.source, faulty.hardware.directions_known) == ("estimated", True)
+    found, true = (factors / np.linalg.norm(factors) for factors in (faulty.hardware.factors, errors.factors))
     assert abs(np.vdot(found, true)) > 0.98
 
 

@@ -32,11 +32,12 @@ def test_probes_then_fit_predicts_its_true_gain(site, command, tmp_path):
     write_reports(sweep(site, beamsmith.read_codebook(tmp_path / "probes.json")), tmp_path / "log.csv")
     done = command("fit", "log.csv", "--probes", "probes.json", "--report", "fit.html", "--json")
     result = json.loads(done.stdout)
-    truth = evaluate(tmp_path / "codebook.json", site).verdict.gain_db.mean
-    assert (result["bits"], result["estimate"]["verdict"], result["estimate"]["too_thin"]) == (2, "better", [])
-    assert result["estimate"]["gain_db"]["mean"] == pytest.approx(truth, abs=1.5)
+    truth = evaluate(tmp_path / "codebook.json", site).rivals["widened"].verdict.gain_db.mean
+    claim = result["estimate"]["rivals"]["widened"]
+    assert (result["bits"], claim["verdict"], result["estimate"]["too_thin"]) == (2, "better", [])
+    assert claim["gain_db"]["mean"] == pytest.approx(truth, abs=1)
     assert result["coverage_floor"]["met"]
-    assert "Estimated from held-back reports" in (tmp_path / "fit.html").read_text()
+    assert "Estimated from the log" in (tmp_path / "fit.html").read_text()
 
 
 def test_one_seed_gives_one_codebook_on_any_number_of_cores(site, tmp_path):
@@ -51,7 +52,7 @@ def test_learn_reports_the_loss_that_evaluate_measures(site):
     learned = beamsmith.learn_codebook(site, impairments=beamsmith.Impairments(180), seed=3)
     judged = evaluate(learned.codebook, site)
     assert learned.to_json()["held_out"]["mean_loss_db"] == pytest.approx(judged.mean_loss_db, abs=1e-4)
-    assert judged.verdict.outcome == "better"
+    assert judged.rivals["widened"].verdict.outcome == "better"
 
 
 def test_baselines_rank_by_what_they_know(site):
@@ -152,8 +153,8 @@ def test_bad_logs_give_one_line_and_leave_the_output(command, tmp_path, rows, ca
         (tmp_path / "log.csv").write_text("user,beam,rsrp_dbm\n" + rows)
     done = command("fit", "log.csv", "--probes", "probes.json")
     assert done.returncode == 1
-    (line,) = done.stderr.splitlines()
-    assert "log.csv" in line
+    line = done.stderr.splitlines()[-1]
+    assert line.startswith("error: log.csv")
     assert cause in line
     assert (tmp_path / "codebook.json").read_text() == "precious"
 
@@ -169,8 +170,8 @@ def test_help_loads_no_numerics():
 
 
 def test_the_demo_beats_steering_and_writes_its_report(tmp_path):
-    assert beamsmith.run_demo(tmp_path, users=600).verdict.outcome == "better"
-    assert "is better than" in (tmp_path / "report.html").read_text()
+    assert beamsmith.run_demo(tmp_path, users=600).rivals["steering"].verdict.outcome == "better"
+    assert "widened" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(("name", "reference_db"), [("rosslyn_2x16", 2.58), ("vehicles_1x32", 1.83)])

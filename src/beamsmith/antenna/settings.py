@@ -44,7 +44,7 @@ class Settings:
     @property
     def weights(self) -> Complexes:
         """10^(−g × step / 20) exp(+j2πk / 2^bits) / √N, for gain index g and phase index k."""
-        weights = weights_of(self.phase_indices, self.bits)
+        weights = weights_of(np.ascontiguousarray(self.phase_indices), self.bits)  # BLAS rounds by memory order
         return weights if self.gain_indices is None else weights * 10 ** (-self.gain_indices * self.gain_step_db / 20)
 
     def rewired(self, order: Ints, phase_sign: int) -> Self:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from typer import Option
 
 import beamsmith
 from beamsmith.cli.common import ActiveUsers, Scheduler, Seed, Workers
 from beamsmith.core.errors import InputError
+from beamsmith.learn.calibration.options import Landmarks
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,37 @@ class SweepBlock(PredictBlock):
     def designing(self, reported: int | None) -> "beamsmith.Predicting | None":
         usual = {"auto_beams": self.beams.lower() == "auto", "active_users": self.active_users}
         return self.predicting(**usual, **({} if reported is None else {"reported": reported}))
+
+
+@dataclass(frozen=True)
+class LandmarkBlock:
+    """Directions that settle where an uncalibrated array's beams point."""
+
+    known_direction: Annotated[
+        list[str] | None,
+        Option(
+            metavar="USER=AZ,EL", help="A user of the log in line of sight, and its angles from the array's normal."
+        ),
+    ] = None
+    mast: Annotated[
+        str | None,
+        Option(metavar="X,Y,HEIGHT", help="The array's place among the log's positions; LAT,LON,HEIGHT for degrees."),
+    ] = None
+    bearing: Annotated[float | None, Option(help="With --mast, where the array faces, clockwise from north.")] = None
+    downtilt: Annotated[float, Option(help="With --mast, the array's tilt below the horizon in degrees.")] = 0.0
+
+    def parsed(self) -> Landmarks:
+        named = (text.rpartition("=") for text in self.known_direction or ())
+        known: dict[str | int, tuple[float, float]] = {
+            user: _angles("--known-direction, after USER=,", angles) for user, _, angles in named
+        }
+        try:
+            mast = (
+                None if self.mast is None else cast(tuple[float, float, float], tuple(map(float, self.mast.split(","))))
+            )
+        except ValueError:
+            raise InputError(f"--mast is two coordinates and a height, such as 0,0,10, not {self.mast!r}") from None
+        return Landmarks(known, mast, self.bearing, self.downtilt)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import typer
 import beamsmith
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.channel.options import ChannelOptions
-from beamsmith.cli.blocks import GoalBlock, SweepBlock
+from beamsmith.cli.blocks import GoalBlock, LandmarkBlock, SweepBlock
 from beamsmith.cli.common import AsJson, Scheduler, Seed, Workers, show
 from beamsmith.cli.file_options import with_option_groups
 from beamsmith.cli.flags import with_flags
@@ -101,16 +101,21 @@ def probes(
     bits: Bits = 3,
     count: Annotated[int, typer.Option(help="Probe beams. An uncalibrated array wants two per element.")] = 64,
     reported: Reported = None,
+    groups: Annotated[int, typer.Option(help="Send the probes as this many equal runs, each with its own report.")] = 1,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Design the beams to sweep while logging received power."""
     from beamsmith.workflows.fit import make_probes
 
-    made = make_probes(array, bits=bits, count=count, reported=reported, device=device, seed=seed, output=output)
+    made = make_probes(
+        array, bits=bits, count=count, reported=reported, groups=groups, device=device, seed=seed, output=output
+    )
+    runs = f"Send them in order, and ask for a report after every {count // groups}. " * (groups > 1)
     text = (
         f"Wrote {output}: {count} {made.provenance['kind']} probes of {bits} bits for {made.array}.\n"
-        f"Log them as user,beam,rsrp_dbm, with beams numbered from 0. Then run: beamsmith fit LOG --probes {output}"
+        f"{runs}Log them as user,beam,rsrp_dbm, with beams numbered from 0. "
+        f"Then run: beamsmith fit LOG --probes {output}"
     )
     show({"probes": count, "bits": bits, **made.provenance}, text, as_json)
 
@@ -126,6 +131,7 @@ def fit(
     array: ArrayOptions,
     device: DeviceOptions,
     beam_file: BeamFileOptions,
+    landmarks: LandmarkBlock,
     output: Output = None,
     bits: Annotated[int | None, typer.Option(help="Bits of the phase shifters. [default: the probes']")] = None,
     against: Annotated[Path | None, typer.Option(help="The installed codebook, to estimate the gain over.")] = None,
@@ -146,6 +152,7 @@ def fit(
         "goal": goal.goal(sweep.count(), bits),
         "predict": sweep.designing(reported),
         "against": against,
+        "landmarks": landmarks.parsed(),
         "log": log,
         "array": array,
         "device": device,

@@ -44,7 +44,7 @@ _HELP = {
         "(join with commas), a list of element numbers, or a file with one.",
     ),
     "phase_sign": ("1|-1", "-1 if a larger phase setting delays the signal on this device."),
-    "calibration": ("FILE", "Measured offsets of the elements: phase_deg, and optionally gain_db."),
+    "calibration": ("FILE", "Offsets of the elements: phase_deg and optionally gain_db, or an earlier codebook."),
     "beam_values": ("KIND", "What a bare table of beams holds: indices, degrees, radians or complex."),
     "beam_bits": ("BITS", "Bits of the phase indices in a bare table of beams."),
     "beam_axes": ("NAMES", "beam,element or element,beam, for a square table of beams."),

@@ -91,7 +91,8 @@ def _full_channel(site: ChannelSet, goal: Goal, rng: np.random.Generator) -> Cod
 def _probe(
     radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run, goal: Goal | None = None
 ) -> Codebook:
-    return learn_by_probing(radio, goal or Goal(beams, bits, floor=None), rng, run.transmissions, radio.reported)
+    goal = goal or Goal(beams, bits, floor=None)
+    return learn_by_probing(radio, goal, rng, run.transmissions, radio.reported, or_best_probes=True)
 
 
 def _direction_matching(radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run) -> Codebook:

@@ -1,6 +1,6 @@
-"""The report of `fit`, which has no true channels and so estimates every figure from reports that it held back."""
+"""The report of `fit`, which has no true channels and so shows the evidence for its estimates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,76 +8,84 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.evaluation import THIS
 from beamsmith.codebook.evaluate.origin import Origin
 from beamsmith.codebook.evaluate.quality import Quality
-from beamsmith.codebook.evaluate.verdict import MARKED_CHANGE_DB, Verdict, compare_levels, counted
-from beamsmith.core.arrays import Floats, Ints
+from beamsmith.codebook.evaluate.verdict import MARKED_CHANGE_DB, counted
+from beamsmith.core.arrays import Floats
+from beamsmith.learn.probing.estimation import Estimate
+from beamsmith.learn.probing.forecast import Forecast
 from beamsmith.report.beam_figures import gain_figure, loss_figure
 from beamsmith.report.codebook_page import beams_section, map_sections, origin_section, quality_table
+from beamsmith.report.evidence_figures import offsets_figure, prediction_figure
 from beamsmith.report.page import Block, Notice, Page, Picture, Section
-from beamsmith.report.site_figure import ServedUsers
+from beamsmith.report.site_figure import NO_SIGNAL, ServedUsers, change_figure
 
 
-def fit_page(
-    codebook: Codebook,
-    estimated_loss_db: Mapping[str, Floats],
-    blocks: Ints,
-    verdict: Verdict | None,
-    against: str = "the installed codebook",
-    doubts: Sequence[str] = (),
-    positions_m: Floats | None = None,
-    serving_beam: Ints | None = None,
-    beam_counts: Mapping[str, int] | None = None,
-) -> Page:
-    """Lay out a fit to a log.
-
-    `estimated_loss_db` maps labels to the loss of each held-back user: first under `codebook`, then under the rival
-    that `verdict` is about, which sentences call `against`. It is empty if nothing could be held back.
-    `doubts` say why the log is too thin to trust. `beam_counts` names the rivals whose size is not `codebook`'s.
-    """
-    origin = Origin.of(codebook)
+def fit_page(codebook: Codebook, estimate: Estimate, expected: Forecast, positions_m: Floats | None) -> Page:
+    """Lay out a fit to a log, whose users are at `positions_m` if it says."""
+    origin, heard = Origin.of(codebook), estimate.users.bound > 0
     floor = origin.floor(codebook.hardware)
-    lead: list[Block] = [Notice(" ".join(["This log is too thin to trust.", *doubts]))] if doubts else []
-    if verdict is None:
-        lead.append("This log cannot say whether this codebook is better.")
-    else:
-        lead.append("Estimated from held-back reports: " + verdict.sentence("this codebook", against))
-    if silent := codebook.provenance.get("users_without_signal"):
-        lead.append(f"Left out, because no beam can help them: {counted(silent, 'user')} with no signal.")
+    lead: list[Block] = [Notice(expected.doubts_sentence())] if expected.doubts else []
+    lead += expected.sentences()
+    if not heard.all():
+        lead.append(f"Left out, because no beam can help them: {counted(int((~heard).sum()), 'user')} with no signal.")
     lead.append(
         "A log holds no true channels, so it can only predict a gain. To measure it, log the same route "
         "with both codebooks and run beamsmith compare."
     )
-    users = None if positions_m is None or serving_beam is None else ServedUsers(positions_m, serving_beam)
-    counts = {label: (beam_counts or {}).get(label, len(codebook)) for label in estimated_loss_db}
+    serving = np.where(
+        heard, estimate.users.power(codebook.hardware.driven(codebook.weights)).argmax(axis=1), NO_SIGNAL
+    )
+    users = None if positions_m is None else ServedUsers(positions_m, serving)
     sections = [
+        *_estimates(len(codebook), expected, positions_m),
+        evidence_section(estimate),
         *map_sections(codebook, users, floor, "Each user's best beam is predicted from its reports."),
-        *_estimates(estimated_loss_db, counts, blocks, verdict, against),
         beams_section(codebook, origin, floor),
         origin_section(codebook, origin),
     ]
     return Page("Codebook fitted to a log", lead, sections)
 
 
-def _estimates(
-    losses_db: Mapping[str, Floats], beams: Mapping[str, int], blocks: Ints, verdict: Verdict | None, against: str
-) -> list[Section]:
-    known = np.isfinite(list(losses_db.values())).all(axis=0)
-    if not losses_db or not known.any():
+def _estimates(beams: int, expected: Forecast, positions_m: Floats | None) -> Sequence[Section]:
+    if not expected.verdicts:
         return []
-    rng, blocks = np.random.default_rng(0), blocks[known]
-    qualities = {
-        label if index else THIS: Quality.of(loss_db[known], beams[label], blocks, rng)
-        for index, (label, loss_db) in enumerate(losses_db.items())
-    }
-    own_db, rivals = qualities[THIS].loss_db, list(qualities)[1:]
-    verdicts = {label: compare_levels(-own_db, -qualities[label].loss_db, blocks, rng) for label in rivals}
-    caption = (
-        f"Estimates for {len(own_db):,} held-back users. In brackets, 95 % intervals from resampling blocks of "
-        "neighbours; they do not include the error of the estimates themselves."
+    rng, labels = (
+        np.random.default_rng(0),
+        {key: expected.name_of(key).removeprefix("the ") for key in expected.verdicts},
     )
+    qualities = {THIS: Quality.of(expected.loss_db, beams, expected.blocks, rng)} | {
+        label: Quality.of(expected.rival_loss_db[key], len(expected.rivals[key]), expected.blocks, rng)
+        for key, label in labels.items()
+    }
+    caption = (
+        f"Losses are estimates for the log's {len(expected.users):,} users. In brackets, 95 % intervals from "
+        "resampling blocks of neighbours. The gains are for new users: they allow for beams having been fitted to "
+        "these ones, and for the error of the estimates."
+    )
+    first = next(iter(labels))
+    gain_db = expected.rival_loss_db[first] - expected.loss_db
     curves = loss_figure({label: quality.loss_db for label, quality in qualities.items()}, "Estimated loss (dB)")
-    pictures = [Picture(curves, "Estimated loss to a perfect beam for each user. Further left is better.")]
-    if verdict is not None and rivals:
-        verdicts[rivals[0]] = verdict
-        histogram = gain_figure(qualities[rivals[0]].loss_db - own_db, against, MARKED_CHANGE_DB)
-        pictures.append(Picture(histogram, "Who is predicted to gain, and who to lose."))
-    return [Section("Estimated loss", [quality_table(qualities, verdicts, caption), *pictures])]
+    blocks: list[Block] = [
+        quality_table(qualities, {labels[key]: verdict for key, verdict in expected.verdicts.items()}, caption),
+        Picture(curves, "Estimated loss to a perfect beam for each user. Further left is better."),
+        Picture(
+            gain_figure(gain_db, expected.name_of(first), MARKED_CHANGE_DB),
+            "Who is predicted to gain, and who to lose.",
+        ),
+    ]
+    if positions_m is not None:
+        where = change_figure(positions_m[expected.users], gain_db, MARKED_CHANGE_DB)
+        blocks.append(Picture(where, f"Where users are predicted to gain and lose against {expected.name_of(first)}."))
+    return [Section("Estimated loss", blocks)]
+
+
+def evidence_section(estimate: Estimate) -> Section:
+    """Return how well the estimate predicted hidden probes, and what it found of the array."""
+    blocks: list[Block] = [*estimate.sentences()]
+    if (evidence := estimate.evidence) is not None:
+        caption = "Reported levels of probes that were hidden from the estimates of both the users and the array."
+        blocks.append(Picture(prediction_figure(evidence.measured_dbm, evidence.predicted_dbm), caption))
+    if estimate.hardware.factors.size > 1:
+        caption = "Each element's offset. A dead element lies at the foot of the lower plot, and has no phase."
+        ramp = " The phases are known only up to a ramp across the array." * any(estimate.hardware.ramp_doubt)
+        blocks.append(Picture(offsets_figure(estimate.hardware), caption + ramp))
+    return Section("Evidence", blocks)

@@ -1,6 +1,9 @@
-"""Users on the map, coloured by the beam that serves them."""
+"""Users on the map, coloured by the beam that serves them or by their gain."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -38,12 +41,8 @@ def site_figure(codebook: Codebook, users: ServedUsers, hardware: Hardware = AS_
     """Draw the users, north up. With a site map, add the buildings, and the mast with its beams' lobes."""
     ground, site_map = users.positions_m[:, :2], users.site_map
     low, high = _view(ground if site_map is None else np.vstack([ground, site_map.mast_m[:2]]))
-    width_m, height_m = high - low
     colours = np.array([*beam_colours(len(codebook)), _SILENT])
-    legend_in = 0.22 * -(-min(len(codebook), len(COLOURS)) // 4) + 0.25
-    with new_figure(size_in=(_WIDTH_IN, _WIDTH_IN * height_m / width_m + legend_in)) as (figure, (axes,)):
-        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), xticks=[], yticks=[], aspect=1, facecolor=_GROUND)
-        axes.spines[:].set_visible(False)
+    with _map(low, high, legend_in=0.22 * -(-min(len(codebook), len(COLOURS)) // 4) + 0.25) as (figure, axes):
         drawn = np.arange(0, len(ground), -(-len(ground) // MAX_DRAWN_USERS))
         area = np.clip(28_000 / len(drawn), 3, 18) * np.where(users.beam[drawn] == NO_SIGNAL, 0.4, 1)
         east, north = ground[drawn].T
@@ -51,12 +50,35 @@ def site_figure(codebook: Codebook, users: ServedUsers, hardware: Hardware = AS_
         if site_map is not None:
             _draw_buildings(axes, site_map, low, high)
             if users.orientation is not None and len(codebook) <= 4 * len(COLOURS):
-                _draw_lobes(axes, codebook, hardware, users.orientation, site_map.mast_m, 0.2 * max(width_m, height_m))
+                _draw_lobes(axes, codebook, hardware, users.orientation, site_map.mast_m, 0.2 * max(high - low))
             axes.plot(*site_map.mast_m[:2], "^", ms=11, color=INK, mec="white", mew=1.3, zorder=6)
             _label(axes, 0.99, 0.012, site_map.credit, ha="right", size=7.5, color=MUTED)
-        _draw_scale(axes, width_m)
         figure.legend(handles=_legend(users.beam, len(codebook)), loc="outside lower center", ncols=4, handletextpad=0)
     return figure
+
+
+def change_figure(positions_m: Floats, gain_db: Floats, marked_db: float) -> Figure:
+    """Draw the users coloured by their gain, north up. Those who lose are on top, and larger beyond `marked_db`."""
+    drawn = np.arange(0, len(gain_db), -(-len(gain_db) // MAX_DRAWN_USERS))
+    drawn = drawn[np.argsort(-gain_db[drawn])]
+    area = np.clip(28_000 / len(drawn), 3, 18) * np.where(gain_db[drawn] < -marked_db, 2, 1)
+    with _map(*_view(positions_m[:, :2]), legend_in=0.7) as (figure, axes):
+        colours: dict[str, Any] = {"c": gain_db[drawn], "cmap": "RdBu", "vmin": -2 * marked_db, "vmax": 2 * marked_db}
+        dots = axes.scatter(*positions_m[drawn, :2].T, s=area, ec=_WALL, lw=0.2, rasterized=True, **colours)
+        figure.colorbar(
+            dots, location="bottom", shrink=0.5, aspect=30, extend="both", label="Gain (dB); red users lose"
+        )
+    return figure
+
+
+@contextmanager
+def _map(low: Floats, high: Floats, legend_in: float) -> Iterator[tuple[Figure, Axes]]:
+    width_m, height_m = high - low
+    with new_figure(size_in=(_WIDTH_IN, _WIDTH_IN * height_m / width_m + legend_in)) as (figure, (axes,)):
+        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), xticks=[], yticks=[], aspect=1, facecolor=_GROUND)
+        axes.spines[:].set_visible(False)
+        yield figure, axes
+        _draw_scale(axes, width_m)
 
 
 def _view(points_m: Floats) -> tuple[Floats, Floats]:

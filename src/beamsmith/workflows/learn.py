@@ -17,6 +17,7 @@ from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.learn.calibration.findings import hardware_sentences
 from beamsmith.learn.prediction.design import Predicting
 from beamsmith.learn.probing.shaping import Goal
 from beamsmith.learn.registry import Learner, Reference, find_method, train_learner
@@ -100,7 +101,7 @@ def learn_codebook(
     if predicted is not None:
         held_out = predicted.codebook.provenance["held_out"]
         return deliver(Learned(codebook.noting(held_out=held_out), predicted.findings), output)
-    findings = [finding]
+    findings = [finding, *([] if "probes_chosen" in codebook.provenance else hardware_sentences(codebook.hardware))]
     if codebook.hardware.source == "unknown" and "probes_chosen" in codebook.provenance:
         findings.append(
             "The reports fit no model of the array, so these are the best of the probes; try more `probes=`."

@@ -33,15 +33,13 @@ class Learned:
             lines.append(origin.spending_sentence())
         if silent := codebook.provenance.get("users_without_signal"):
             lines.append(f"Users with no signal, whom no beam can help: {silent:,}.")
-        if origin.calibration == "estimated" and origin.unvisited_azimuths_deg is not None:
-            lines.append("The array's offsets were estimated from the reports, and the beams make up for them.")
         return "\n".join(lines + origin.floor_sentences())
 
 
 def deliver(result: Learned, output: PathLike | None) -> Learned:
     """Warn of a floor that could not be met, and write the codebook."""
     floor = result.codebook.provenance.get("coverage_floor")
-    if floor is not None and not floor["met"]:
+    if floor is not None and not floor["met"] and result.codebook.hardware.source != "unknown":
         _log.warning(
             "warning: only %s of the directions reach the coverage floor; use more beams, or a lower `floor=`",
             percent(floor["share"]),

@@ -9,14 +9,12 @@ from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.split import split
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.held_out import HeldOutUsers
-from beamsmith.codebook.optimise.fitting import check_support
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike
 from beamsmith.learn.prediction.design import Predicting, check_goal
 from beamsmith.learn.prediction.learner import Designed, predict_from_reports
 from beamsmith.learn.prediction.on_site import assess_on_site, learn_on_site
-from beamsmith.learn.probing.estimation import estimate_users
-from beamsmith.learn.probing.observations import has_signal
+from beamsmith.learn.probing.estimation import Estimate
 from beamsmith.learn.probing.shaping import Goal
 from beamsmith.radio.receiver import Receiver
 from beamsmith.radio.reports import Reports
@@ -27,6 +25,7 @@ def fit_prediction(
     reports: Reports,
     log_name: str,
     probes: Codebook,
+    estimate: Estimate,
     installed: Codebook | None,
     goal: Goal,
     predicting: Predicting,
@@ -37,8 +36,6 @@ def fit_prediction(
     """Design from a log, write the result, and say how it should do against a sweep of `installed` or DFT beams."""
     rng = np.random.default_rng(seed)
     try:
-        check_support(goal.beams, int(has_signal(reports).sum()))
-        estimate = estimate_users(reports, probes, rng)
         found = predict_from_reports(reports, probes, estimate, goal, predicting, rng, installed, report is not None)
     except InputError as error:
         raise InputError(f"{log_name}: {error}") from error
@@ -55,7 +52,7 @@ def fit_prediction(
             expected.swept_sentence(),
         ]
     codebook = found.codebook.noting(seed=seed, log=Path(log_name).name, estimate=record)
-    result = deliver(Learned(codebook, (*findings, *_sizing(found, predicting))), output)
+    result = deliver(Learned(codebook, (*findings, *_sizing(found, predicting), *estimate.sentences())), output)
     if report is not None:
         from beamsmith.report.page import write_page
         from beamsmith.report.prediction_page import prediction_fit_page

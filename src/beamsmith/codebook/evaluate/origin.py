@@ -101,6 +101,7 @@ class Origin(_Record):
         elif not self.directions_known:
             sentences.append(
                 "The array was calibrated from power reports. These fix directions only up to a common shift, "
-                "so the learner could not tell which azimuths no user has visited."
+                "so any floor is kept in every direction, and no unvisited azimuths are listed. "
+                "One user's `known_direction=` would settle the shift."
             )
         return sentences

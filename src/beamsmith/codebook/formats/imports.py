@@ -107,6 +107,8 @@ def with_device(codebook: Codebook, options: DeviceOptions) -> Codebook:
 
 
 def _on_device(codebook: Codebook, options: DeviceOptions) -> Codebook:
+    if options.calibration is not None and Path(options.calibration).suffix.lower() == ".json":
+        return _as_earlier(codebook, options.calibration, replace(options, calibration=None))
     order = codebook.device.element_order
     if options.element_order is not None:
         order = parse_element_order(options.element_order, codebook.array)
@@ -116,6 +118,19 @@ def _on_device(codebook: Codebook, options: DeviceOptions) -> Codebook:
         # Offsets are measured port by port, and are physical phases whichever way the settings turn.
         hardware = Hardware(Device(order).meant(read_calibration(options.calibration, codebook.array.elements)))
     return replace(codebook, device=Device(order, sign), hardware=hardware)
+
+
+def _as_earlier(codebook: Codebook, path: str, options: DeviceOptions) -> Codebook:
+    """Take over what an earlier codebook knows of the hardware, which holds only with its element order and sign."""
+    earlier = read_codebook(path)
+    ours, theirs = codebook.array.positions_wavelengths, earlier.array.positions_wavelengths
+    if ours.shape != theirs.shape or np.ptp(ours - theirs, axis=0).max() > 0.01:
+        raise InputError(f"{path}: is for the array {earlier.array}, whose elements are not placed as these are")
+    if earlier.hardware.source == "unknown":
+        raise InputError(f"{path}: holds no calibration, because its reports confirmed no model of the array")
+    if _on_device(earlier, options).device != earlier.device:
+        raise InputError(f"{path}: was made for a device with {earlier.device}, and its calibration holds only so")
+    return replace(codebook, device=earlier.device, hardware=earlier.hardware)
 
 
 def adjusted(own: Codebook, like: Codebook | None, array: ArrayOptions, device: DeviceOptions) -> Codebook:

@@ -20,9 +20,9 @@ def probes_for(deployed: Codebook, count: int, reported: int | None, rng: np.ran
     Known gains are not carried over: an element that was dead may have been replaced.
     """
     phases = None if deployed.calibration is None else np.exp(1j * np.angle(deployed.calibration))
-    probes = design_probes(deployed.array, cast(int, deployed.bits), count, rng, reported, phases)
     known = deployed.hardware if phases is None else replace(deployed.hardware, factors=phases)
-    return replace(probes.for_hardware_of(deployed), hardware=known)
+    probes = design_probes(deployed.array, cast(int, deployed.bits), count, rng, reported, known)
+    return probes.for_hardware_of(replace(deployed, hardware=known))
 
 
 def relearn(deployed: Codebook, estimate: Estimate, rng: np.random.Generator) -> Codebook:

@@ -14,13 +14,13 @@ from beamsmith.core.compiled import chunks, kernel, map_threads
 from beamsmith.learn.probing.observations import UNBOUNDED, Observations, has_signal
 from beamsmith.radio.reports import Reports
 
-_DIFFUSE_SHARE = 0.1  # other paths fill a pattern's nulls
+DIFFUSE_SHARE = 0.1  # other paths fill a pattern's nulls
 MISFIT_FLOOR = 2e-3  # the misfit per report that 1 dB steps and the grid leave even to a perfect model
 
 
 def templates_of(responses: Complexes, probes: Complexes) -> Floats:
     """Return the amplitudes (..., probes, directions) expected of one path with `responses` (..., directions, N)."""
-    diffuse = _DIFFUSE_SHARE * squared_magnitude(probes).sum(axis=1, keepdims=True)
+    diffuse = DIFFUSE_SHARE * squared_magnitude(probes).sum(axis=1, keepdims=True)
     return np.asarray(np.sqrt(squared_magnitude(probes @ responses.mT) + diffuse, dtype=np.float32))
 
 
@@ -61,7 +61,7 @@ def matched_users(reports: Reports, probes: Codebook) -> Covariances:
     """Return one path for each user who has a signal. The array must be calibrated."""
     observations = Observations.of(reports.subset(has_signal(reports)))
     if probes.probing and probes.probing.reported:
-        observations = observations.with_missing_as_weak()
+        observations = observations.with_missing_as_weak(probes.probing.groups)
     responses = probes.array.response(direction_grid(probes.array, 4)).astype(np.complex64)
     templates = templates_of(responses, probes.weights)
 

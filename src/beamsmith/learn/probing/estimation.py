@@ -1,33 +1,40 @@
 """From reports to an estimate of every user's channel."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
-from beamsmith.antenna.directions import direction_grid
-from beamsmith.antenna.hardware import ANY_RAMP, Hardware
+from beamsmith.antenna.hardware import ANY_RAMP, AS_DRAWN, Hardware
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.core.arrays import Bools, Complexes, Floats, squared_magnitude
+from beamsmith.core.arrays import Floats, squared_magnitude
 from beamsmith.core.compiled import chunks, map_threads
 from beamsmith.core.errors import InputError
 from beamsmith.core.progress import progress
-from beamsmith.learn.calibration import offsets as calibration
+from beamsmith.learn.calibration.findings import hardware_sentences
+from beamsmith.learn.calibration.ramp import behind_steering_beams, with_likeliest_ramp
+from beamsmith.learn.probing.clusters import shapes_of
+from beamsmith.learn.probing.evidence import Evidence
 from beamsmith.learn.probing.observations import Observations, has_signal
 from beamsmith.learn.probing.pursuit import MAIN
-from beamsmith.learn.probing.retrieval import predicted_amplitudes, retrieve
-from beamsmith.learn.probing.site_model import SiteModel
+from beamsmith.learn.probing.reading import Reading, Trial, probes_to_hide
+from beamsmith.learn.probing.retrieval import LearnedPriors
+from beamsmith.learn.probing.site_model import SiteModel, predicted_amplitudes
+from beamsmith.learn.probing.sweeps import Sweeps, parts_of_sweeps, whole_sweeps
 from beamsmith.radio.reports import Reports
 
 _SITE_USERS = 2000  # enough to learn what users have in common
-_TRIAL_USERS = 384  # enough to choose between models
-_CLEARLY_BETTER = 0.85  # a richer model must cut the error on hidden reports to this share
-_FAR_BETTER = 0.3
-_WORST_CREDIBLE_ERROR = 0.6
-_UNSEEN_POWER_SHARE = 0.15  # a first guess at the weak paths of a user who reports only its strongest beams
-_RETRIEVAL_STEPS = (0, 6, 120)
+_PAIRED_USERS = 1000
+_UNSEEN_POWER_SHARE = 0.1  # a guess at the weak paths of a user who reports only its strongest beams
+_SPECTRUM_STEPS = 15
 _VALUES_PER_CHUNK = 1 << 21
+# Shares of pairs of hidden probes in their measured order. Failed searches gave up to 0.56, and rough logs from 0.62.
+LEAST_ORDERED_SHARE, _WELL_ORDERED_SHARE = 0.6, 0.85
+_CLEAR_LEAD = 0.04
+# The most by which fitted beams were flattered in benchmarks/rough_hardware.py and benchmarks/measured_arrays.py
+_FLATTERY_DB_PER_SHARED_ERROR, _FLATTERY_DB_PER_MISORDERED = 25.0, 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,40 +42,57 @@ class Estimate:
     """Every user's channel in √mW, in the order of the reports. Users with no signal have a bound of zero.
 
     The channels are those of the ports, so a user receives `users.power(hardware.driven(weights))`.
-    `explained` is the share of the variation in hidden reports that the estimate predicts, if any could be hidden.
+    It is `trusted` unless it failed on probes that were hidden from it. `readings` are the models that predict those
+    about equally well, with the chosen one first. Unless it `sees_weak_paths`, those are guessed.
+    `notes` say what had to be made up for in the log.
     """
 
     users: Covariances
     hardware: Hardware
-    explained: float | None
     trusted: bool
+    readings: tuple[Reading, ...]
+    sees_weak_paths: bool
+    notes: tuple[str, ...] = ()
 
     @property
-    def calibration(self) -> Complexes | None:
-        return None if self.hardware.is_drawn else self.hardware.factors
+    def evidence(self) -> Evidence | None:
+        """The test on hidden probes, if users report enough for one."""
+        return self.readings[0].evidence
 
     @property
-    def directions_known(self) -> bool:
-        return self.hardware.directions_known
+    def explained(self) -> float | None:
+        """1 if every pair of hidden probes was predicted in its measured order, and 0 for chance."""
+        return None if self.evidence is None else 2 * self.evidence.ordered_share - 1
+
+    def sentences(self) -> list[str]:
+        """Say how well the estimate did on hidden probes, and what it found."""
+        tested = [
+            f"The model of the array and the users puts {100 * evidence.ordered_share:.0f} % of pairs of probes that "
+            "were hidden from it in their measured order; chance gives 50 %."
+            for evidence in filter(None, [self.evidence])
+        ]
+        return [*tested, *hardware_sentences(self.hardware), *self.notes]
+
+    @property
+    def flattery_db(self) -> float:
+        """The most by which beams that are fitted to this estimate do better on it than they truly do.
+
+        With a few reports each, the chief error is to put a user in the wrong direction, which misorders its probes.
+        """
+        if self.evidence is None:
+            return 0.0
+        if self.sees_weak_paths:
+            return _FLATTERY_DB_PER_SHARED_ERROR * self.evidence.shared_error
+        return _FLATTERY_DB_PER_MISORDERED * (1 - self.evidence.ordered_share)
 
 
-@dataclass(frozen=True, eq=False)
-class _Reading:
-    """One way to read a log, with its error on the reports that were hidden from it."""
+def estimate_users(
+    reports: Reports, probes: Codebook, rng: np.random.Generator, installed: Codebook | None = None
+) -> Estimate:
+    """Estimate each user as a few paths, on hardware that is estimated too if it differs from what `probes` say.
 
-    missing_are_weak: bool
-    factors: Complexes | None
-    confirmed: bool
-    directions_known: bool = True
-    retrieval_steps: int = 0
-    error: float = np.inf
-
-
-def estimate_users(reports: Reports, probes: Codebook, rng: np.random.Generator) -> Estimate:
-    """Estimate each user as a few paths, on an array whose offsets are estimated too if it has any.
-
-    Whether missing reports mean weak beams, whether the array is calibrated, and how far to trust its geometry are
-    all settled by which reading best predicts reports that were hidden from it.
+    How to read the log, and which model of the array to take, are settled by which best predicts probes that were
+    hidden from it. What `installed` beams know or show of the array is tried first.
     """
     if reports.beams != len(probes):
         raise InputError(f"the reports are of {reports.beams} beams, but there are {len(probes)} probes")
@@ -76,31 +100,75 @@ def estimate_users(reports: Reports, probes: Codebook, rng: np.random.Generator)
     if not heard.any():
         raise InputError("no user reported any signal")
     _check_variation(reports.rsrp_dbm[heard], probes.array)
-    observations = Observations.of(reports.subset(heard))
-    array, weights = probes.array, probes.radiated_weights.astype(np.complex64)
-    responses = array.response(direction_grid(array, 4)).astype(np.complex64)
-    order = rng.permutation(observations.users)
-    trial = _Trial(observations.subset(order[:_SITE_USERS]), array, weights, responses, rng)
-    reading = trial.best_reading()
+    if installed is not None and probes.hardware.is_drawn and not installed.hardware.is_drawn:
+        probes = replace(probes, hardware=installed.hardware)
+    if probes.hardware.source == "unknown":
+        probes = replace(probes, hardware=AS_DRAWN)
+    with progress("Estimating the array", 1) as advance:
+        sweeps, trial, readings = _best_way(reports.subset(heard), probes, _hints(probes, installed), rng)
+        chosen, freed = readings[0], trial.without_geometry(readings[0])
+        hardware = chosen.hardware
+        if chosen is not trial.known:
+            main = chosen.model.drawn_responses[chosen.found.directions[:, MAIN]]
+            main = main.reshape(len(main), -1, probes.array.elements).sum(axis=1)
+            hardware = with_likeliest_ramp(trial.on_all_probes(hardware), probes.hardware, probes.array, main)
+        advance(1)
 
-    observations = observations.with_missing_as_weak() if reading.missing_are_weak else observations
-    seen_weights = weights if reading.factors is None else weights * reading.factors
-    model = SiteModel.learn(observations.subset(order[:_SITE_USERS]), seen_weights, responses, rng)
-    known = [factors for factors in (probes.calibration, reading.factors) if factors is not None]
-    factors = np.prod(known, axis=0) if known else None
-    users = _estimate_all(observations, model, reading.retrieval_steps, factors, rng)
-    silent = Covariances.from_components(np.zeros((1, 1, array.elements), complex))
+    model = SiteModel.of_main_paths(trial.sample, trial.weights, hardware, trial.responses)
+    if freed:
+        users = _retrieve_all(sweeps.observations, trial.sample.subset(slice(_PAIRED_USERS)), model, rng)
+    elif trial.sees_weak_paths:
+        model = model.with_pairs_of(model.find_paths(trial.sample.subset(slice(_PAIRED_USERS)), rng))
+        users = _estimate_all(sweeps, model, rng, sees_weak_paths=True)
+    else:
+        users = _estimate_all(sweeps, model, rng, sees_weak_paths=False)
+    silent = Covariances.from_components(np.zeros((1, 1, probes.array.elements), complex))
     users = Covariances.concatenate([users, silent]).subset(np.where(heard, heard.cumsum() - 1, users.users))
+    if freed or not _passes(chosen, probes.array):
+        hardware = replace(hardware if _passes(chosen, probes.array) else probes.hardware, source="unknown")
+    elif probes.bits == 1 and chosen is not trial.known:  # real weights cannot tell offsets from their conjugates
+        hardware = replace(hardware, ramp_doubt=(ANY_RAMP, ANY_RAMP))
+    readings, notes = [freed] if freed else readings, (sweeps.note,) if sweeps.note else ()
+    return Estimate(users, hardware, _passes(readings[0], probes.array), tuple(readings), trial.sees_weak_paths, notes)
 
-    explained = None if np.isinf(reading.error) else 1 - reading.error
-    needs_no_geometry = observations.values_per_user >= 3 * array.elements and (explained or 0) > 0.5
-    hardware = probes.hardware
-    if not reading.confirmed:
-        hardware = replace(hardware, source="unknown")
-    elif factors is not None and reading.factors is not None:
-        doubt = hardware.ramp_doubt if reading.directions_known else (ANY_RAMP, ANY_RAMP)
-        hardware = Hardware(factors, source="estimated", ramp_doubt=doubt)
-    return Estimate(users, hardware, explained, trusted=reading.confirmed or bool(needs_no_geometry))
+
+def _passes(reading: Reading, array: AntennaArray) -> bool:
+    """One element makes no beams, so there is nothing to get wrong."""
+    return reading.evidence is None or reading.ordered_share >= LEAST_ORDERED_SHARE or array.elements == 1
+
+
+def _hints(probes: Codebook, installed: Codebook | None) -> list[Hardware]:
+    hints = [None if probes.hardware.is_drawn else AS_DRAWN]
+    if installed is not None:
+        known = installed.hardware
+        hints.append(behind_steering_beams(installed.weights, probes.array) if known.is_drawn else known)
+    return [hint for hint in hints if hint is not None and hint is not probes.hardware]
+
+
+def _best_way(
+    reports: Reports, probes: Codebook, hints: list[Hardware], rng: np.random.Generator
+) -> tuple[Sweeps, Trial, list[Reading]]:
+    """Search for the hardware under each way to read the sweeps that is in the running. The plainer way wins a tie."""
+    ways, sample = whole_sweeps(reports, probes.probing), rng.permutation(reports.users)[:_SITE_USERS]
+    hidden = probes_to_hide(ways[0].observations.subset(sample), rng)
+
+    def trials_of(ways: list[Sweeps]) -> list[tuple[Sweeps, Trial]]:
+        return [(way, Trial(way.observations.subset(sample), probes, hidden, rng)) for way in ways]
+
+    def lead(way: Sweeps, reading: Reading) -> float:
+        return reading.ordered_share - _CLEAR_LEAD * (way.note is not None)
+
+    trials = trials_of(ways)
+    leader = max(trials, key=lambda entry: lead(entry[0], entry[1].known))
+    trials = [leader] if leader[1].known.ordered_share > _WELL_ORDERED_SHARE else trials
+    results = [(way, trial, trial.best_readings(hints)) for way, trial in trials]
+    best = max(results, key=lambda entry: lead(entry[0], entry[2][0]))
+    if best[2][0].evidence and best[2][0].ordered_share < _WELL_ORDERED_SHARE - 0.1:
+        parts = trials_of(parts_of_sweeps(ways[-1].observations, rng))
+        way, trial = max(parts, key=lambda entry: entry[1].known.ordered_share, default=best[:2])
+        if lead(way, trial.known) > max(lead(best[0], best[2][0]), LEAST_ORDERED_SHARE):
+            return way, trial, trial.best_readings(hints)
+    return best
 
 
 def _check_variation(level_dbm: Floats, array: AntennaArray) -> None:
@@ -112,107 +180,46 @@ def _check_variation(level_dbm: Floats, array: AntennaArray) -> None:
         )
 
 
-def _estimate_all(
-    observations: Observations, model: SiteModel, steps: int, factors: Complexes | None, rng: np.random.Generator
+def _retrieve_all(
+    observations: Observations, sample: Observations, model: SiteModel, rng: np.random.Generator
 ) -> Covariances:
+    """Recover every user's channel with no geometry, starting from that of the most alike in the `sample`."""
+
+    def retrieve(job: tuple[slice, np.random.Generator]) -> Covariances:
+        part, rng = observations.subset(job[0]), job[1]
+        alike = (shapes_of(part) @ shapes_of(sample).T).argmax(axis=1)
+        components = priors.retrieve(part, priors.channels[alike], rng)
+        advance(part.users)
+        return Covariances.from_components(components * part.scale[:, None, None])
+
+    with progress("Estimating users", observations.users) as advance:
+        priors = LearnedPriors.learn(
+            sample, model.probes, model.components_of(model.find_paths(sample, rng))[:, 0], rng
+        )
+        parts = chunks(observations.users, 1024)
+        return Covariances.concatenate(map_threads(retrieve, zip(parts, rng.spawn(len(parts)), strict=True)))
+
+
+def _estimate_all(sweeps: Sweeps, model: SiteModel, rng: np.random.Generator, *, sees_weak_paths: bool) -> Covariances:
     """Find every user's paths, then the weak rest of its power."""
-    sees_floor = observations.shows_weak_beams
+    observations = sweeps.observations
+    find = model.find_paths if sees_weak_paths else partial(model.main_paths, beside=sweeps.beside)
     with progress("Estimating users", 2 * observations.users) as advance:
-        found = model.find_paths(observations, rng, advance)
-        noise_mw = np.quantile(found.diffuse_power * observations.scale**2, 0.1) if sees_floor else 0.0
+        found = find(observations, rng, advance)
+        noise_mw = np.quantile(found.diffuse_power * observations.scale**2, 0.1)
 
         def finish(job: tuple[slice, np.random.Generator]) -> Covariances:
             users, rng = job
             part, paths = observations.subset(users), found.subset(users)
-            components, diffuse = retrieve(part, model.probes, model.components_of(paths), paths.diffuse_power, steps)
+            components, diffuse = model.components_of(paths), paths.diffuse_power
             noise = np.minimum(noise_mw / part.scale**2, diffuse).astype(np.float32)
-            rest = diffuse - noise if sees_floor else _UNSEEN_POWER_SHARE * squared_magnitude(components).mean(2).sum(1)
+            rest = diffuse - noise if sees_weak_paths else _UNSEEN_POWER_SHARE * squared_magnitude(paths.gains[:, MAIN])
             known = predicted_amplitudes(components, noise, model.probes) ** 2
-            components = np.concatenate([components, model.scattered_components(part, paths, known, rest, rng)], axis=1)
-            components = components * part.scale[:, None, None]
+            scattered = model.scattered_components(part, paths, known, rest, _SPECTRUM_STEPS * sees_weak_paths, rng)
             advance(part.users)
-            return Covariances.from_components(components if factors is None else components * factors)
+            return Covariances.from_components(
+                np.concatenate([components, scattered], axis=1) * part.scale[:, None, None]
+            )
 
         parts = chunks(observations.users, min(_VALUES_PER_CHUNK // (8 * max(model.probes.shape)), 512))
         return Covariances.concatenate(map_threads(finish, zip(parts, rng.spawn(len(parts)), strict=True)))
-
-
-class _Trial:
-    """Compares readings of a log on a sample of its users."""
-
-    def __init__(
-        self,
-        sample: Observations,
-        array: AntennaArray,
-        probes: Complexes,
-        responses: Complexes,
-        rng: np.random.Generator,
-    ) -> None:
-        self.sample, self.array, self.probes, self.responses, self.rng = sample, array, probes, responses, rng
-        first = sample.subset(slice(2 * _TRIAL_USERS))
-        self.stronger = np.argsort(-first.scale)[: max(first.users // 2, min(first.users, 64))]
-        self.hidden = _hide(first.subset(self.stronger), rng)
-
-    def best_reading(self) -> _Reading:
-        choices = [True, False] if self.sample.missing.any() else [False]
-        readings = [self._calibrated_reading(missing_are_weak) for missing_are_weak in choices]
-        return min(readings, key=lambda reading: reading.error * (1 if reading.confirmed else 1.5))
-
-    def _calibrated_reading(self, missing_are_weak: bool) -> _Reading:
-        sample = self.sample.with_missing_as_weak() if missing_are_weak else self.sample
-        users = sample.subset(self.stronger)
-        phases, confirmed = calibration.find_phases(sample, self.probes, self.array, self.rng)
-        if not users.shows_weak_beams:
-            return self._scored(users, _Reading(missing_are_weak, None, confirmed))
-        factors, directions_known = self._with_gains(users.hiding(self.hidden), phases)
-        estimated = self._scored(users, _Reading(missing_are_weak, factors, confirmed, directions_known))
-        if not (confirmed and directions_known):
-            # With few probes, two searches can agree on wrong phases if the users crowd into one direction.
-            credible = users.values_per_user >= 1.5 * self.array.elements or estimated.error < _WORST_CREDIBLE_ERROR
-            return replace(estimated, confirmed=confirmed and credible)
-        drawn = self._scored(users, _Reading(missing_are_weak, None, confirmed))
-        # Seen through steering beams, an offset is hard to tell from a reflection that most users share.
-        peaks = squared_magnitude(self.probes @ self.responses.T).max(axis=1)
-        steering = np.median(peaks / squared_magnitude(self.probes).sum(axis=1)) > 0.6 * self.array.elements
-        return estimated if estimated.error < (_FAR_BETTER if steering else _CLEARLY_BETTER) * drawn.error else drawn
-
-    def _with_gains(self, users: Observations, factors: Complexes) -> tuple[Complexes, bool]:
-        """Refine the factors with all of each user's paths, which also finds weak and dead elements."""
-        for _ in range(3):
-            model = SiteModel.of_main_paths(users, self.probes * factors, self.responses)
-            found = model.find_paths(users, self.rng)
-            factors = calibration.update(
-                users, self.probes, factors, model.components_of(found), found.diffuse_power, 5
-            )
-        factors, known = calibration.remove_ramp(factors, self.array, model.responses[found.directions[:, MAIN]])
-        return factors.astype(np.complex64), known
-
-    def _scored(self, users: Observations, reading: _Reading) -> _Reading:
-        """Add the best number of retrieval steps, and the error: 0 is perfect, and 1 no better than a user's mean."""
-        if not self.hidden.any():
-            return reading
-        shown = users.hiding(self.hidden)
-        probes = self.probes if reading.factors is None else self.probes * reading.factors
-        model = SiteModel.of_main_paths(shown, probes, self.responses)
-        found = model.find_paths(shown, self.rng)
-        mean = users.low.sum(axis=1, keepdims=True) / (~users.missing).sum(axis=1, keepdims=True)
-        # Absolute errors, because among orthogonal beams a few large misses are unavoidable.
-        variation = np.abs(users.low - mean)[self.hidden].sum() + 1e-9
-        for steps in _RETRIEVAL_STEPS if len(probes) >= 1.5 * self.array.elements else (0,):
-            components, diffuse = retrieve(shown, probes, model.components_of(found), found.diffuse_power, steps)
-            misses: Floats = (predicted_amplitudes(components, diffuse, probes) - users.low)[self.hidden]
-            if (error := float(np.abs(misses).sum() / variation) ** 2) < _CLEARLY_BETTER * reading.error:
-                reading = replace(reading, retrieval_steps=steps, error=error)
-        return reading
-
-
-def _hide(users: Observations, rng: np.random.Generator) -> Bools:
-    """Choose a tenth of each user's reports, or one of them, and none if it has fewer than three.
-
-    The strongest stays, because nothing could predict it among orthogonal beams.
-    """
-    exact = users.exact
-    counts = exact.sum(axis=1, keepdims=True)
-    exact[np.arange(users.users), users.low.argmax(axis=1)] = False
-    ranks = np.where(exact, rng.random(exact.shape), 2).argsort(axis=1).argsort(axis=1)
-    return np.asarray(ranks < np.where(counts >= 3, np.maximum(counts // 10, 1), 0))

@@ -1,88 +1,190 @@
-"""How a codebook fitted to a log will do, judged without true channels on users who were held back."""
+"""How the codebook that was fitted to a log will do, judged without true channels.
 
-from dataclasses import dataclass, replace
+Its gain on the estimated users flatters it in two ways. It was fitted to those very users, which a refit without some
+of them measures. And it was fitted to the model's errors, which the probes that were hidden from the model bound.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from beamsmith.channel.covariance import Covariances
 from beamsmith.channel.split import hold_out_blocks, neighbour_blocks
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.metrics import loss_db
-from beamsmith.codebook.evaluate.verdict import Verdict, block_interval, compare_levels, counted
-from beamsmith.core.arrays import Floats, Ints
+from beamsmith.codebook.evaluate.verdict import MIN_BLOCKS, Verdict, compare_levels, counted
+from beamsmith.codebook.rivals import fair_rivals
+from beamsmith.core.arrays import Bools, Floats, Ints
+from beamsmith.core.intervals import Interval
 from beamsmith.learn.probing.estimation import Estimate
-from beamsmith.learn.probing.shaping import Goal, shape
+from beamsmith.learn.probing.goal import Goal
+from beamsmith.learn.probing.shaping import shape
 from beamsmith.radio.reports import Reports
 
+INSTALLED = "installed"
 _FEWEST_USERS_PER_BEAM = 10
-_LEAST_EXPLAINED = 0.3
-_MOST_OPTIMISM_DB = 1.0
-_MAX_USERS = 10_000  # on each side of the split
+_MOST_OPTIMISM_DB = 2.0
+_MAX_USERS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """The held-back users' estimated losses under beams fitted without them, and under a rival.
+    """The codebook's `verdicts` against each of its `rivals`, with the one that matters most first.
 
-    `doubts` say why the log is too thin to trust. The rest is empty if nobody could be held back, or if the estimates
-    predict the reports too poorly to judge any beams.
+    The losses are estimates for the log's `users`, who fall in `blocks` of neighbours. `doubts` say why the log is too
+    thin to trust. The first gain would be less by `optimism_db` in places that the log missed.
     """
 
     doubts: tuple[str, ...]
-    loss_db: Floats
-    rival_loss_db: Floats
+    users: Ints
     blocks: Ints
-    verdict: Verdict | None = None
+    loss_db: Floats
+    rivals: dict[str, Codebook]
+    rival_loss_db: dict[str, Floats]
+    keeps_floor: bool
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    optimism_db: float = 0.0
+
+    def name_of(self, rival: str) -> str:
+        beams = len(self.rivals[rival])
+        names = {INSTALLED: "installed beam", "widened": "widened beam", "steering_best": "best steering beam"}
+        return f"the {counted(beams, names[rival])}"
+
+    def doubts_sentence(self) -> str:
+        return " ".join(["This log is too thin to trust.", *self.doubts])
+
+    def sentences(self) -> list[str]:
+        """Give the first verdict in full, and the others in short."""
+        if not self.verdicts:
+            return ["This log cannot say whether this codebook is better."]
+        (first, verdict), *others = self.verdicts.items()
+        lead = "Estimated from the log: " + verdict.sentence("this codebook", self.name_of(first))
+        sentences = [lead, *(other.finding("It", self.name_of(key)) for key, other in others)]
+        if self.keeps_floor and "steering_best" in self.verdicts and self.verdicts["steering_best"].outcome != "better":
+            sentences.append("The best steering beams keep no coverage floor, which this codebook pays for.")
+        return sentences
+
+    def to_json(self) -> dict[str, Any]:
+        """The first verdict's entries stand at the top, and `rivals` holds them all."""
+        record = {"against": self.name_of(next(iter(self.verdicts or self.rivals))), "too_thin": list(self.doubts)}
+        rivals = {key: verdict.to_json() for key, verdict in self.verdicts.items()}
+        return record | next(iter(rivals.values()), {}) | {"optimism_db": self.optimism_db, "rivals": rivals}
 
 
 def forecast(
-    reports: Reports, estimate: Estimate, probes: Codebook, rival: Codebook, goal: Goal, rng: np.random.Generator
+    reports: Reports,
+    estimate: Estimate,
+    probes: Codebook,
+    codebook: Codebook,
+    installed: Codebook | None,
+    goal: Goal,
+    rng: np.random.Generator,
 ) -> Forecast:
-    """Fit beams to 70 % of the log's blocks of neighbours, and compare them with `rival` on the rest."""
+    """Compare `codebook` with the installed beams, if there are any, and with the fair rivals."""
     heard = np.flatnonzero(estimate.users.bound > 0)
-    doubts = _doubts(estimate, probes, len(heard), goal)
+    doubts = doubts_about(estimate, probes, len(heard), goal)
+    heard = np.sort(rng.permutation(heard)[:_MAX_USERS])
+    users, hardware = estimate.users.subset(heard), estimate.hardware
     blocks = neighbour_blocks(len(heard), None if reports.positions_m is None else reports.positions_m[heard])
-    held_back = hold_out_blocks(blocks)
-    kept, tested = (rng.permutation(np.flatnonzero(side))[:_MAX_USERS] for side in (~held_back, held_back))
-    if not estimate.trusted or _predicts_little(estimate) or len(kept) < goal.beams:
-        return Forecast(tuple(doubts), np.empty(0), np.empty(0), np.empty(0, int))
 
-    fitted, unseen = estimate.users.subset(heard[kept]), estimate.users.subset(heard[tested])
-    trial = shape(fitted, probes.array, goal, rng, estimate.hardware, probes.weights)
-    result = Forecast((), loss_db(unseen, trial.weights), loss_db(unseen, rival.weights), blocks[tested])
-    verdict = compare_levels(-result.loss_db, -result.rival_loss_db, result.blocks, rng)
-    held_db = block_interval(result.loss_db, result.blocks, rng)
-    fitted_db = block_interval(loss_db(fitted, trial.weights), blocks[kept], rng)
-    optimism_db = held_db.mean - fitted_db.mean
-    if held_db.ci95 is None:
-        doubts.append(f"Only {counted(verdict.blocks, 'separate place')} could be held back.")
-    # Places differ by chance, so a gap counts only if the two intervals do not overlap.
-    elif optimism_db > _MOST_OPTIMISM_DB and (fitted_db.ci95 is None or held_db.ci95[0] > fitted_db.ci95[1]):
-        doubts.append(f"Held-back users lose {optimism_db:.1f} dB more than those the beams were fitted to.")
-    return replace(result, doubts=tuple(doubts), verdict=verdict)
+    def losses_of(beams: Codebook, on: Covariances = users) -> Floats:
+        return loss_db(on, hardware.driven(beams.weights))
+
+    def rivals_for(known: Covariances) -> dict[str, Codebook]:
+        fair = fair_rivals(known, probes.array, goal.beams, goal.phase_bits, goal.served, hardware)
+        return fair if installed is None else {INSTALLED: installed, **fair}
+
+    rivals, own_db = rivals_for(users), losses_of(codebook)
+    result = Forecast(
+        tuple(doubts),
+        heard,
+        blocks,
+        own_db,
+        rivals,
+        {key: losses_of(each) for key, each in rivals.items()},
+        goal.floor is not None,
+    )
+    kept = ~hold_out_blocks(blocks)
+    if not can_judge(estimate) or kept.sum() < goal.beams:
+        return result
+
+    refitted_db = losses_of(shape(users.subset(kept), probes.array, goal, rng, hardware, probes.weights, quick=True))
+    own_optimism_db, refitted_rivals = _optimism_db(own_db, refitted_db, kept), rivals_for(users.subset(kept))
+    verdicts, optimisms_db = {}, {}
+    for key, rival in rivals.items():
+        rival_db = result.rival_loss_db[key]
+        optimisms_db[key] = own_optimism_db - _optimism_db(rival_db, losses_of(refitted_rivals.get(key, rival)), kept)
+        verdict = _corrected(compare_levels(-own_db, -rival_db, blocks, rng), optimisms_db[key])
+        verdicts[key] = allowing_for(estimate, verdict, _other_gains_db(estimate, users, codebook, rival))
+    order = sorted(verdicts, key=lambda key: (key != INSTALLED, verdicts[key].gain_db.mean))
+    if (places := len(np.unique(blocks))) < MIN_BLOCKS:
+        doubts.append(f"It covers only {counted(places, 'separate place')}.")
+    elif own_optimism_db > _MOST_OPTIMISM_DB:
+        doubts.append(f"Held-back users lose {own_optimism_db:.1f} dB more than those the beams were fitted to.")
+    ordered = {key: verdicts[key] for key in order}
+    return replace(result, doubts=tuple(doubts), verdicts=ordered, optimism_db=optimisms_db[order[0]])
 
 
-def _predicts_little(estimate: Estimate) -> bool:
-    return estimate.explained is not None and estimate.explained < _LEAST_EXPLAINED
+def _optimism_db(fitted_db: Floats, refitted_db: Floats, kept: Bools) -> float:
+    """Return how much less beams lose on the users they were fitted to than they would on new ones.
+
+    Beams that are fitted to n users gain k/n on them, and lose k/n on others. A refit to the `kept` share f therefore
+    changes the loss of the other users by 2k/(fn) more than that of the kept ones, whatever else it changes.
+    """
+    change_db = refitted_db - fitted_db
+    return max(float(kept.mean() * (change_db[~kept].mean() - change_db[kept].mean())), 0.0)
 
 
-def _doubts(estimate: Estimate, probes: Codebook, users: int, goal: Goal) -> list[str]:
+def _corrected(verdict: Verdict, optimism_db: float) -> Verdict:
+    """New users in places like the logged ones see little of the optimism, and those in unlogged places all of it."""
+    mean, ends = verdict.gain_db.mean - optimism_db / 2, verdict.gain_db.ci95
+    if ends is None:
+        return replace(verdict, gain_db=Interval(mean, None))
+    below, above = (float(np.hypot(end - verdict.gain_db.mean, optimism_db / 2)) for end in ends)
+    return replace(verdict, gain_db=Interval(mean, (mean - below, mean + above)))
+
+
+def _other_gains_db(estimate: Estimate, users: Covariances, codebook: Codebook, rival: Codebook) -> list[float]:
+    """Return how the mean gain changes under each other model that fits the log as well."""
+    first, *others = (
+        each.mean_level_db(codebook.weights) - each.mean_level_db(rival.weights) for each in estimate.readings
+    )
+    changes_db = [gain_db - first for gain_db in others]
+    if not estimate.sees_weak_paths:  # they were guessed, so the users may as well have none
+        plain = Covariances.from_components(users.vectors[users.starts[:-1], None])
+        ours, theirs = (estimate.hardware.driven(beams.weights) for beams in (codebook, rival))
+        guessed_db, plain_db = (np.mean(loss_db(each, theirs) - loss_db(each, ours)) for each in (users, plain))
+        changes_db.append(float(plain_db - guessed_db))
+    return changes_db
+
+
+def allowing_for(estimate: Estimate, verdict: Verdict, changes_db: list[float] | None = None) -> Verdict:
+    """Widen a verdict on estimated users by what the estimate's errors may hide, and by other models' `changes_db`."""
+    flattery_db, ends, changes_db = estimate.flattery_db, verdict.gain_db.ci95, [0.0, *(changes_db or [])]
+    ends = None if ends is None else (ends[0] - flattery_db + min(changes_db), ends[1] + max(changes_db))
+    return replace(verdict, gain_db=Interval(verdict.gain_db.mean - flattery_db / 2, ends))
+
+
+def can_judge(estimate: Estimate) -> bool:
+    """Whether the estimate passed a test on hidden probes. Without one, nothing bounds its error."""
+    return estimate.trusted and estimate.evidence is not None
+
+
+def doubts_about(estimate: Estimate, probes: Codebook, users: int, goal: Goal) -> list[str]:
+    """Say why a log with this many users is too thin to trust, if it is."""
     doubts = []
-    if not estimate.trusted:
-        doubts.append(
-            "The reports fit no model of this array, or are too few to confirm one, so the beams are the best of those "
-            "that were measured, and keep no coverage floor. Check the array, the element order and the beam numbers. "
-            f"An uncalibrated array needs every report of about {2 * probes.array.elements} beams from "
-            "`beamsmith probes`."
-        )
-    elif estimate.explained is None:
+    if estimate.evidence is None:
         doubts.append("Users report too few beams to test the estimates, so the array was taken to be calibrated.")
-    elif _predicts_little(estimate):
-        doubts.append(
-            f"The estimates predict only {100 * max(estimate.explained, 0):.0f} % of the variation in reports that "
-            f"were hidden from them. Check that the array switched beams, or log more than {len(probes)} probes."
-        )
     if probes.bits == 1 and goal.phase_bits > 1:
         doubts.append("Probes of 1 bit cannot tell a direction from its mirror image; log probes of 2 bits or more.")
     if users < (wanted := _FEWEST_USERS_PER_BEAM * goal.beams):
         doubts.append(f"It has {counted(users, 'user')} with a signal, and {wanted} are wanted for these beams.")
     return doubts
+
+
+_doubts = doubts_about
+
+
+def _predicts_little(estimate: Estimate) -> bool:
+    return not can_judge(estimate)

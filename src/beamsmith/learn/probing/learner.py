@@ -10,6 +10,8 @@ from beamsmith.codebook.selection import best_subset
 from beamsmith.core.arrays import from_db
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
+from beamsmith.learn.calibration.options import Landmarks
+from beamsmith.learn.calibration.pointing import known_directions, pointed
 from beamsmith.learn.probing.estimation import Estimate, estimate_users
 from beamsmith.learn.probing.observations import has_signal
 from beamsmith.learn.probing.probes import design_probes
@@ -20,14 +22,62 @@ from beamsmith.radio.reports import Reports, with_unreported
 
 @one_blas_thread()
 def learn_by_probing(
-    radio: Radio, goal: Goal, rng: np.random.Generator, probes: int = 64, reported: int | None = None
+    radio: Radio,
+    goal: Goal,
+    rng: np.random.Generator,
+    probes: int = 64,
+    reported: int | None = None,
+    *,
+    or_best_probes: bool = False,
 ) -> Codebook:
     """Sweep `probes` beams once, and fit a codebook to what comes back.
 
-    Give `reported` if users send only that many strongest beams.
+    Give `reported` if users send only that many strongest beams. If the reports fit no model of the array, this raises
+    an error, or with `or_best_probes` returns the best of the probes, so that a study can score the attempt.
     """
     beams = design_probes(radio.array, goal.phase_bits, probes, rng, reported)
-    return fit_reports(radio.measure(beams.weights), beams, goal, rng)
+    reports = radio.measure(beams.weights)
+    estimate = None if or_best_probes else trusted_estimate(reports, beams, goal, rng, None, Landmarks())
+    return fit_reports(reports, beams, goal, rng, estimate)
+
+
+def trusted_estimate(
+    reports: Reports,
+    probes: Codebook,
+    goal: Goal,
+    rng: np.random.Generator,
+    installed: Codebook | None,
+    landmarks: Landmarks,
+) -> Estimate:
+    """Estimate the users and the array, and settle where its beams point as far as `landmarks` allow."""
+    check_support(goal.beams, int(has_signal(reports).sum()))
+    directions = known_directions(reports, landmarks)
+    estimate = estimate_users(reports, probes, rng, installed)
+    _require_trust(estimate, reports, probes)
+    if estimate.hardware.source == "unknown" and goal.limits.are_set:
+        raise InputError("the array does not behave as its element positions say, so no limit by direction can be kept")
+    hardware, note = pointed(estimate.hardware, estimate.users, probes.array, directions, goal.served)
+    return replace(estimate, hardware=hardware, notes=(*estimate.notes, *filter(None, [note])))
+
+
+def _require_trust(estimate: Estimate, reports: Reports, probes: Codebook) -> None:
+    """Refuse an estimate that failed on the hidden probes, and say what to measure next."""
+    if estimate.trusted or estimate.evidence is None:
+        return
+    wanted = 2 * probes.array.elements
+    if probes.probing is None:
+        step = f"log {wanted} beams that were designed as probes"
+    elif not estimate.sees_weak_paths and probes.probing.reported:
+        count, groups = max(wanted, len(probes)), max(2 * probes.probing.groups, wanted // 16, len(probes) // 16)
+        step = f"ask for more reports, with probes of `count={-(-count // groups) * groups}` and `groups={groups}`"
+    else:
+        step = f"log {max(wanted, 2 * len(probes))} probes, in sweeps so quick that users barely move"
+    step += ", from 300 places or more" * (reports.users < 300)
+    raise InputError(
+        f"the reports fit no model of this array, so no codebook was made: the best one puts only "
+        f"{100 * estimate.evidence.ordered_share:.0f} % of pairs of hidden probes in their measured order, where "
+        f"chance gives 50 %. Check the array's shape, the beam numbers and that it switched beams; then {step}"
+    )
 
 
 def fit_reports(
@@ -42,9 +92,8 @@ def fit_reports(
     estimate = estimate or estimate_users(reports, probes, rng)
     if estimate.trusted:
         codebook = shape(estimate.users, probes.array, goal, rng, estimate.hardware, candidates=probes.weights)
-        if probes.bits == 1 and estimate.hardware.source == "estimated":
-            # Real weights cannot tell the offsets from their conjugates, which mirror every direction.
-            codebook = codebook.noting(unvisited_azimuths_deg=None)
+        if estimate.hardware.source == "unknown" and (floor := codebook.provenance["coverage_floor"]):
+            codebook = codebook.noting(coverage_floor=floor | {"met": False, "share": 0.0})
     else:
         codebook = _best_probes(reports, probes, goal)
     spent = {"probes": len(probes), "transmissions": len(probes), "reports": int(reports.reported.sum())}
@@ -57,7 +106,7 @@ def fit_reports(
 
 
 def _best_probes(reports: Reports, probes: Codebook, goal: Goal) -> Codebook:
-    if goal.beams > len(probes) or probes.bits is None or probes.bits > goal.phase_bits:
+    if goal.beams > len(probes) or probes.bits is None or probes.bits > goal.phase_bits or goal.has_conditions:
         raise InputError(
             f"the reports fit no model of this array, and the probes cannot stand in for {goal.beams} beams; "
             f"check the array and the beam numbers, or log all of {2 * probes.array.elements} probes"

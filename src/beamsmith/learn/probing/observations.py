@@ -9,7 +9,7 @@ from beamsmith.core.arrays import Bools, Floats, Ints, from_db
 from beamsmith.radio.reports import RSRP_RANGE_DBM, Reports
 
 UNBOUNDED = np.float32(1e6)
-_MANY_VALUES = 16
+_MANY_VALUES = 20
 _ROUNDING = 10 ** (0.5 / 20)
 
 
@@ -45,18 +45,16 @@ class Observations:
     def subset(self, users: Ints | slice) -> Self:
         return type(self)(self.low[users], self.high[users], self.scale[users])
 
-    def with_missing_as_weak(self) -> Self:
-        """Assume that a beam goes unreported because it is weaker than every one that was reported."""
-        weakest = np.where(self.low > 0, self.low, self.high).min(axis=1, keepdims=True)
-        return replace(self, high=np.where(self.missing, weakest * np.float32(_ROUNDING), self.high))
+    def of_probes(self, probes: Bools) -> Self:
+        return replace(self, low=self.low.compress(probes, axis=1), high=self.high.compress(probes, axis=1))
 
-    def above_pedestal(self) -> Self:
-        """Take away the power that noise and diffuse paths add to every probe, where all probes were reported."""
-        pedestal = np.quantile(self.low, 0.05, axis=1, keepdims=True).astype(np.float32) ** 2
-        low, high = (np.sqrt(np.maximum(bound**2 - pedestal, 1e-6)) for bound in (self.low, self.high))
-        typical = np.sqrt((low**2).sum(axis=1, keepdims=True) / (self.low > 0).sum(axis=1, keepdims=True).clip(1))
-        low, high = np.where(self.low > 0, low / typical, 0), np.where(self.high < UNBOUNDED, high / typical, UNBOUNDED)
-        return type(self)(low.astype(np.float32), high.astype(np.float32), self.scale * typical[:, 0])
+    def with_missing_as_weak(self, groups: int = 1) -> Self:
+        """Assume that a beam goes unreported because it is weaker than all that were reported in its run of probes."""
+        reported = np.where(self.low > 0, self.low, self.high).reshape(self.users, groups, -1)
+        weakest = reported.min(axis=2).repeat(reported.shape[2], axis=1)
+        return replace(
+            self, high=np.where(self.missing, np.minimum(weakest * np.float32(_ROUNDING), UNBOUNDED), self.high)
+        )
 
     @property
     def exact(self) -> Bools:
@@ -72,10 +70,6 @@ class Observations:
     def shows_weak_beams(self) -> bool:
         """Whether users report enough to tell diffuse power, or an element's offset, from one more path."""
         return self.values_per_user >= min(_MANY_VALUES, self.low.shape[1] / 2)
-
-    def hiding(self, hidden: Bools) -> Self:
-        """Forget these values, so that they can test an estimate."""
-        return replace(self, low=np.where(hidden, np.float32(0), self.low), high=np.where(hidden, UNBOUNDED, self.high))
 
     def nearest(self, amplitudes: Floats) -> Floats:
         """Return the values within the bounds that are nearest to `amplitudes` (..., users, probes)."""

@@ -6,14 +6,17 @@ import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.directions import direction_grid, from_cosines, resolvable_beams
+from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.antenna.phases import matched_indices, nearest_indices
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook, Probing
-from beamsmith.core.arrays import Complexes, complex_normal
+from beamsmith.core.arrays import Bools, Complexes, complex_normal
 from beamsmith.core.blas import one_blas_thread
-from beamsmith.core.errors import check_range
+from beamsmith.core.errors import InputError, check_range
 
-_FEW_REPORTS_SHARE = 0.25
+_FEWEST_REPORTS_FOR_ARMS = 3
+_APART_WAVELENGTHS = 0.3
 _FEWEST_ARMS = 3  # single beams are shifted copies of each other, and cannot calibrate an array
+_FEWEST_ARMS_IF_REPORTED = 4  # with four reports, three arms calibrated worse and five misplaced more users
 _PROJECTIONS = 20
 
 
@@ -24,39 +27,54 @@ def design_probes(
     count: int,
     rng: np.random.Generator,
     reported: int | None = None,
-    calibration: Complexes | None = None,
+    hardware: Hardware = AS_DRAWN,
+    groups: int = 1,
 ) -> Codebook:
-    """Return `count` probe beams, for users who report all of them or only the `reported` strongest.
+    """Return `count` probes, for users who report all of them or the `reported` strongest in each of `groups` runs.
 
-    Beams with several arms in random directions tell paths apart, and to an uncalibrated array they are
-    pseudo-random beams, from which it can be calibrated. When most reports are never sent, beams with one arm
-    say more. `calibration` (elements,) holds the elements' measured offsets, if there are any.
+    Beams with several arms in random directions tell paths apart. Each arm leaks into the others through the array's
+    offsets, so even a few of their levels reveal those. With one or two reports, only beams with one arm can say where
+    a user is. `hardware` is what is already known of the array.
     """
     check_range("the number of probes", count, 1, MAX_BEAMS)
+    check_range("the number of groups", groups, 1, count)
+    if count % groups or (groups > 1 and reported is None):
+        raise InputError(f"`groups=` must divide the {count} probes into equal runs, and needs `reported=`")
     if reported is not None:
-        check_range("the number of reported beams", reported, 1, count)
-    directional = reported is not None and reported < _FEW_REPORTS_SHARE * count
-    factors = 1 if calibration is None else np.sign(calibration)
-    indices = (
-        matched_indices(_directional(array, count) * factors, bits)
-        if directional
-        else nearest_indices(_multi_armed(array, count, rng) * np.conj(factors), bits)
-    )
-    # In order, neighbouring probes are shifted copies, and a log that numbers them from 1 would fit as well as from 0.
-    indices = rng.permutation(indices) if directional else indices
+        check_range("the number of reported beams", reported, 1, count // groups)
+    directional = reported is not None and reported * groups < min(_FEWEST_REPORTS_FOR_ARMS, count / 4)
+    wiring = np.arange(array.elements) if hardware.wiring is None else hardware.wiring
+    corrections = np.exp(-1j * np.angle(hardware.factors))
+    if directional:
+        # In order, neighbouring probes are shifted copies, and a log that counts from 1 would fit as well as from 0.
+        indices = rng.permutation(matched_indices(_directional(array, count)[:, wiring] / corrections, bits))
+    else:
+        arms = _FEWEST_ARMS if reported is None else _FEWEST_ARMS_IF_REPORTED
+        indices = nearest_indices(_multi_armed(array, count, arms, rng)[:, wiring] * corrections, bits)
+        crowded = _crowded(array)[wiring]
+        indices[:, crowded] = rng.integers(2**bits, size=(count, crowded.sum()))
     kind = "directional" if directional else "multi-armed"
-    probes = Codebook.from_indices(indices, bits, array, method="probes", kind=kind, reported=reported)
-    return replace(probes, probing=Probing(reported))
+    probes = Codebook.from_indices(indices, bits, array, method="probes", kind=kind, reported=reported, groups=groups)
+    return replace(probes, probing=Probing(reported, groups), hardware=hardware)
 
 
-def _multi_armed(array: AntennaArray, count: int, rng: np.random.Generator) -> Complexes:
+def _crowded(array: AntennaArray) -> Bools:
+    """Mark elements so near another that every beam would give both the same phase, and so never tell them apart."""
+    positions, crowded = array.positions_wavelengths, np.zeros(array.elements, bool)
+    for element in range(1, array.elements):
+        distances = np.linalg.norm(positions[:element][~crowded[:element]] - positions[element], axis=1)
+        crowded[element] = distances.min() < _APART_WAVELENGTHS
+    return crowded
+
+
+def _multi_armed(array: AntennaArray, count: int, fewest_arms: float, rng: np.random.Generator) -> Complexes:
     """Deal the resolvable directions at random among a round of probes, shift the grid, and deal again.
 
     Each path lights up one probe per round, and two paths rarely share it twice: the hashing of Hassanieh et al.,
     "Fast Millimeter Wave Beam Alignment", SIGCOMM 2018. Alternating projections give the arms unit-modulus weights.
     """
     grid = direction_grid(array, 1)
-    per_round = int(np.clip(np.sqrt(2 * count), 1, max(min(len(grid), array.elements) / _FEWEST_ARMS, 1)))
+    per_round = int(np.clip(np.sqrt(2 * count), 1, max(min(len(grid), array.elements) / fewest_arms, 1)))
     rounds = []
     for size in map(len, np.array_split(np.arange(count), -(-count // per_round))):
         shift = rng.uniform(-1, 1, 2) / resolvable_beams(array)

@@ -1,14 +1,15 @@
 """What the users of one site have in common: where their paths tend to leave, learned from all their reports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from beamsmith.antenna.hardware import Hardware
 from beamsmith.core.arrays import Complexes, Floats, Ints, complex_normal, squared_magnitude
 from beamsmith.core.compiled import chunks, map_threads
-from beamsmith.learn.probing.direction_matching import MISFIT_FLOOR, match, templates_of
+from beamsmith.learn.probing.direction_matching import DIFFUSE_SHARE, MISFIT_FLOOR, match, templates_of
 from beamsmith.learn.probing.observations import Observations
 from beamsmith.learn.probing.pursuit import DIFFUSE, MAIN, MAX_PATHS, pursue
 
@@ -16,7 +17,6 @@ _MAX_DIRECTIONS = 768
 _STARTS = 3
 _UNSEEN_SHARE = 0.05  # of the prior, kept for directions that no user has shown yet
 _NATS_PER_VALUE = 0.8
-_SPECTRUM_STEPS = 15
 _SCATTERED_LOOKS = 3
 _CHUNK = 128
 
@@ -40,20 +40,27 @@ class FoundPaths:
 
 @dataclass(frozen=True, eq=False)
 class SiteModel:
-    """The array's `responses` (directions, N), with a prior on a user's main direction and one on its others.
+    """The ports' `responses` (directions, N), with a prior on a user's main direction and one on its others.
 
+    `weights` are the probes as they were loaded, and `probes` as `hardware` drives them. `drawn_responses` are the same
+    directions on the drawn array. Where the polarisations' offsets differ, each direction is listed once for either,
+    and those are (directions, 2N) with zeros for the other polarisation.
     `next_prior` is (main direction, direction): users whose main paths agree tend to share their reflections.
     """
 
+    hardware: Hardware
+    weights: Complexes
     probes: Complexes
+    drawn_responses: Complexes
     responses: Complexes
     nearness: Floats
     first_prior: Floats
     next_prior: Floats
 
     @classmethod
-    def of_main_paths(cls, sample: Observations, probes: Complexes, responses: Complexes) -> Self:
+    def of_main_paths(cls, sample: Observations, weights: Complexes, hardware: Hardware, drawn: Complexes) -> Self:
         """Fit the first prior by expectation–maximisation, and keep only the likeliest directions of a large grid."""
+        probes, responses = hardware.driven(weights).astype(np.complex64), hardware.at_ports(drawn)
         templates = templates_of(responses, probes)
         costs = np.concatenate(
             map_threads(lambda users: _match_costs(sample.subset(users), templates)[0], chunks(sample.users, _CHUNK))
@@ -64,23 +71,23 @@ class SiteModel:
             prior *= (1 / (likelihood @ prior)) @ likelihood / sample.users
         spread = _spread(prior, responses)
         kept = np.sort(np.argsort(-spread)[:_MAX_DIRECTIONS])
-        responses, prior = responses[kept], _with_unseen(spread[kept])
-        nearness = _nearness(responses, responses)
+        drawn, responses, prior = drawn[kept], responses[kept], _with_unseen(spread[kept])
+        nearness = nearness_of(responses, responses)
         next_prior = _with_unseen(prior + nearness / nearness.sum(axis=1, keepdims=True))
-        return cls(probes, responses, nearness, prior, next_prior)
+        if hardware.second_factors is not None:
+            responses, apart = np.concatenate([responses, hardware.at_ports(drawn, 1)]), np.eye(2, dtype=np.float32)
+            drawn, nearness = np.kron(apart, drawn), np.kron(apart, nearness)
+            prior, next_prior = np.tile(prior, 2) / 2, np.tile(next_prior, (2, 2)) / 2
+        return cls(hardware, weights, probes, drawn, responses, nearness, prior, next_prior)
 
-    @classmethod
-    def learn(cls, sample: Observations, probes: Complexes, responses: Complexes, rng: np.random.Generator) -> Self:
-        """Fit the first prior, then count which directions the sample's users show together."""
-        model = cls.of_main_paths(sample, probes, responses)
-        nearness = model.nearness
-        found = model.find_paths(sample, rng)
+    def with_pairs_of(self, found: FoundPaths) -> Self:
+        """Count which directions these users show together."""
         main = found.directions[:, MAIN]
         user, path = np.nonzero(found.gains[:, MAIN + 1 :])
-        pairs = np.zeros_like(nearness)
+        pairs = np.zeros_like(self.nearness)
         np.add.at(pairs, (main[user], found.directions[user, path + MAIN + 1]), 1)
-        alike = nearness @ (pairs + pairs.T) @ nearness / nearness.sum(axis=1).mean()
-        return replace(model, next_prior=_with_unseen(alike + 10 * model.next_prior))
+        alike = self.nearness @ (pairs + pairs.T) @ self.nearness / self.nearness.sum(axis=1).mean()
+        return replace(self, next_prior=_with_unseen(alike + 10 * self.next_prior))
 
     def find_paths(
         self, observations: Observations, rng: np.random.Generator, advance: Callable[[int], None] | None = None
@@ -98,9 +105,9 @@ class SiteModel:
             users, rng = job
             part = observations.subset(users)
             costs, amplitudes = _match_costs(part, templates)
-            luck = np.log(rng.standard_exponential(costs.shape, np.float32) + 1e-20)
-            prior_costs = luck - np.log(self.first_prior) + 2 * np.log(amplitudes + 1e-20)
-            costs += luck - np.log(self.first_prior)
+            drawn_costs = self._prior_costs(part.users, rng)
+            prior_costs = drawn_costs + 2 * np.log(amplitudes + 1e-20)
+            costs += drawn_costs
             first = np.empty((part.users, _STARTS), np.int64)
             for start in range(_STARTS):
                 first[:, start] = costs.argmin(axis=1)
@@ -118,6 +125,37 @@ class SiteModel:
         map_threads(solve, zip(parts, rng.spawn(len(parts)), strict=True))
         return FoundPaths(directions, components, gains.view(np.complex64)[..., 0])
 
+    def main_paths(
+        self,
+        observations: Observations,
+        rng: np.random.Generator,
+        advance: Callable[[int], None] | None = None,
+        beside: Sequence[Observations] = (),
+    ) -> FoundPaths:
+        """Draw one path for each user from its posterior. From a few reports, further paths would mostly be false.
+
+        `beside` are reports of the same users from up to about a beamwidth away.
+        """
+        templates = templates_of(self.responses, self.probes)
+        directions, components = np.zeros((2, observations.users, MAX_PATHS), np.int64)
+        gains = np.zeros(directions.shape, np.complex64)
+        for users in chunks(observations.users, 8 * _CHUNK):
+            costs, amplitudes = _match_costs(observations.subset(users), templates)
+            for nearby in beside:
+                there = _match_costs(nearby.subset(users), templates)[0]
+                costs -= np.log(np.exp(there.min(axis=1, keepdims=True) - there) @ self.nearness @ self.nearness + 1e-9)
+            directions[users, MAIN] = (costs + self._prior_costs(len(costs), rng)).argmin(axis=1)
+            gains[users, MAIN] = amplitudes[np.arange(len(costs)), directions[users, MAIN]]
+            if advance:
+                advance(len(costs))
+        components[:, MAIN], gains[:, DIFFUSE] = MAIN, DIFFUSE_SHARE**0.5 * gains[:, MAIN]
+        return FoundPaths(directions, components, gains)
+
+    def _prior_costs(self, users: int, rng: np.random.Generator) -> Floats:
+        """Return −ln prior plus Gumbel noise (users, directions), so that the least total cost is a posterior draw."""
+        luck = rng.standard_exponential((users, len(self.first_prior)), np.float32)
+        return np.asarray(np.log((luck + np.float32(1e-20)) / self.first_prior))
+
     def components_of(self, found: FoundPaths) -> Complexes:
         """Return the channels (users, components, N) whose powers add up, without the diffuse term."""
         components = np.zeros(
@@ -129,22 +167,39 @@ class SiteModel:
             components[users, found.components[users, path] - MAIN] += rays
         return components
 
+    def fields_of(self, found: FoundPaths) -> Complexes:
+        """Return each component's field (users, components, probes)."""
+        return replace(self, responses=self.responses @ self.probes.T).components_of(found)
+
     def scattered_components(
-        self, observations: Observations, found: FoundPaths, known: Floats, guess: Floats, rng: np.random.Generator
+        self,
+        observations: Observations,
+        found: FoundPaths,
+        known: Floats,
+        guess: Floats,
+        steps: int,
+        rng: np.random.Generator,
     ) -> Complexes:
         """Draw components (users, 3, N) for the power that is not `known` (users, probes) to be paths or noise.
 
-        Its spectrum over directions starts as `guess` (users,) times the prior, and Richardson–Lucy steps fit it to the
-        reports. The components are Gaussian with that spectrum.
+        Its spectrum over directions starts as `guess` (users,) times the prior, and Richardson–Lucy `steps`
+        fit it to the reports. The components are Gaussian with that spectrum.
         """
         gains = squared_magnitude(self.probes @ self.responses.T)
         spectrum = self.next_prior[found.directions[:, MAIN]] * (guess[:, None] + 1e-3).astype(np.float32)
-        for _ in range(_SPECTRUM_STEPS):
+        for _ in range(steps):
             expected = known + spectrum @ gains.T + np.float32(1e-6)
             spectrum *= (observations.nearest(np.sqrt(expected)) ** 2 / expected) @ gains / (gains.sum(axis=0) + 1e-6)
             np.maximum(spectrum, 1e-12, out=spectrum)
         draws = complex_normal(rng, (_SCATTERED_LOOKS, *spectrum.shape)).astype(np.complex64)
         return np.asarray((draws * np.sqrt(spectrum / _SCATTERED_LOOKS)) @ self.responses).swapaxes(0, 1)
+
+
+def predicted_amplitudes(components: Complexes, diffuse_power: Floats, probes: Complexes) -> Floats:
+    """Return √(Σ_components |h·w|² + diffuse ‖w‖²), (users, probes), for `components` (users, components, N)."""
+    fields = (components.reshape(-1, components.shape[2]) @ probes.T).reshape(*components.shape[:2], len(probes))
+    diffuse = diffuse_power[:, None] * squared_magnitude(probes).sum(axis=1)
+    return np.asarray(np.sqrt(squared_magnitude(fields).sum(axis=1) + diffuse))
 
 
 def _evidence(observations: Observations) -> Floats:
@@ -161,14 +216,15 @@ def _match_costs(observations: Observations, templates: Floats) -> tuple[Floats,
     return _evidence(observations)[:, None] * np.log(misfits) + 2 * np.log(amplitudes + 1e-20), amplitudes
 
 
-def _nearness(these: Complexes, those: Complexes) -> Floats:
+def nearness_of(these: Complexes, those: Complexes) -> Floats:
     """Return 1 for equal directions, falling to 0.4 half a beamwidth apart."""
-    return np.asarray(squared_magnitude(these @ those.conj().T) / squared_magnitude(these[0]).sum() ** 2)
+    norms = squared_magnitude(these).sum(axis=1, keepdims=True) * squared_magnitude(those).sum(axis=1)
+    return np.asarray(squared_magnitude(these @ those.conj().T) / (norms + np.float32(1e-12)))
 
 
 def _spread(prior: Floats, responses: Complexes) -> Floats:
     likely = np.argsort(-prior)[:_MAX_DIRECTIONS]
-    return np.asarray(prior[likely] @ _nearness(responses[likely], responses) ** 2 + prior)
+    return np.asarray(prior[likely] @ nearness_of(responses[likely], responses) ** 2 + prior)
 
 
 def _with_unseen(counts: Floats) -> Floats:

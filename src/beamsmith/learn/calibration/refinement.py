@@ -1,0 +1,234 @@
+"""Refine the hardware against users' estimated paths, by one Gauss–Newton step.
+
+Each user's own gains and main direction are projected out of the step (Golub and Pereyra, 1973). Without that, they
+take up the hardware's errors, and alternating between the two converges slowly.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.hardware import Hardware
+from beamsmith.antenna.phases import nearest_indices
+from beamsmith.core.arrays import Complexes, Floats, squared_magnitude, starts_of
+from beamsmith.learn.calibration.findings import DEAD_SHARE
+from beamsmith.learn.probing.direction_matching import MISFIT_FLOOR
+from beamsmith.learn.probing.observations import Observations
+from beamsmith.learn.probing.pursuit import MAIN, MAX_PATHS
+from beamsmith.learn.probing.site_model import FoundPaths, SiteModel
+
+Part: TypeAlias = Literal["factors", "second_factors", "coupling", "state_errors"]
+
+# Prior deviations, from data sheets' usual figures: 1 dB and 7° per state, and −16 dB to a neighbour.
+_STATE_DEVIATION = 0.12
+_COUPLING_DEVIATION = 0.2
+_COUPLING_REACH_WAVELENGTHS = 2.0
+_OFFSET_STEP = 0.3  # offsets have no prior; this only damps a step
+_SHARED_ERROR = 4.0  # neighbours' errors are not independent, so this many reports count as one
+_CONJUGATE_STEPS = 12
+_LOGISTIC = 1.7  # the logistic curve of this slope is closest to the normal distribution
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """One part of the hardware, with its prior, and its effect on the radiated probes (polarisations, probes, N).
+
+    `reach` is the share of all ports' sensitivity that one value has.
+    """
+
+    value: Complexes
+    excess: Complexes | float
+    deviation: Floats | float
+    reach: float
+    forward: Callable[[Complexes], Complexes]
+    backward: Callable[[Complexes], Complexes]
+
+
+class _Linearised:
+    """Weighted residuals of the amplitudes (users, probes), and their slopes against the radiated probes."""
+
+    def __init__(self, users: Observations, model: SiteModel, found: FoundPaths, array: AntennaArray) -> None:
+        fields = model.fields_of(found)
+        diffuse = found.diffuse_power[:, None] * squared_magnitude(model.probes).sum(axis=1)
+        expected = np.sqrt(squared_magnitude(fields).sum(axis=1) + diffuse + np.float32(1e-9))
+        self.weights, self.residuals = _weighted_residuals(users, expected)
+        active = found.gains[:, MAIN:] != 0
+        active[:, 0] = True
+        self.user, path = np.nonzero(active)
+        self.firsts = starts_of(active.sum(axis=1))[:-1]
+        direction, gain = found.directions[self.user, path + MAIN], found.gains[self.user, path + MAIN, None]
+        phasors = fields[self.user, found.components[self.user, path + MAIN].clip(MAIN) - MAIN].conj()
+        phasors *= (self.weights / expected)[self.user]
+        self.slopes, self.rays = phasors * gain, model.drawn_responses[direction]
+
+        own = np.zeros((users.users, 2 * MAX_PATHS + 1, len(model.probes)), np.float32)
+        along = phasors * (model.responses @ model.probes.T)[direction]
+        own[self.user, 2 * path], own[self.user, 2 * path + 1] = along.real, along.imag
+        own[:, -3] = self.weights / expected * np.sqrt(diffuse)
+        main = model.responses[found.directions[:, MAIN]]
+        positions = array.positions_wavelengths - array.positions_wavelengths.mean(axis=0)
+        positions = positions if model.hardware.wiring is None else positions[model.hardware.wiring]
+        for axis in (1, 2):
+            turn = (main * (positions[:, axis] / (positions[:, axis].std() + 1e-9)).astype(np.float32)) @ model.probes.T
+            own[:, -axis] = (self.slopes[self.firsts] * turn).imag
+        gram = own @ own.mT
+        ridge = (1e-2 * gram[:, 0, 0] + 1e-2 * gram[:, 1, 1] + 1e-6)[:, None, None] * np.eye(
+            own.shape[1], dtype=np.float32
+        )
+        self.own, self.inverse = own, np.linalg.inv(gram + ridge)
+
+    def projected(self, changes: Floats) -> Floats:
+        """Remove what each user's own parameters could explain."""
+        return np.asarray(changes - (((self.inverse @ (self.own @ changes[:, :, None])).mT) @ self.own)[:, 0])
+
+    def forward(self, radiated: Complexes) -> Floats:
+        fields = self.rays @ np.hstack(list(radiated)).T.astype(np.complex64)
+        return np.asarray(np.add.reduceat((self.slopes * fields).real, self.firsts))
+
+    def backward(self, changes: Floats, polarisations: int) -> Complexes:
+        pulls = ((self.slopes * changes[self.user]).T @ self.rays).conj()
+        return np.stack(np.hsplit(pulls, polarisations))
+
+
+def _weighted_residuals(users: Observations, expected: Floats) -> tuple[Floats, Floats]:
+    """Return the root of each value's precision, and its residual times that.
+
+    Each user has its own noise, so one that moved or switched its receive beam counts for less. A bound enters as a
+    censored value (Tobin, 1958): it counts as far as the prediction is likely to cross it.
+    """
+    misses, exact = users.nearest(expected) - expected, users.exact
+    counts = exact.sum(axis=1, keepdims=True)
+    own = (misses**2).sum(axis=1, keepdims=True) / counts.clip(1)
+    noise = np.sqrt((counts * own + 8 * own.mean()) / (counts + 8) + MISFIT_FLOOR).astype(np.float32)
+    above = (_LOGISTIC * (expected - users.high) / noise).clip(-30, 30)
+    bounded = (users.low == 0) & ~users.missing
+    crossing = np.where(bounded, 1 / (1 + np.exp(-above)), exact | (misses != 0))
+    pulls = np.where(bounded, -np.log1p(np.exp(above)) / _LOGISTIC, misses / noise)
+    root = np.sqrt(crossing / _SHARED_ERROR, dtype=np.float32)
+    return root / noise, (pulls * root / (crossing + 1e-12)).astype(np.float32)
+
+
+def refined(
+    users: Observations,
+    model: SiteModel,
+    found: FoundPaths,
+    array: AntennaArray,
+    bits: int | None,
+    parts: Collection[Part],
+) -> Hardware:
+    """Return the model's hardware with these `parts` improved. Errors per state need the probes' `bits`."""
+    fit = _Linearised(users, model, found, array)
+    blocks = _blocks(model.hardware, model.weights, array, bits, parts)
+    polarisations = 1 + (model.hardware.second_factors is not None)
+    sensitivity = float(squared_magnitude(fit.slopes).sum()) / (2 * array.elements)
+
+    def pulled(changes: Floats) -> list[Complexes]:
+        pulls = fit.backward(fit.projected(changes), polarisations)
+        return [block.backward(pulls) for block in blocks.values()]
+
+    def flat(values: list[Complexes]) -> Complexes:
+        return np.concatenate([value.ravel() for value in values])
+
+    def split(vector: Complexes) -> list[Complexes]:
+        pieces = np.split(vector, np.cumsum([block.value.size for block in blocks.values()])[:-1])
+        return [piece.reshape(block.value.shape) for piece, block in zip(pieces, blocks.values(), strict=True)]
+
+    prior = flat([np.broadcast_to(2 / (block.deviation**2 + 1e-12), block.value.shape) for block in blocks.values()])
+    curvature = prior + flat([np.full(block.value.shape, sensitivity * block.reach) for block in blocks.values()])
+    excess = flat([np.broadcast_to(block.excess, block.value.shape) for block in blocks.values()])
+
+    def normal(vector: Complexes) -> Complexes:
+        changes = [block.forward(piece) for piece, block in zip(split(vector), blocks.values(), strict=True)]
+        return np.asarray(flat(pulled(fit.forward(np.sum(changes, axis=0)))) + prior * vector)
+
+    steps = split(_conjugate_gradients(normal, flat(pulled(fit.residuals)) - prior * excess, curvature))
+    values = {name: block.value + step for (name, block), step in zip(blocks.items(), steps, strict=True)}
+    return _at_unit_power(replace(model.hardware, source="estimated", **values))  # type: ignore[arg-type]
+
+
+def _conjugate_gradients(normal: Callable[[Complexes], Complexes], pull: Complexes, curvature: Floats) -> Complexes:
+    """Solve normal(x) = pull roughly, for a map that is linear over the reals and has about this diagonal."""
+    solution, direction = np.zeros_like(pull), pull / curvature
+    size = np.vdot(pull, direction).real
+    for _ in range(_CONJUGATE_STEPS):
+        moved = normal(direction)
+        rate = size / (np.vdot(direction, moved).real + 1e-30)
+        solution, pull = solution + rate * direction, pull - rate * moved
+        size, before = np.vdot(pull, pull / curvature).real, size
+        direction = pull / curvature + size / (before + 1e-30) * direction
+    return solution
+
+
+def _blocks(
+    hardware: Hardware, weights: Complexes, array: AntennaArray, bits: int | None, parts: Collection[Part]
+) -> dict[Part, _Block]:
+    ports = array.elements
+    wiring = np.arange(ports) if hardware.wiring is None else hardware.wiring
+    unwiring, coupling = np.argsort(wiring), hardware.coupling
+    factors, driven = np.broadcast_to(hardware.factors, ports), hardware.driven(weights)
+    sides = np.array([np.ones(ports), *([] if hardware.second_factors is None else [hardware.second_factors])])[:, None]
+
+    def through(gains: Complexes) -> tuple[Callable[[Complexes], Complexes], Callable[[Complexes], Complexes]]:
+        """Return the map from a change that these gains multiply at the ports to the elements, and its adjoint."""
+
+        def forward(change: Complexes) -> Complexes:
+            fed = (gains * change)[..., unwiring]
+            return np.asarray(fed if coupling is None else fed @ coupling.T)
+
+        def backward(pulls: Complexes) -> Complexes:
+            return np.asarray(
+                ((pulls if coupling is None else pulls @ coupling.conj())[..., wiring] * gains.conj()).sum(axis=0)
+            )
+
+        return forward, backward
+
+    def offsets(value: Complexes, gains: Complexes) -> _Block:
+        forward, backward = through(gains)
+        return _Block(value, 0.0, _OFFSET_STEP, 1, forward, lambda pulls: backward(pulls).sum(axis=0))
+
+    blocks: dict[Part, _Block] = {"factors": offsets(factors, sides * driven)}
+    if hardware.second_factors is not None:
+        blocks["second_factors"] = offsets(hardware.second_factors, np.arange(2)[:, None, None] * factors * driven)
+    if "state_errors" in parts and bits is not None:
+        errors = np.ones((ports, 2**bits), complex) if hardware.state_errors is None else hardware.state_errors
+        state = nearest_indices(weights, errors.shape[1].bit_length() - 1)
+        slots, (forward, backward) = np.arange(ports) * errors.shape[1] + state, through(sides * factors * weights)
+
+        def by_state(pulls: Complexes) -> Complexes:
+            each = backward(pulls).ravel()
+            real, imaginary = (np.bincount(slots.ravel(), part, errors.size) for part in (each.real, each.imag))
+            return np.asarray(real + 1j * imaginary).reshape(errors.shape)
+
+        reach = 1 / errors.shape[1]
+        blocks["state_errors"] = _Block(
+            errors, errors - 1, _STATE_DEVIATION, reach, lambda step: forward(step.ravel()[slots]), by_state
+        )
+    if "coupling" in parts:
+        fed, alone = (sides * factors * driven)[..., unwiring], np.eye(ports, dtype=complex)
+        distances = np.linalg.norm(array.positions_wavelengths[:, None] - array.positions_wavelengths, axis=2)
+        near = (distances <= _COUPLING_REACH_WAVELENGTHS) & (alone == 0)
+        value = alone if coupling is None else coupling
+        deviation = near * _COUPLING_DEVIATION / (1 + distances**2)
+        blocks["coupling"] = _Block(
+            value,
+            value * near,
+            deviation,
+            1,
+            lambda step: fed @ step.T,
+            lambda pulls: (pulls.mT @ fed.conj()).sum(axis=0),
+        )
+    return blocks
+
+
+def _at_unit_power(hardware: Hardware) -> Hardware:
+    """Reports fix no common gain, so take the live ports to radiate what the drawing says."""
+    power = squared_magnitude(hardware.at_ports(np.eye(len(hardware.factors), dtype=complex))).sum(axis=0)
+    if hardware.state_errors is not None:
+        power = power * squared_magnitude(hardware.state_errors).mean(axis=1)
+    second = hardware.second_factors
+    second = None if second is None else second / np.sqrt(np.average(squared_magnitude(second), weights=power))
+    live = power > DEAD_SHARE * np.median(power)
+    return replace(hardware, factors=hardware.factors / np.sqrt(power[live].mean()), second_factors=second)
