@@ -64,7 +64,8 @@ def change_figure(positions_m: Floats, gain_db: Floats, marked_db: float) -> Fig
     area = np.clip(28_000 / len(drawn), 3, 18) * np.where(gain_db[drawn] < -marked_db, 2, 1)
     with _map(*_view(positions_m[:, :2]), legend_in=0.7) as (figure, axes):
         colours: dict[str, Any] = {"c": gain_db[drawn], "cmap": "RdBu", "vmin": -2 * marked_db, "vmax": 2 * marked_db}
-        dots = axes.scatter(*positions_m[drawn, :2].T, s=area, ec=_WALL, lw=0.2, rasterized=True, **colours)
+        east, north = positions_m[drawn, :2].T
+        dots = axes.scatter(east, north, s=area, ec=_WALL, lw=0.2, rasterized=True, **colours)
         figure.colorbar(
             dots, location="bottom", shrink=0.5, aspect=30, extend="both", label="Gain (dB); red users lose"
         )

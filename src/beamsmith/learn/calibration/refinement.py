@@ -144,7 +144,7 @@ def refined(
         changes = [block.forward(piece) for piece, block in zip(split(vector), blocks.values(), strict=True)]
         return np.asarray(flat(pulled(fit.forward(np.sum(changes, axis=0)))) + prior * vector)
 
-    steps = split(_conjugate_gradients(normal, flat(pulled(fit.residuals)) - prior * excess, curvature))
+    steps = split(_conjugate_gradients(normal, flat(pulled(fit.residuals)) - prior * excess, curvature.real))
     values = {name: block.value + step for (name, block), step in zip(blocks.items(), steps, strict=True)}
     return _at_unit_power(replace(model.hardware, source="estimated", **values))  # type: ignore[arg-type]
 

@@ -102,10 +102,10 @@ def search_hardware(
     ports = array.elements
     directions = direction_grid(array, 2.5 if ports <= 64 else 2)
     drawn = _Likeness(_Profiles.of(sample, rng), probes, array.response(directions).astype(np.complex64))
-    found = []
+    found: list[tuple[float, Ints, Floats]] = []
     for hint in hints:
         wiring = np.arange(ports) if hint.wiring is None else hint.wiring
-        phases = np.angle(np.broadcast_to(hint.factors, (1, ports)))
+        phases: Floats = np.angle(np.broadcast_to(hint.factors, (1, ports)))
         score = drawn.wired(wiring)
         found.append((float(score.values(phases)[0]), wiring, phases))
     _, wiring, phases = max(found, key=lambda entry: entry[0] * (_CLEARLY_HIGHER if entry is found[0] else 1))

@@ -35,7 +35,7 @@ def mirrors_of(array: AntennaArray) -> list[tuple[Ints, Ints]]:
     """
     positions = array.positions_wavelengths[:, 1:] - array.positions_wavelengths[:, 1:].mean(axis=0)
     flips = [np.diag(signs) for signs in ((1, 1), (-1, -1), (1, -1), (-1, 1))]
-    mirrors = [(np.arange(array.elements), flips[0])]
+    mirrors: list[tuple[Ints, Ints]] = [(np.arange(array.elements), flips[0])]
     for matrix in flips[1:] + [flip[::-1] for flip in flips]:
         distances = np.linalg.norm((positions @ matrix)[:, None] - positions, axis=2)
         order = distances.argmin(axis=1)

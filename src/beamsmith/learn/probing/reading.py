@@ -81,7 +81,7 @@ class Trial:
         )
         # Among steering beams, nothing could predict a user's strongest one.
         testable = ~hidden[self.users.low.argmax(axis=1)] if self.steering else self.users.low[:, ~hidden].any(axis=1)
-        tested = self.users.subset(testable)
+        tested = self.users.subset(np.flatnonzero(testable))
         self.shown, self.unseen = tested.of_probes(~hidden), tested.of_probes(hidden)
         self.sees_weak_paths = self.users.shows_weak_beams
         self.known = self.read(probes.hardware)

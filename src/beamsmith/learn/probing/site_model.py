@@ -66,7 +66,7 @@ class SiteModel:
             map_threads(lambda users: _match_costs(sample.subset(users), templates)[0], chunks(sample.users, _CHUNK))
         )
         likelihood = np.exp(np.maximum(costs.min(axis=1, keepdims=True) - costs, -30))
-        prior = np.full(len(responses), 1 / len(responses), np.float32)
+        prior: Floats = np.full(len(responses), 1 / len(responses), np.float32)
         for _ in range(8):
             prior *= (1 / (likelihood @ prior)) @ likelihood / sample.users
         spread = _spread(prior, responses)
