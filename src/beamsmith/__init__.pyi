@@ -40,13 +40,17 @@ from .codebook.formats.options import DeviceOptions as DeviceOptions
 from .codebook.formats.storage import read_codebook as read_codebook
 from .codebook.formats.storage import read_predictor as read_predictor
 from .codebook.formats.storage import write_codebook as write_codebook
+from .codebook.limits import Limits as Limits
+from .codebook.limits import NoHarm as NoHarm
 from .codebook.prediction.predictor import Choices as Choices
 from .codebook.prediction.predictor import Predictor as Predictor
 from .codebook.prediction.search import BeamSearch as BeamSearch
 from .codebook.prediction.search import Decision as Decision
 from .codebook.prediction.tracking import Tracker as Tracker
 from .codebook.selection import best_subset as best_subset
+from .codebook.steering import dft_codebook as dft_codebook
 from .codebook.steering import steering_codebook as steering_codebook
+from .codebook.widened import widened_codebook as widened_codebook
 from .core.errors import BeamsmithError as BeamsmithError
 from .core.errors import InputError as InputError
 from .io.options import table_options as table_options
@@ -58,8 +62,8 @@ from .learn.prediction.design import Predicting as Predicting
 from .learn.prediction.design import design_prediction as design_prediction
 from .learn.prediction.design import predictor_for as predictor_for
 from .learn.prediction.selection import PredictingSelection as PredictingSelection
+from .learn.probing.goal import Goal as Goal
 from .learn.probing.learner import learn_by_probing as learn_by_probing
-from .learn.probing.shaping import Goal as Goal
 from .learn.registry import Learner as Learner
 from .learn.runs import Run as Run
 from .learn.selection import Selection as Selection
@@ -86,6 +90,7 @@ from .radio.log_options import LogOptions as LogOptions
 from .radio.logs import read_cells as read_cells
 from .radio.logs import read_reports as read_reports
 from .radio.logs import write_reports as write_reports
+from .radio.logs.comparison import Comparison as Comparison
 from .radio.protocol import Budget as Budget
 from .radio.protocol import Radio as Radio
 from .radio.receiver import Receiver as Receiver
@@ -96,7 +101,6 @@ from .workflows.adapt import adapt as adapt
 from .workflows.adapt import adapt_on_radio as adapt_on_radio
 from .workflows.channels import ImportedChannels as ImportedChannels
 from .workflows.channels import import_channels as import_channels
-from .workflows.compare import Comparison as Comparison
 from .workflows.compare import compare as compare
 from .workflows.coverage import map_coverage as map_coverage
 from .workflows.demo import run_demo as run_demo

@@ -3,13 +3,27 @@
 import numpy as np
 import pytest
 
-from beamsmith import AntennaArray, Goal, InputError, steering_codebook
+from beamsmith import (
+    AntennaArray,
+    Goal,
+    InputError,
+    Limits,
+    NoHarm,
+    SimulatedRadio,
+    export,
+    geometric_site,
+    make_probes,
+    read_codebook,
+    steering_codebook,
+    write_channels,
+    write_codebook,
+    write_reports,
+)
 from beamsmith.antenna.directions import from_cosines
 from beamsmith.antenna.hardware import ANY_RAMP, Hardware
 from beamsmith.codebook.coverage import CoverageFloor, users_toward
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.evaluate.radiation import beam_shapes
-from beamsmith.codebook.limits import Limits, NoHarm
 from beamsmith.codebook.widened import widened_codebook
 from beamsmith.core.arrays import to_db
 from beamsmith.learn.probing.shaping import shape
@@ -89,6 +103,23 @@ def test_no_harm_protects_a_few_users_whom_the_mean_would_drop(rng):
     harmed, gain_db = outcome(NoHarm(0.02, 3))
     assert harmed <= 0.02
     assert gain_db > 0.5
+
+
+def test_the_commands_keep_the_conditions_and_export_agrees(command, rng, tmp_path):
+    site = geometric_site(LINE, 300, rng)
+    write_channels(site, tmp_path / "site.npz")
+    write_codebook(installed := widened_codebook(LINE, 4, 3), tmp_path / "installed.json")
+    probes = make_probes(LINE, count=32, output=tmp_path / "probes.json")
+    write_reports(SimulatedRadio(site, rng).measure(probes.weights), tmp_path / "log.csv")
+    asked = ("--beams", 4, "--against", "installed.json", "--keep", 2, "--power", 30, "--eirp-limit", 39.5)
+    for job in (("learn", "site.npz", "--gain-step", 1), ("fit", "log.csv", "--probes", "probes.json")):
+        done = command(*job, *asked, "--no-harm", "10,3", "-o", "new.json")
+        assert "The highest EIRP is 3" in done.stdout, done.stderr
+        new = read_codebook(tmp_path / "new.json")
+        assert np.array_equal(new.phase_indices[2], installed.phase_indices[2])
+        assert patterns_db(new).max() < 9.51
+        assert new.purpose.limits.eirp_limit_dbm == 39.5
+        assert not export(tmp_path / "new.json", power_dbm=30, eirp_limit_dbm=39.5).beams_over_limit
 
 
 def test_by_default_users_whom_the_log_saw_little_of_do_as_well_as_on_widened_beams(rng):

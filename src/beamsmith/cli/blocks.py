@@ -8,6 +8,7 @@ from typer import Option
 
 import beamsmith
 from beamsmith.cli.common import ActiveUsers, Scheduler, Seed, Workers
+from beamsmith.cli.conditions import number_pair
 from beamsmith.core.errors import InputError
 from beamsmith.learn.calibration.options import Landmarks
 
@@ -169,8 +170,4 @@ class RunBlock:
 
 
 def _angles(flag: str, text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split(","))
-    except ValueError:
-        raise InputError(f"{flag} is two angles in degrees, such as -60,60, not {text!r}") from None
-    return low, high
+    return number_pair(flag, text, "two angles in degrees, such as -60,60")

@@ -10,6 +10,7 @@ from beamsmith.antenna.options import ArrayOptions
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.cli.blocks import GoalBlock, LandmarkBlock, SweepBlock
 from beamsmith.cli.common import AsJson, Scheduler, Seed, Workers, show
+from beamsmith.cli.conditions import ConditionsBlock
 from beamsmith.cli.file_options import with_option_groups
 from beamsmith.cli.flags import with_flags
 from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
@@ -47,13 +48,16 @@ def learn(
     channels: Annotated[list[Path], typer.Argument(help="A file of channels for each sector.")],
     sweep: SweepBlock,
     goal: GoalBlock,
+    conditions: ConditionsBlock,
     layout: ChannelOptions,
+    beam_file: BeamFileOptions,
     output: Output = None,
     bits: Bits = 3,
     probes: Annotated[int, typer.Option(help="Probe beams to sweep.")] = 64,
+    against: Annotated[Path | None, typer.Option(help="The installed codebook, for --keep and --no-harm.")] = None,
     method: Annotated[
         str,
-        typer.Option(help="probe, marl, drl, aco, direction-matching, full-channel, steering or best-steering."),
+        typer.Option(help="probe, marl, drl, aco, direction-matching, full-channel, widened or best-steering."),
     ] = "probe",
     reported: Reported = None,
     uncalibrated: Annotated[bool, typer.Option("--uncalibrated", help="Simulate a random phase per element.")] = False,
@@ -79,9 +83,11 @@ def learn(
     if method not in SHAPING_METHODS and goal.coverage_floor is not None and goal.floor() is not None:
         raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} keep a coverage floor, not {method}")
     options: dict[str, Any] = {
-        "goal": goal.goal(sweep.count(), bits),
+        "goal": conditions.added_to(goal.goal(sweep.count(), bits)),
         "predict": sweep.designing(reported),
         "method": method,
+        "against": against,
+        "beam_file": beam_file,
         "probes": probes,
         "receiver": Receiver(snr_db=goal.snr, reported=reported),
         "impairments": Impairments(180 if uncalibrated else phase_error, gain_error, position_error, dead_share),
@@ -127,6 +133,7 @@ def fit(
     probes: Annotated[Path, typer.Option(help="The beams that were logged: probes, or any installed codebook.")],
     sweep: SweepBlock,
     goal: GoalBlock,
+    conditions: ConditionsBlock,
     log: LogOptions,
     array: ArrayOptions,
     device: DeviceOptions,
@@ -149,7 +156,7 @@ def fit(
         raise InputError("--reported goes with --predict; a log shows for itself how many beams its users report")
     options: dict[str, Any] = {
         "probes": probes,
-        "goal": goal.goal(sweep.count(), bits),
+        "goal": conditions.added_to(goal.goal(sweep.count(), bits)),
         "predict": sweep.designing(reported),
         "against": against,
         "landmarks": landmarks.parsed(),

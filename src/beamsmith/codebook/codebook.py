@@ -11,6 +11,7 @@ from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.antenna.impairments import SimulatedFaults
 from beamsmith.antenna.settings import Settings
 from beamsmith.codebook.device import Device
+from beamsmith.codebook.limits import Limits
 from beamsmith.codebook.prediction.predictor import Predictor
 from beamsmith.core.arrays import Complexes, Ints
 from beamsmith.core.errors import InputError, check_range
@@ -34,6 +35,7 @@ class Purpose:
     floor_db: float | None = None
     sector: Sector = field(default_factory=Sector)
     two_level: bool = False
+    limits: Limits = field(default_factory=Limits)
 
 
 @dataclass(frozen=True, eq=False)

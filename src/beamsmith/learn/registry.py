@@ -15,6 +15,7 @@ from beamsmith.channel.paths import Paths
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.steering import best_steering_subset, steering_codebook
+from beamsmith.codebook.widened import widened_codebook
 from beamsmith.core.arrays import Complexes
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
@@ -79,6 +80,10 @@ def _steering(site: ChannelSet, goal: Goal, rng: np.random.Generator) -> Codeboo
     return steering_codebook(site.array, goal.beams, goal.phase_bits, goal.served)
 
 
+def _widened(site: ChannelSet, goal: Goal, rng: np.random.Generator) -> Codebook:
+    return widened_codebook(site.array, goal.beams, goal.phase_bits, goal.served)
+
+
 def _best_steering(site: ChannelSet, goal: Goal, rng: np.random.Generator) -> Codebook:
     return best_steering_subset(covariances_of(site), site.array, goal.beams, goal.phase_bits)
 
@@ -125,6 +130,7 @@ _TUNED = PRESETS["tuned"]
 METHODS: dict[str, Learner | Reference] = {
     "probe": Learner("Probing (default)", _probe, PROBE_BUDGETS, follows_goal=True),
     "full-channel": Reference(_full_channel, follows_goal=True),
+    "widened": Reference(_widened),
     "steering": Reference(_steering),
     "best-steering": Reference(_best_steering),
     "direction-matching": Learner("Direction matching", _direction_matching, PROBE_BUDGETS),
@@ -155,6 +161,8 @@ def find_method(name: str, goal: Goal, preset: str | None = None) -> Learner | R
     method = marl_learner(preset) if preset else METHODS[name]
     if not method.follows_goal and goal.objective != "mean-loss":
         raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} take an objective, not {name}")
+    if not method.follows_goal and goal.has_conditions:
+        raise InputError(f"only the methods {' and '.join(SHAPING_METHODS)} keep conditions on the beams, not {name}")
     if isinstance(method, Reference):
         return method
     to_goal = {"goal": goal} if method.follows_goal else {}

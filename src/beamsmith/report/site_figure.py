@@ -108,10 +108,10 @@ def _draw_lobes(
     directions = unit_vectors(np.radians(90 + below_deg[:, None]), azimuths) @ facing.rotation
     strength = np.sqrt(beam_gains(codebook, hardware, directions).max(axis=0))
     headings = np.column_stack([np.cos(azimuths), np.sin(azimuths)])
-    for lengths, colour in zip(strength.T / strength.max(), beam_colours(len(codebook)), strict=True):
-        outline = mast_m[:2] + reach_m * np.vstack([[0, 0], lengths[:, None] * headings])
-        axes.fill(*outline.T, fc=(_GROUND, 0.9), lw=0, zorder=4)
-        axes.fill(*outline.T, fc=(colour, 0.45), ec=colour, lw=0.8, zorder=5)
+    rims = reach_m * (strength.T / strength.max())[:, :, None] * headings
+    outlines, colours = list(mast_m[:2] + np.pad(rims, ((0, 0), (1, 0), (0, 0)))), beam_colours(len(codebook))
+    axes.add_collection(PolyCollection(outlines, fc=(_GROUND, 0.9), lw=0, zorder=4))
+    axes.add_collection(PolyCollection(outlines, fc=[(each, 0.45) for each in colours], ec=colours, lw=0.8, zorder=5))
 
 
 def _label(axes: Axes, x: float, y: float, text: str, *, ha: str, size: float = 9, color: str = INK) -> None:

@@ -19,9 +19,9 @@ from beamsmith.core.files import PathLike, check_writable
 from beamsmith.learn.calibration.options import Landmarks
 from beamsmith.learn.prediction.design import Predicting, check_goal
 from beamsmith.learn.probing.forecast import forecast
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.learner import fit_reports, trusted_estimate
 from beamsmith.learn.probing.probes import design_probes
-from beamsmith.learn.probing.shaping import Goal
 from beamsmith.radio.log_options import LogOptions
 from beamsmith.radio.logs import read_reports
 from beamsmith.radio.reports import Reports

@@ -13,13 +13,18 @@ from beamsmith.channel.paths import Paths
 from beamsmith.channel.split import split
 from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
+from beamsmith.codebook.evaluate.matching import suited_to
 from beamsmith.codebook.evaluate.metrics import loss_db
+from beamsmith.codebook.evaluate.verdict import percent
+from beamsmith.codebook.formats.imports import read_beams
+from beamsmith.codebook.formats.options import BeamFileOptions
+from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.learn.calibration.findings import hardware_sentences
 from beamsmith.learn.prediction.design import Predicting
-from beamsmith.learn.probing.shaping import Goal
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.registry import Learner, Reference, find_method, train_learner
 from beamsmith.learn.runs import Run
 from beamsmith.radio.receiver import Receiver
@@ -46,11 +51,13 @@ def learn_codebook(
     *,
     method: str = "probe",
     predict: Predicting | None = None,
+    against: Codebook | PathLike | None = None,
     probes: int = 64,
     receiver: Receiver | None = None,
     impairments: Impairments | None = None,
     training: Training | None = None,
     layout: ChannelOptions | None = None,
+    beam_file: BeamFileOptions | None = None,
     seed: int = 0,
     output: PathLike | None = None,
 ) -> Learned:
@@ -59,6 +66,7 @@ def learn_codebook(
     Only `probe` and `full-channel` follow the goal's objective and keep its floor. `receiver` is the measurement
     model. `impairments` gives the array faults that the learner is not told of; the codebook records them.
     With `predict`, those two methods design swept beams, serving beams and a predictor.
+    `against` is the installed codebook, for a goal that keeps its beams or does it no harm; `beam_file` describes it.
     """
     goal, receiver, training = goal or Goal(), receiver or Receiver(), training or Training()
     source = None if isinstance(channels, ChannelSet) else channels
@@ -69,6 +77,15 @@ def learn_codebook(
     check_writable(training.checkpoint, source, output)
     check_curve_file(training.curve, source, output, training.checkpoint)
     site = channels if isinstance(channels, ChannelSet) else read_channels(channels, options=layout)
+    if against is not None:
+        if not (goal.keep or goal.no_harm):
+            raise InputError("`against=` serves `keep=` and `no_harm=` here; to compare codebooks, use `evaluate`")
+        check_writable(output, None if isinstance(against, Codebook) else against)
+        like = steering_codebook(site.array, 1, goal.phase_bits)
+        installed = against if isinstance(against, Codebook) else read_beams(against, like, options=beam_file)
+        goal = goal.beside(suited_to(site, "the site", installed, "the installed codebook", []))
+        found = check_request(method, goal, training)
+    goal.kept_weights()
     faults = SimulatedFaults(impairments, seed) if impairments and impairments != Impairments() else None
     try:
         site, rng, predicted = with_faults(site, faults), np.random.default_rng(seed), None
@@ -81,8 +98,9 @@ def learn_codebook(
     except InputError as error:
         raise InputError(f"{source}: {error}" if source else str(error)) from error
 
-    losses_db = loss_db(covariances_of(unseen), codebook.weights)
-    losses_db = losses_db[~np.isnan(losses_db)]
+    judges = covariances_of(unseen)
+    judges = judges.subset(judges.bound > 0)
+    losses_db = loss_db(judges, codebook.weights)
     quality: dict[str, float] = {}
     finding = "No held-out user has a signal, so the codebook could not be tested."
     if len(losses_db):
@@ -102,6 +120,10 @@ def learn_codebook(
         held_out = predicted.codebook.provenance["held_out"]
         return deliver(Learned(codebook.noting(held_out=held_out), predicted.findings), output)
     findings = [finding, *([] if "probes_chosen" in codebook.provenance else hardware_sentences(codebook.hardware))]
+    if goal.no_harm and goal.installed and len(losses_db):
+        harmed = float(np.mean(losses_db - loss_db(judges, goal.installed.weights) > goal.no_harm.loss_db))
+        codebook = codebook.noting(held_out=codebook.provenance["held_out"] | {"harmed_share": harmed})
+        findings.insert(1, f"Of them, {percent(harmed)} lose over {goal.no_harm.loss_db:g} dB to the installed beams.")
     if codebook.hardware.source == "unknown" and "probes_chosen" in codebook.provenance:
         findings.append(
             "The reports fit no model of the array, so these are the best of the probes; try more `probes=`."

@@ -9,6 +9,7 @@ from beamsmith.codebook.evaluate.origin import Origin
 from beamsmith.codebook.evaluate.verdict import counted, percent
 from beamsmith.codebook.formats.storage import write_codebook
 from beamsmith.core.files import PathLike
+from beamsmith.learn.probing.conditions import condition_sentences
 
 _log = logging.getLogger("beamsmith")
 
@@ -28,7 +29,7 @@ class Learned:
         size = f"{counted(len(codebook), 'beam')} of {counted(codebook.bits or 0, 'bit')}"
         if codebook.prediction:
             size = size.replace("beams", f"swept and {len(codebook.serving)} serving beams")
-        lines = [f"{size} for {codebook.array}.", *self.findings]
+        lines = [f"{size} for {codebook.array}.", *self.findings, *condition_sentences(codebook)]
         if origin.measurements.transmissions:
             lines.append(origin.spending_sentence())
         if silent := codebook.provenance.get("users_without_signal"):

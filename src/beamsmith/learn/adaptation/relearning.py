@@ -30,11 +30,12 @@ def relearn(deployed: Codebook, estimate: Estimate, rng: np.random.Generator) ->
     purpose, array = deployed.purpose, deployed.array
     objective = cast(Objective, purpose.objective if purpose.objective in get_args(Objective) else "mean-loss")
     wanted = None if purpose.floor_db is None else CoverageFloor(purpose.floor_db, purpose.sector)
-    goal = Goal(len(deployed), cast(int, deployed.bits), objective, wanted)
+    goal = Goal(len(deployed), cast(int, deployed.bits), objective, wanted, limits=purpose.limits)
     fresh = shape(estimate.users, array, goal, rng, estimate.hardware, candidates=deployed.weights)
     floor = wanted and wanted.on(estimate.hardware)
     users = smoothed(estimate.users, array, goal.smoothing_beamwidths, rng)
-    repaired = repair(deployed, fresh, users, rng, objective, floor)
+    # A repair knows no limits, and old beams may break them on an array that has drifted.
+    repaired = fresh if purpose.limits.are_set else repair(deployed, fresh, users, rng, objective, floor)
     notes = deployed.provenance | repaired.provenance
     if floor is not None:
         share = floor.share(array, repaired.weights)

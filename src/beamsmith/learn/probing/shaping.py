@@ -1,6 +1,6 @@
 """From users' channels, estimated or exact, to the codebook that was asked for."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,7 @@ from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook, Purpose
 from beamsmith.codebook.coverage import gains_toward
 from beamsmith.codebook.evaluate.metrics import loss_db
-from beamsmith.codebook.evaluate.verdict import percent
-from beamsmith.codebook.optimise.ceilings import KINDS, Ceilings
+from beamsmith.codebook.optimise.ceilings import Ceilings
 from beamsmith.codebook.optimise.fitting import MAX_FITTED_USERS, check_support, search
 from beamsmith.codebook.optimise.hedging import hedged, smoothed, strangers
 from beamsmith.codebook.optimise.objectives import Demand, Objective
@@ -24,17 +23,11 @@ from beamsmith.codebook.rivals import aimed_widened
 from beamsmith.codebook.selection import best_subset
 from beamsmith.core.arrays import Complexes
 from beamsmith.core.blas import one_blas_thread
-from beamsmith.core.errors import InputError
+from beamsmith.learn.probing.conditions import check_limits, conditions_record
 from beamsmith.learn.probing.goal import Goal
 from beamsmith.link.sum_rate import refine_for_sum_rate
 
 __all__ = ["Goal", "shape", "smoothed"]
-
-_REMEDIES = {
-    "sidelobe": "raise `sidelobe_db=`",
-    "EIRP": "lower `power_dbm=`",
-    "null": "raise `null_gain_db=`, or narrow `null_width_deg=`",
-}
 
 
 @one_blas_thread()
@@ -58,7 +51,7 @@ def shape(
     count = goal.beams - len(goal.keep)
     ceilings = Ceilings(goal.limits, array, hardware, count) if goal.limits.are_set else None
     if ceilings is not None and kept is not None:
-        _check_limits(ceilings, kept, "installed beam {} cannot be kept: its", goal.keep)
+        check_limits(ceilings, kept, "installed beam {} cannot be kept: its", goal.keep)
 
     crowd = smoothed(users, array, goal.smoothing_beamwidths, rng, hardware)
     objective: Objective = "mean-loss" if goal.objective == "sum-rate" else goal.objective
@@ -94,8 +87,10 @@ def shape(
     if hardware.directions_known and resolvable_beams(array)[0] > 1 and not quick:
         notes["unvisited_azimuths_deg"] = unvisited_azimuths_deg(users, array, goal.served, hardware)
     if goal.has_conditions:
-        notes["conditions"] = _conditions(codebook, users, goal, ceilings, strict=not quick) | {"cost_db": cost_db}
-    purpose = Purpose(goal.objective, floor.gain_db if floor else None, goal.served)
+        notes["conditions"] = conditions_record(codebook, users, goal, ceilings, strict=not quick) | {
+            "cost_db": cost_db
+        }
+    purpose = Purpose(goal.objective, floor.gain_db if floor else None, goal.served, limits=goal.limits)
     return replace(codebook, purpose=purpose).noting(**notes)
 
 
@@ -112,41 +107,6 @@ def _with_kept(fitted: Complexes, kept: Complexes | None, goal: Goal) -> Complex
     spare = (slot for slot in range(goal.beams) if slot not in goal.keep)
     slots = [beam if beam < goal.beams else next(spare) for beam in goal.keep]
     return np.concatenate([kept, fitted])[np.argsort([*slots, *spare])]
-
-
-def _check_limits(ceilings: Ceilings, weights: Complexes, subject: str, numbers: tuple[int, ...]) -> None:
-    excess_db = ceilings.excess_db(weights)
-    if excess_db.any():
-        beam, kind = np.unravel_index(excess_db.argmax(), excess_db.shape)
-        gains = "" if ceilings.limits.gain_step_db else "; gain control, with `gain_step_db=`, would help too"
-        raise InputError(
-            f"{subject.format(numbers[beam])} {KINDS[kind]} level is {excess_db.max():.2f} dB over the limit, so "
-            f"{_REMEDIES[KINDS[kind]]}{gains}"
-        )
-
-
-def _conditions(
-    codebook: Codebook, users: Covariances, goal: Goal, ceilings: Ceilings | None, strict: bool
-) -> dict[str, Any]:
-    """Return what was asked beside what was reached. If `strict`, refuse beams that fall short."""
-    record: dict[str, Any] = {"kept_beams": list(goal.keep)}
-    if ceilings is not None:
-        if strict:
-            subject = "no beams were found that keep the limits: at best, beam {}'s"
-            _check_limits(ceilings, codebook.weights, subject, tuple(range(len(codebook))))
-        worst = (float(level) if np.isfinite(level) else None for level in ceilings.levels_db(codebook.weights).max(0))
-        record["limits"] = asdict(goal.limits)
-        record["reached"] = dict(zip(("sidelobe_db", "peak_gain_dbi", "null_gain_db"), worst, strict=True))
-    if goal.no_harm and goal.installed:
-        new_db, old_db = (loss_db(users, codebook.hardware.driven(book.weights)) for book in (codebook, goal.installed))
-        harmed = float(np.mean(new_db - old_db > goal.no_harm.loss_db + 1e-3))
-        if strict and harmed > goal.no_harm.share:
-            raise InputError(
-                f"no beams were found that do no harm: at best, {percent(harmed)} of the users lose over "
-                f"{goal.no_harm.loss_db:g} dB to the installed beams; raise `beams=`, or allow more in `no_harm=`"
-            )
-        record["no_harm"] = asdict(goal.no_harm) | {"harmed_share": harmed}
-    return record
 
 
 def unvisited_azimuths_deg(
