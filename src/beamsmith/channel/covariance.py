@@ -80,6 +80,13 @@ class Covariances:
         """Return the power (users, beams) received from weights (beams, elements)."""
         return self.sum_rows(squared_magnitude(self.vectors @ weights.T.astype(np.complex64)))
 
+    def strongest(self, count: int) -> Complexes:
+        """Return up to `count` of each user's strongest components (users, components, elements), padded with zeros."""
+        rows = self.starts[:-1, None] + np.arange(min(count, np.diff(self.starts).max()))
+        return np.asarray(
+            self.vectors[rows.clip(max=len(self.vectors) - 1)] * (rows < self.starts[1:, None])[..., None]
+        )
+
     def subset(self, users: Ints | Bools | slice) -> Self:
         """Return these users, by index or mask."""
         chosen = np.arange(self.users)[users]

@@ -10,8 +10,10 @@ from beamsmith.codebook.evaluate.verdict import percent
 from beamsmith.learn.prediction.assessment import LABELS, Assessment
 from beamsmith.learn.prediction.on_site import PredictionEvaluation
 from beamsmith.learn.prediction.sizing import Sizing
+from beamsmith.learn.probing.estimation import Estimate
 from beamsmith.report.beam_figures import loss_figure
 from beamsmith.report.codebook_page import beams_section, map_sections, origin_section
+from beamsmith.report.fit_page import evidence_section
 from beamsmith.report.page import Block, Notice, Page, PageTable, Picture, Section
 from beamsmith.report.site_figure import ServedUsers
 from beamsmith.report.style import COLOURS, MUTED, new_figure
@@ -35,7 +37,7 @@ def prediction_evaluation_page(result: PredictionEvaluation, users: ServedUsers 
 
 
 def prediction_fit_page(
-    codebook: Codebook, found: Assessment | None, doubts: Sequence[str], users: ServedUsers | None
+    codebook: Codebook, found: Assessment | None, doubts: Sequence[str], users: ServedUsers | None, estimate: Estimate
 ) -> Page:
     """Lay out a fit to a log. `found` is None if the log cannot judge the design."""
     origin = Origin.of(codebook)
@@ -48,7 +50,7 @@ def prediction_fit_page(
         lead += [found.swept_sentence(), "A log holds no true channels, so every figure here is an estimate."]
         sections = _sections(found, "held-back users, as estimated from their reports", "")
     sections += map_sections(codebook, users, floor, "Each user's strongest swept beam is predicted from its reports.")
-    sections += [beams_section(codebook, origin, floor), origin_section(codebook, origin)]
+    sections += [evidence_section(estimate), beams_section(codebook, origin, floor), origin_section(codebook, origin)]
     return Page("Beam prediction fitted to a log", lead, sections)
 
 

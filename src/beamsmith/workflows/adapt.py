@@ -79,7 +79,7 @@ def adapt(
             name = "the reports" if isinstance(reports, Reports) else str(reports)
             fingerprint = _fingerprint(reports, log)
             if fingerprint != watch.last_log:
-                levels = reports if isinstance(reports, Reports) else read_reports(reports, watch.sweep, log)
+                levels = reports if isinstance(reports, Reports) else read_reports(reports, _logged(watch), log)
                 try:
                     _check_stage(watch, levels)
                     watch = replace(watch.after(levels), last_log=fingerprint)
@@ -130,6 +130,11 @@ def _opened(folder: Path, codebook: Codebook | PathLike | None, settings: Upkeep
         return Monitor(deployed, settings or Upkeep())
 
 
+def _logged(watch: Monitor) -> Codebook | int:
+    """Return the beams that the next log may name."""
+    return watch.deployed.predictor.beams if watch.stage == "routine" and watch.deployed.prediction else watch.sweep
+
+
 def _fingerprint(reports: Reports | PathLike, options: LogOptions | None) -> str:
     if isinstance(reports, Reports):
         return hashlib.sha256(reports.rsrp_dbm.tobytes()).hexdigest()
@@ -139,7 +144,9 @@ def _fingerprint(reports: Reports | PathLike, options: LogOptions | None) -> str
 
 def _check_stage(watch: Monitor, reports: Reports) -> None:
     """A routine log would pass for a longer sweep in which the other beams went unreported."""
-    beams = len(watch.deployed)
+    beams = (
+        watch.deployed.predictor.beams if watch.deployed.prediction and watch.stage == "trial" else len(watch.deployed)
+    )
     if reports.beams == len(watch.sweep) > beams and not reports.reported[:, beams:].any():
         raise InputError(
             f"names no beam past {beams - 1}, so it looks like a routine log; "

@@ -10,6 +10,7 @@ from beamsmith.codebook.evaluate.evaluation import Evaluation
 from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import check_range
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.learn.prediction.design import Predicting
 from beamsmith.workflows.evaluate import evaluate
 from beamsmith.workflows.learn import learn_codebook
 
@@ -19,15 +20,15 @@ _log = logging.getLogger("beamsmith")
 
 
 def run_demo(folder: PathLike = "beamsmith-demo", *, users: int = 2000, seed: int = 0) -> Evaluation:
-    """Trace a generated district, learn 8 beams from 64 probes, and write the channels, codebook, report and map."""
+    """Trace a generated district, learn to predict from 8 beams, and write the channels, codebook, report and map."""
     check_range("the number of users", users, _FEWEST_USERS, MAX_USERS)
     site_file, codebook_file, report, picture = paths = [Path(folder) / name for name in FILES]
     for path in paths:
         check_writable(path)
     with held(folder):
-        _log.info("Tracing a generated district. A first run also compiles, which takes about half a minute.")
+        _log.info("Tracing a generated district. A first run also compiles, which takes longer.")
         write_channels(district_channels(users, seed), site_file)
-        _log.info("Learning 8 beams from the power reports of 64 probes.")
-        learn_codebook(site_file, seed=seed, output=codebook_file)
-        _log.info("Judging them on held-out users, beside the baselines.")
+        _log.info("Learning 8 swept beams and a predictor from the power reports of 64 probes.")
+        learn_codebook(site_file, predict=Predicting(), seed=seed, output=codebook_file)
+        _log.info("Judging them on held-out users, beside a sweep of every beam.")
         return evaluate(codebook_file, site_file, report=report, map_picture=picture, seed=seed)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.verdict import counted, percent
 from beamsmith.codebook.formats.storage import read_predictor
-from beamsmith.codebook.prediction.inference import NOVEL
 from beamsmith.codebook.prediction.predictor import Choices, Predictor
+from beamsmith.codebook.prediction.tables import NOVEL
 from beamsmith.codebook.prediction.tracking import MAX_AHEAD_S, Tracker
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError, check_range
@@ -90,7 +90,7 @@ def predict(
     logged, levels_dbm, shift = _read(reports, predictor, log or LogOptions(), ahead_ms is not None)
     try:
         result = _choose(predictor, logged, levels_dbm, top, ahead_ms, unreported == "weaker")
-        if (doubt := foreignness(predictor, levels_dbm[has_signal(logged)], result.choices)) and unfamiliar == "refuse":
+        if unfamiliar == "refuse" and (doubt := foreignness(predictor, levels_dbm[has_signal(logged)])):
             raise InputError(f"{doubt}; if they really are of these beams, give `unfamiliar='accept'`")
     except InputError as error:
         raise InputError(f"{'the reports' if isinstance(reports, Reports) else reports}: {error}") from error

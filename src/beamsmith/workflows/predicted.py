@@ -60,7 +60,7 @@ def fit_prediction(
 
         beam = np.where(estimate.users.bound > 0, estimate.users.power(codebook.weights).argmax(axis=1), NO_SIGNAL)
         users = None if reports.positions_m is None else ServedUsers(reports.positions_m, beam)
-        write_page(prediction_fit_page(codebook, expected, found.doubts, users), report)
+        write_page(prediction_fit_page(codebook, expected, found.doubts, users, estimate), report)
     return result
 
 

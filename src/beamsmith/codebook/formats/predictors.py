@@ -26,6 +26,7 @@ class _Entry(BaseModel, allow_inf_nan=False):
     swept: list[int]
     pointing: list[tuple[float, float]]
     level_dbm: list[float]
+    widths: list[float]
     unvisited: list[int]
     amplitudes: str
 
@@ -37,9 +38,9 @@ def entry_of(predictor: Predictor) -> dict[str, Any]:
         "reported": predictor.reported,
         "has_serving_table": predictor.has_serving_table,
         "likelihood": asdict(predictor.likelihood),
-        **{name: getattr(predictor, name) for name in ("numbers", "swept", "pointing", "level_dbm")},
+        **{name: getattr(predictor, name) for name in ("numbers", "swept", "pointing", "level_dbm", "widths")},
         "unvisited": np.flatnonzero(predictor.unvisited),
-        "amplitudes": base64.b64encode(zlib.compress(predictor.amplitudes.T.tobytes(), 1)).decode(),
+        "amplitudes": base64.b64encode(zlib.compress(predictor.amplitudes.T.tobytes(), 4)).decode(),
     }
 
 
@@ -69,6 +70,7 @@ def predictor_from(content: Any) -> Predictor:
         np.frombuffer(table, np.uint8).reshape(beams, examples).T,
         np.array(entry.level_dbm),
         np.isin(np.arange(examples), entry.unvisited),
+        np.array(entry.widths),
         np.array(entry.numbers),
         np.array(entry.swept, int),
         np.array(entry.pointing),

@@ -10,21 +10,22 @@ from beamsmith.antenna.phases import nearest_indices
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
-from beamsmith.codebook.optimise.fitting import fit_beams, keep_floor
+from beamsmith.codebook.optimise.fitting import keep_floor
 from beamsmith.codebook.optimise.objectives import Demand
 from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling
+from beamsmith.codebook.rivals import aimed_widened
 from beamsmith.codebook.selection import improve_by_swaps
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, to_db
 from beamsmith.core.errors import check_range
 
 MAX_WIDE_BEAMS = 64  # the most SSB beams that NR allows in FR2
-_MAX_USERS = 3000
+_MAX_USERS, _BATCH_USERS, _MOST_DIRECTIONS = 3000, 256, 1000
 _SOFTNESS_DB = 1.5  # wide beams this close may swap places, through noise or for a user who stands elsewhere
-_WIDE_GAIN_WORTH = 0.15  # what a dB on the wide beam is worth, in dB on the final beam
+_WIDE_GAIN_WORTH = 0.2  # what a dB on the wide beam is worth, in dB on the final beam
 _SECTOR_SHARE = 0.1  # the weight of the sector's directions, beside the users' weight of one
 _FAINTEST_GAIN = np.float32(1e-3)
 _FLOOR_MARGIN_DB = 1.0
-_ROUNDS, _STEPS_PER_ROUND, _RATE_RAD = 12, 25, 0.15
+_ROUNDS, _STEPS_PER_ROUND, _RATE_RAD = 12, 25, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ def sweep_split(narrow: int, wide: int | None, children: int | None) -> tuple[in
 class Audience:
     """Users scaled to a bound of one, with their `shares` and their levels (users, narrow beams) below their best.
 
-    The last `len(floors_db)` are directions of the sector, which need that level from some wide beam.
+    Some are directions of the sector, which need the level `floors_db` from some wide beam; for users it is −∞.
     """
 
     users: Covariances
@@ -77,15 +78,19 @@ class Audience:
     @classmethod
     def of(cls, users: Covariances, narrow: Codebook, floor: CoverageFloor | None) -> Self:
         shares = np.full(users.users, 1 / users.users)
-        floors_db: Floats = np.empty(0)
+        floors_db: Floats = np.full(users.users, -np.inf)
         if floor is not None:
             sector = floor.users(narrow.array)
-            floors_db = floor.gain_db + _FLOOR_MARGIN_DB - to_db(sector.bound)
+            sector = sector.subset(np.random.default_rng(0).permutation(sector.users)[:_MOST_DIRECTIONS])
+            floors_db = np.concatenate([floors_db, floor.gain_db + _FLOOR_MARGIN_DB - to_db(sector.bound)])
             shares = np.concatenate([shares, np.full(sector.users, _SECTOR_SHARE / sector.users)])
             users = Covariances.concatenate([users, sector])
         users = Demand.of(users, "mean-loss").users
         levels_db = to_db(users.power(narrow.weights) + _FAINTEST_GAIN)
         return cls(users, shares, levels_db - levels_db.max(axis=1, keepdims=True), floors_db)
+
+    def subset(self, users: Ints) -> Self:
+        return type(self)(self.users.subset(users), self.shares[users], self.narrow_db[users], self.floors_db[users])
 
     def listen(self, weights: Complexes) -> tuple[Complexes, Floats, Floats]:
         """Return the samples (rows, wide), the gains (users, wide), and the chance that a user picks each wide beam."""
@@ -104,15 +109,14 @@ class Audience:
             chosen.append(improve_by_swaps(values, held))
         return np.sort(chosen, axis=1)
 
-    def score(self, weights: Complexes, _: int | None, reached_db: Floats, floor_price: float) -> Score:
-        """Return the mean worth and its gradient, where `reached_db` (users, wide) is the level of the best child."""
+    def score(self, weights: Complexes, children: Ints, floor_price: float) -> Score:
+        """Return the mean worth and its gradient, for wide beams with these `children`."""
         samples, gains, chances = self.listen(weights)
         level_db = to_db(gains)
-        worth = reached_db + _WIDE_GAIN_WORTH * level_db
+        worth = self.narrow_db[:, children].max(axis=2) + _WIDE_GAIN_WORTH * level_db
         advantage = worth - (chances * worth).sum(axis=1, keepdims=True)
         slopes = advantage / _SOFTNESS_DB + _WIDE_GAIN_WORTH
-        sector = slice(self.users.users - len(self.floors_db), None)
-        slopes[sector] += floor_price * (level_db[sector].max(axis=1) < self.floors_db)[:, None]
+        slopes += floor_price * (level_db.max(axis=1) < self.floors_db)[:, None]
         slopes = (slopes * chances * self.shares[:, None] / gains).astype(np.float32)
         pulls = samples.conj() * slopes.repeat(np.diff(self.users.starts), axis=0)
         return Score(float(self.shares @ (chances * worth).sum(axis=1)), pulls.T @ self.users.vectors)
@@ -130,26 +134,34 @@ def fit_two_level(
     """Shape wide beams, and choose their children among `narrow`, so that users end near their best narrow beam.
 
     A user picks wide beam p with a chance s_p ∝ exp(g_p / 1.5 dB), where g_p is that beam's level, and then gets the
-    level v_p of p's best child. The mean of Σ_p s_p (v_p + 0.15 g_p) is raised by turns over the phases, by gradient
+    level v_p of p's best child. The mean of Σ_p s_p (v_p + 0.2 g_p) is raised by turns over the phases, by gradient
     ascent through the rounding, and over the children, by swaps. With a `floor`, the wide beams keep it, and the
     sector's directions count as a tenth as many users.
     """
     wide, children = sweep_split(len(narrow), wide, children)
     users = users.subset(rng.permutation(np.flatnonzero(users.bound > 0))[:_MAX_USERS])
-    phases = np.angle(fit_beams(users, narrow.array, wide, bits, rng).weights)
     audience = Audience.of(users, narrow, floor)
+    batches = np.array_split(rng.permutation(len(audience.shares)), -(-len(audience.shares) // _BATCH_USERS))
+    parts = [audience.subset(batch) for batch in batches]
+    start = aimed_widened(
+        users, narrow.array, wide, bits, floor and floor.sector, floor.hardware if floor else narrow.hardware
+    )
+    phases = np.angle(start.weights).astype(np.float32)
     family = np.full((wide, children), -1)
     optimiser, rates_rad, floor_price = Optimiser(phases), falling(_RATE_RAD, _ROUNDS * _STEPS_PER_ROUND), 0.5
     for turn in range(_ROUNDS):
         rounding = bits if turn >= _ROUNDS // 2 else None
         weights = optimiser.weights(rounding)
         family = audience.best_children(weights, family)
-        reached_db = audience.narrow_db[:, family].max(axis=2)
         if floor is not None and turn and floor.share(narrow.array, weights) < floor.least_share + 0.02:
             floor_price *= 2
-        scorer = partial(audience.score, reached_db=reached_db, floor_price=floor_price)
+        scorer = partial(_score_batch, parts, family, floor_price)
         optimiser.climb(scorer, rates_rad[optimiser.step :][:_STEPS_PER_ROUND], rounding)
     beams = Codebook.from_indices(nearest_indices(optimiser.weights(), bits), bits, narrow.array)
     if floor is not None:
         beams = keep_floor(beams, users, floor, rng)
     return TwoLevelCodebook(beams, narrow, audience.best_children(beams.weights, family))
+
+
+def _score_batch(parts: list[Audience], children: Ints, price: float, weights: Complexes, step: int | None) -> Score:
+    return parts[(step or 0) % len(parts)].score(weights, children, price)

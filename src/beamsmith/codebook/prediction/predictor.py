@@ -1,4 +1,4 @@
-"""A predictor: example users, and how far a real user's reports may lie from theirs."""
+"""A predictor: example users, among whom a real user is placed by its reports."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -6,44 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from beamsmith.codebook.prediction import inference
-from beamsmith.codebook.prediction.inference import LOSS_STEP_DB, WORST_LOSS_DB, Tables, infer
+from beamsmith.codebook.prediction.likelihood import Likelihood as Likelihood
+from beamsmith.codebook.prediction.tables import NOISE, WANTED, Tables, tables_of
 from beamsmith.core.arrays import Bools, Floats, Ints, from_db, to_db
-from beamsmith.core.compiled import chunks, map_threads
 from beamsmith.core.errors import InputError, check_range
 
-PRICE_DB = 0.05  # what a follow-up must be expected to gain
+USUAL_PRICE_DB = 0.05  # what a follow-up must be expected to gain
 _USUAL_BUDGET = 4
 _USERS_PER_CHUNK = 2048
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
-
-
-@dataclass(frozen=True)
-class Likelihood:
-    """How reports differ from those of the nearest examples. The defaults suit NR's reports from estimated users.
-
-    An amplitude errs by `report_error` of itself (steps of 2 dB alone make 0.07), by `model_error` of the strongest
-    swept one, and by the noise, of which a report averages `samples`.
-    `freedom` is Student's ν, and `level_weight` is 1 / the variance of ln(amplitude)
-    between a user and its example. A misfit of `strange_misfit` for each report makes it even odds that the user is
-    like no example. Chances are raised to the power `temper`, and only `trust` of them is given out.
-    """
-
-    report_error: float = 0.1
-    model_error: float = 0.05
-    freedom: float = 6.0
-    level_weight: float = 2.0
-    noise_dbm: float = -200.0
-    samples: float = 8.0
-    strange_misfit: float = 12.0
-    temper: float = 0.9
-    trust: float = 0.98
-
-    def __post_init__(self) -> None:
-        ranges = {"model_error": (1e-4, 10), "freedom": (1, 24), "noise_dbm": (-400, 400), "trust": (0, 1)}
-        for name, value in vars(self).items():
-            low, high = ranges.get(name, (1e-3 if name in ("samples", "strange_misfit", "temper") else 0, 1e6))
-            check_range(f"the predictor's `{name}`", value, low, high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +39,8 @@ class Predictor:
 
     Example j, scaled to fit the reported amplitudes, misses them by d_j = Σ_reports (a − s_j p_j)² / variance. A swept
     beam that was not reported adds its excess over the weakest that was. The example's weight is Student's
-    (ν + d_j)^(−(ν + reports) / 2), and the beam to serve on has the highest weighted mean level in dB.
+    h^−3 (ν + d_j / h²)^(−(ν + reports) / 2), where h is its entry in `widths`. The beam to serve on has the highest
+    weighted mean level in dB.
 
     Columns are called by their `numbers` (beams,), and `swept` lists the columns that every user measures.
     `pointing` (beams, 2) is where each beam points, in beamwidths across and up. Examples that are `unvisited` stand
@@ -80,6 +51,7 @@ class Predictor:
     amplitudes: Ints
     level_dbm: Floats
     unvisited: Bools
+    widths: Floats
     numbers: Ints
     swept: Ints
     pointing: Floats
@@ -92,13 +64,14 @@ class Predictor:
         if self.amplitudes.ndim != 2 or not self.amplitudes.size or self.amplitudes.dtype != np.uint8:
             raise InputError("the predictor's `amplitudes` must be a table of bytes, one row for each example")
         examples, beams = self.amplitudes.shape
-        shapes = {"level_dbm": (examples,), "unvisited": (examples,), "numbers": (beams,), "pointing": (beams, 2)}
-        for name, shape in shapes.items():
+        shapes = {"level_dbm": (examples,), "unvisited": (examples,), "widths": (examples,), "numbers": (beams,)}
+        for name, shape in (shapes | {"pointing": (beams, 2)}).items():
             if getattr(self, name).shape != shape or not np.isfinite(getattr(self, name)).all():
                 raise InputError(f"the predictor's `{name}` must be finite and shaped {shape}")
         distinct = len(np.intersect1d(self.swept, np.arange(beams)))
         if not 0 < distinct == self.swept.size or (np.diff(self.numbers) <= 0).any():
             raise InputError("the predictor's swept beams must be distinct ones among its beams, which must ascend")
+        check_range("the least of the examples' widths", self.widths.min(), 0.1, np.inf)
         check_range("the number of follow-ups", self.refine, 0, beams)
         check_range("the number of reported beams", 1 if self.reported is None else self.reported, 1, np.inf)
 
@@ -109,8 +82,9 @@ class Predictor:
         numbers = fields.setdefault("numbers", np.arange(power_mw.shape[1]))
         fields.setdefault("pointing", np.column_stack([numbers, 0 * numbers]).astype(float))
         fields.setdefault("unvisited", np.zeros(len(top), bool))
+        fields.setdefault("widths", np.ones(len(top)))
         amplitudes = np.rint(255 * np.sqrt(power_mw / top[:, None])).astype(np.uint8)
-        return cls(amplitudes, np.rint(4 * to_db(top.astype(float))) / 4, swept=swept, **fields)
+        return cls(amplitudes, to_db(top.astype(float)).round(1), swept=swept, **fields)
 
     @property
     def beams(self) -> int:
@@ -124,7 +98,7 @@ class Predictor:
 
     def subset(self, examples: Bools) -> Self:
         """Return the predictor that these examples alone would give."""
-        kept = {name: getattr(self, name)[examples] for name in ("amplitudes", "level_dbm", "unvisited")}
+        kept = {name: getattr(self, name)[examples] for name in ("amplitudes", "level_dbm", "unvisited", "widths")}
         return replace(self, **kept)
 
     def columns(self, numbers: Ints) -> Ints:
@@ -148,7 +122,7 @@ class Predictor:
     def choose(self, rsrp_dbm: Floats, follow_ups: int, missing_are_weak: bool = True) -> tuple[Choices, Choices]:
         """Return both the beam to serve on now, and the `follow_ups` beams that are best measured next."""
         beams, scores, fit, _ = self._infer(rsrp_dbm, follow_ups, missing_are_weak, keep_chances=False)
-        (novelty, misfit), wanted = fit.T[:2], fit[:, inference.WANTED].astype(np.int64)
+        (novelty, misfit), wanted = fit.T[:2], fit[:, WANTED].astype(np.int64)
         now, later = (
             Choices(self.numbers[beams[:, ranks]], scores[:, ranks, 0], scores[:, ranks, 1], novelty, misfit, wanted)
             for ranks in (slice(1), slice(1, None))
@@ -162,6 +136,10 @@ class Predictor:
     def _infer(
         self, rsrp_dbm: Floats, follow_ups: int, missing_are_weak: bool, keep_chances: bool
     ) -> tuple[Ints, Floats, Floats, Floats]:
+        # Every codebook imports this module, and most commands need no Numba.
+        from beamsmith.codebook.prediction.inference import infer
+        from beamsmith.core.compiled import chunks, map_threads
+
         check_range("the number of follow-ups", follow_ups, 0, self.beams)
         if rsrp_dbm.ndim != 2 or rsrp_dbm.shape[1] not in (self.beams, len(self.swept)) or np.isinf(rsrp_dbm).any():
             raise InputError(
@@ -192,33 +170,17 @@ class Predictor:
         """The level that counts as unit power, which keeps single precision in range."""
         return float(np.median(self.level_dbm))
 
-    def settings(self, missing_are_weak: bool = True, price_db: float = PRICE_DB, budget: int | None = None) -> Floats:
+    def settings(
+        self, missing_are_weak: bool = True, price_db: float = USUAL_PRICE_DB, budget: int | None = None
+    ) -> Floats:
         """Return the likelihood and the stopping rule as `inference.infer` reads them."""
         budget = self.refine or _USUAL_BUDGET if budget is None else budget
         settings = np.array([*vars(self.likelihood).values(), missing_are_weak, price_db, budget], np.float32)
-        settings[inference.NOISE] = from_db(np.clip(self.likelihood.noise_dbm - self.reference_dbm, -150, 60))
+        settings[NOISE] = from_db(np.clip(self.likelihood.noise_dbm - self.reference_dbm, -150, 60))
         return settings
 
     @cached_property
     def tables(self) -> Tables:
         """The examples as `inference.infer` reads them."""
-        strongest = self.amplitudes[:, self.swept].argmax(axis=1)
-        order = np.argsort(strongest, kind="stable")
-        amplitudes = self.amplitudes[order]
-        # Scouts lose 3 dB half a beamwidth from a beam's middle, and never want a swept beam.
-        scouts = from_db(-12 * ((self.pointing[:, None] - self.pointing) ** 2).sum(axis=2).clip(max=10))
-        scouts[:, self.swept] = 0
-        deepest = from_db(-WORST_LOSS_DB)
-        gains = (np.arange(256) / 255) ** 2
-        steps = np.rint(-to_db((gains + deepest) / (1 + deepest)) / LOSS_STEP_DB).astype(np.uint8)
-        losses = steps[np.concatenate([amplitudes, np.rint(255 * np.sqrt(scouts)).astype(np.uint8)])]
-        return Tables(
-            np.ascontiguousarray(amplitudes.T),
-            losses,
-            np.concatenate([amplitudes.argmax(axis=1), np.arange(self.beams)]).astype(np.uint32),
-            (np.sqrt(from_db((self.level_dbm[order] - self.reference_dbm).clip(-150, 150))) / 255).astype(np.float32),
-            self.unvisited[order].astype(np.float32),
-            ((np.arange(len(order)) + 0.5) * _GOLDEN_RATIO % 1).astype(np.float32),
-            np.searchsorted(strongest[order], np.arange(len(self.swept) + 1)).astype(np.int64),
-            self.swept.astype(np.int64),
-        )
+        strengths = np.sqrt(from_db((self.level_dbm - self.reference_dbm).clip(-150, 150))) / 255
+        return tables_of(self.amplitudes, strengths, self.unvisited, self.widths, self.swept, self.pointing)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beamsmith.codebook.prediction.inference import infer
-from beamsmith.codebook.prediction.predictor import PRICE_DB, Predictor
+from beamsmith.codebook.prediction.predictor import USUAL_PRICE_DB, Predictor
 from beamsmith.core.errors import InputError, check_range
 
 
@@ -32,7 +32,7 @@ class BeamSearch:
     def __init__(
         self,
         predictor: Predictor,
-        price_db: float = PRICE_DB,
+        price_db: float = USUAL_PRICE_DB,
         budget: int | None = None,
         at_once: int = 4,
         missing_are_weak: bool = True,

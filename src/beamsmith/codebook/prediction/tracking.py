@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from beamsmith.codebook.prediction.inference import LOSS_STEP_DB, follow_up
+from beamsmith.codebook.prediction.inference import follow_up
 from beamsmith.codebook.prediction.predictor import Choices, Predictor
+from beamsmith.codebook.prediction.tables import LOSS_STEP_DB
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 
@@ -11,9 +12,14 @@ MAX_AHEAD_S = 0.5
 _MEMORY_S, _MOST_REPORTS = 0.4, 16
 _RATES = 0.5 * np.sinh(np.linspace(-5, 5, 61))  # beamwidths a second: up to 37, and closest together near rest
 _TYPICAL_RATE = 6.0
-_STEP, _MOST_STEPS = 0.05, 160  # of the grid of directions, in beamwidths
-_BLUR, _BLUR_PER_S = 0.15, 0.4  # beamwidths by which a report strays from a straight course, and a forecast
-_JUMPS = 0.05  # the weight left for a report from another path
+_STEP = 0.05  # of the grid of directions, in beamwidths
+_BLUR = 0.25  # beamwidths by which a report strays from a straight course
+_PATHS_LAST_S = 0.15  # how long a user's mix of paths keeps its very best beam
+_JUMPS = 0.7  # the weight left for a report from another path
+_MOST_EVIDENCE = 4  # reports that follow closely share their errors, so together they count as this many at most
+_HINDSIGHT = (
+    0.3  # a doubtful report stays doubtful when repeated, so earlier ones say less of the beam than of the rate
+)
 _LEAST_CHANCE = 2e-3
 
 
@@ -21,8 +27,8 @@ class Tracker:
     """Fits a straight course through a user's recent reports, and follows it ahead.
 
     A hypothesis is a best beam s now, which points at x_s, and a rate of turn r. Its weight is
-    P(s | latest report) p(r) Π_k (0.05 + e_k(x_s − r Δt_k)), where e_k(x) is how much likelier report k makes the
-    direction x than the log does. The hypothesis then moves to the beam nearest to x_s + r × ahead.
+    P(s | latest report) p(r) Π_k (0.7 + e_k(x_s − r Δt_k)), where e_k(x) is how much likelier report k makes the
+    direction x than the log does. The hypothesis then moves to the beams near x_s + r × ahead.
     """
 
     def __init__(self, predictor: Predictor, missing_are_weak: bool = True) -> None:
@@ -39,11 +45,9 @@ class Tracker:
         blur = np.exp(-0.5 * ((self._grid - self._across[:, None]) / _BLUR) ** 2)
         usual = counts / counts.sum() @ blur
         self._evidence = blur / (usual + 0.1 * usual.mean())
-        # A beam that few examples want is rarely the right one to move to.
-        apart = (up[:, None] - up) ** 2 + 0.01 * np.log(counts.max() / counts) + 100 * (counts == 1)
-        np.fill_diagonal(apart, 0)
-        shifts = _STEP * np.arange(-_MOST_STEPS, _MOST_STEPS + 1)
-        self._moved = np.array([((self._across[:, None] + by - self._across) ** 2 + apart).argmin(1) for by in shifts])
+        landing = np.exp(-0.5 * ((self._grid[:, None] - self._across) / _BLUR) ** 2) * (counts - 0.99) + 1e-30
+        self._landing = landing / landing.sum(axis=1, keepdims=True)
+        self._level = np.exp(-0.5 * ((up[:, None] - up) / _BLUR) ** 2)
 
     def rank(self, rsrp_dbm: Floats, time_s: Floats, users: Ints, ahead_s: float, top: int = 1) -> Choices:
         """Rank the beams of each user, as `Predictor.rank` does, for `ahead_s` after its latest report.
@@ -61,7 +65,7 @@ class Tracker:
         for user, own in enumerate(rows):
             chances = self.predictor.chances(rsrp_dbm[own], self._missing_are_weak)
             future = self._future(chances, time_s[own[-1]] - time_s[own], ahead_s)
-            states = np.flatnonzero(future).astype(np.uint32)
+            states = np.flatnonzero(future > 1e-3 * future.max()).astype(np.uint32)
             weights = (future[states] / future.sum()).astype(np.float32)
             expected_db = (weights @ self._tables.losses[states] * LOSS_STEP_DB).astype(np.float32)
             beams[user, 1], scores[user, 1, 1] = expected_db.argmin(), expected_db.min()
@@ -78,10 +82,15 @@ class Tracker:
         weights = chances[-1, states, None] / (1 + (_RATES / _TYPICAL_RATE) ** 2)
         for evidence, age_s in zip(chances[:-1] @ self._evidence, ages_s[:-1], strict=True):
             then = np.interp(self._across[states, None] - _RATES * age_s, self._grid, evidence)
-            # Reports that follow closely share their errors, so together they count as four at most.
-            weights = weights * (_JUMPS + then) ** min(4 / (len(ages_s) - 1), 1)
-        strays = _BLUR_PER_S * ahead_s * np.array([-1.2, 0, 1.2])[:, None, None]
-        steps = np.rint((_RATES * ahead_s + strays) / _STEP).astype(int).clip(-_MOST_STEPS, _MOST_STEPS)
-        moved = self._moved[steps + _MOST_STEPS, states[:, None]]
-        future = np.bincount(moved.ravel(), np.broadcast_to(weights, moved.shape).ravel(), chances.shape[1])
-        return np.asarray(future * chances[-1, states].sum() / future.sum())
+            weights = weights * (_JUMPS + then) ** min(_MOST_EVIDENCE / (len(ages_s) - 1), 1)
+        support = weights.sum(axis=1, keepdims=True) / chances[-1, states, None]
+        weights /= support ** (1 - _HINDSIGHT)
+        weights *= chances[-1, states].sum() / weights.sum()
+        staying = weights * np.exp(-((_RATES * ahead_s / _BLUR) ** 2) - ahead_s / _PATHS_LAST_S)
+        cells = np.rint((self._across[states, None] + _RATES * ahead_s - self._grid[0]) / _STEP).astype(int)
+        future = np.zeros(chances.shape[1])
+        for state, leaving, own in zip(states, weights - staying, cells.clip(0, len(self._grid) - 1), strict=True):
+            landed = leaving @ self._landing[own] * self._level[state]
+            future += landed * (leaving.sum() / (landed.sum() + 1e-300))
+        future[states] += staying.sum(axis=1)
+        return future

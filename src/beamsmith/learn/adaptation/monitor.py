@@ -16,6 +16,7 @@ from beamsmith.codebook.evaluate.verdict import Verdict, compare_levels
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.learn.adaptation.change import FALSE_ALARM_RATE, MAX_USERS, MIN_USERS, detect_change, routine_levels
+from beamsmith.learn.adaptation.predictors import redesign, replayed_dbm
 from beamsmith.learn.adaptation.relearning import probes_for, relearn
 from beamsmith.learn.probing.estimation import estimate_users
 from beamsmith.radio.protocol import Radio
@@ -27,6 +28,7 @@ Outcome: TypeAlias = Literal["started", "reference", "unchanged", "changed", "re
 _MAX_BEAMS = 64
 _ATTEMPTS = 3
 _WORTH_RETRYING_DB = 0.5
+_WORTH_A_TRIAL_DB = 0.1  # a predictor's trial sends hundreds of beams
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,14 @@ class Monitor:
         if self.deployed.purpose.objective == "sum-rate" or self.deployed.purpose.two_level:
             raise InputError("adaptation raises received power, which would undo a sum-rate or two-level design")
         check_range("the number of beams to adapt", len(self.deployed), 1, _MAX_BEAMS)
+        if self.deployed.prediction and self.settings.reported is not None:
+            raise InputError("a predictor's trial replays each user's search from all beams, so leave out `reported=`")
 
     @property
     def changed_beams(self) -> Ints:
-        """The beams in which the candidate differs from the deployed codebook."""
+        """The beams in which the candidate differs from the deployed codebook. A new predictor changes all."""
+        if self.candidate and self.candidate.prediction:
+            return np.arange(self.candidate.predictor.beams)
         return np.flatnonzero(((self.candidate or self.deployed).phase_indices != self.deployed.phase_indices).any(1))
 
     @property
@@ -94,7 +100,10 @@ class Monitor:
         if self.stage == "probing" and self.probes is not None:
             return self.probes
         if self.stage == "trial" and self.candidate is not None:
-            weights = np.concatenate([self.deployed.weights, self.candidate.weights[self.changed_beams]])
+            old, new = (
+                beams.swept_and_serving if beams.prediction else beams for beams in (self.deployed, self.candidate)
+            )
+            weights = np.concatenate([old.weights, new.weights[self.changed_beams]])
             return replace(self.deployed, weights=weights, provenance={"method": "trial"}).for_hardware_of(
                 self.deployed
             )
@@ -108,7 +117,9 @@ class Monitor:
         return {"routine": settings.routine_users, "probing": probed, "trial": settings.trial_users}[self.stage]
 
     def after(self, reports: Reports) -> "Monitor":
-        """Take in the reports of `sweep`."""
+        """Take in the reports of `sweep`. Routine reports may hold a predictor's follow-ups too."""
+        if self.stage == "routine" and self.deployed.prediction and reports.beams == self.deployed.predictor.beams:
+            reports = replace(reports, rsrp_dbm=reports.rsrp_dbm[:, : len(self.deployed)])
         if reports.beams != len(self.sweep):
             raise InputError(
                 f"the {self.stage} sweep has {len(self.sweep)} beams, but the reports have {reports.beams}"
@@ -138,6 +149,13 @@ class Monitor:
         estimate = estimate_users(reports, self.sweep, rng)
         if not estimate.trusted:
             return self._failed("The reports on the probes fit no model of the array, so the deployed beams stay.")
+        if self.deployed.prediction:
+            candidate, gain_db = redesign(self.deployed, reports, self.sweep, estimate, rng)
+            if gain_db < _WORTH_A_TRIAL_DB:
+                return self._settled("kept", "The deployed beams and their predictor still suit the site.")
+            message = f"Designed new beams and a new predictor, which should gain {gain_db:.2f} dB."
+            trial = replace(self, stage="trial", probes=None, candidate=candidate, expected_gain_db=gain_db)
+            return replace(trial, outcome="refitted", message=message)
         candidate = relearn(self.deployed, estimate, rng)
         gains_db = loss_db(estimate.users, self.deployed.weights) - loss_db(estimate.users, candidate.weights)
         gain_db = float(np.nanmean(gains_db))
@@ -148,7 +166,7 @@ class Monitor:
         return replace(trial, outcome="refitted", message=message)
 
     def _judge(self, reports: Reports, rng: np.random.Generator) -> Self:
-        verdict = _trial_verdict(reports, len(self.deployed), self.changed_beams, rng)
+        verdict = _trial_verdict(reports, self, rng)
         measured = "As measured, " + verdict.sentence("the new codebook", "the deployed one")
         if verdict.outcome == "better" and self.candidate is not None:
             record = {"beams": self.changed_beams.tolist(), **verdict.to_json()}
@@ -172,12 +190,18 @@ class Monitor:
         return type(self)(self.deployed, self.settings, outcome=outcome, message=message)
 
 
-def _trial_verdict(reports: Reports, beams: int, changed: Ints, rng: np.random.Generator) -> Verdict:
-    """Compare each user's best level under the two codebooks."""
+def _trial_verdict(reports: Reports, watch: Monitor, rng: np.random.Generator) -> Verdict:
+    """Compare each user's best level under the two codebooks, or the level that each predictor would lead it to."""
+    levels, changed = with_unreported(reports.rsrp_dbm), watch.changed_beams
+    blocks, beams = neighbour_blocks(reports.users, reports.positions_m), reports.beams - len(changed)
+    if watch.candidate and watch.candidate.prediction:
+        new_dbm, old_dbm = (
+            replayed_dbm(watch.candidate, levels[:, beams:]),
+            replayed_dbm(watch.deployed, levels[:, :beams]),
+        )
+        return compare_levels(new_dbm, old_dbm, blocks, rng)
     columns = np.arange(beams)
     columns[changed] = beams + np.arange(len(changed))
-    levels = with_unreported(reports.rsrp_dbm)
-    blocks = neighbour_blocks(reports.users, reports.positions_m)
     return compare_levels(levels[:, columns].max(axis=1), levels[:, :beams].max(axis=1), blocks, rng)
 
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.formats.description import description_of
-from beamsmith.codebook.formats.storage import beams_of, codebook_from, write_codebook
+from beamsmith.codebook.formats.storage import codebook_from, prediction_of, tables_of, write_codebook
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_format, reading, to_json, write_text
 from beamsmith.learn.adaptation.change import MAX_USERS, MIN_USERS
@@ -79,4 +79,6 @@ def read_monitor(folder: PathLike) -> Monitor:
 
 
 def _to_json(codebook: Codebook | None) -> dict[str, Any] | None:
-    return None if codebook is None else {"bits": codebook.bits, **beams_of(codebook), **description_of(codebook)}
+    if codebook is None:
+        return None
+    return {"bits": codebook.bits, **tables_of(codebook), **description_of(codebook), **prediction_of(codebook)}

@@ -13,9 +13,8 @@ from beamsmith.codebook.evaluate.metrics import MAX_LOSS_DB, loss_db
 from beamsmith.codebook.evaluate.quality import Quality
 from beamsmith.codebook.evaluate.verdict import Verdict, compare_levels, counted, percent
 from beamsmith.codebook.rivals import aimed_widened
-from beamsmith.codebook.steering import dft_codebook
 from beamsmith.core.arrays import Bools, Floats, Ints, to_db
-from beamsmith.learn.prediction.classical import classical_two_level
+from beamsmith.learn.prediction.classical import aimed_dft, classical_two_level
 from beamsmith.learn.prediction.sizing import Sizing
 from beamsmith.learn.prediction.trial import SweepAccuracy, below_best_db, measured_dbm, searched, served
 
@@ -156,7 +155,7 @@ def assess(
     best = power.argmax(axis=1)
 
     rivals = {}
-    for key, beams in ("installed", installed), ("steering_all", dft_codebook(array, codebook.bits, hardware)):
+    for key, beams in ("installed", installed), ("steering_all", aimed_dft(training, array, codebook.bits, hardware)):
         if beams is not None:
             power, levels_dbm = listen(beams)
             rivals[key] = search(power, np.rint(levels_dbm).argmax(axis=1), len(beams))

@@ -1,18 +1,35 @@
-"""The classical rival of prediction: widened beams, each followed by steering beams."""
+"""The classical rivals of prediction: a sweep of every DFT beam, and widened beams followed by steering beams."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
-from beamsmith.antenna.directions import Sector
+from beamsmith.antenna.directions import Sector, resolvable_beams
 from beamsmith.antenna.hardware import Hardware
 from beamsmith.channel.covariance import Covariances
+from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.optimise.two_level import Audience, TwoLevelCodebook
 from beamsmith.codebook.rivals import aimed_widened
-from beamsmith.codebook.steering import steer, useful_directions
+from beamsmith.codebook.steering import dft_codebook, steer, useful_directions
 
-_MAX_USERS, _MAX_NARROW_BEAMS = 1000, 512
+_MAX_USERS, _AIMING_USERS, _MAX_NARROW_BEAMS = 1000, 300, 512
+
+
+def aimed_dft(users: Covariances, array: AntennaArray, bits: int | None, hardware: Hardware) -> Codebook:
+    """Return the DFT beams. If directions are in doubt, so is where their gaps fall: take the best case for `users`."""
+    doubted = (np.array(hardware.ramp_doubt) > 0) & (resolvable_beams(array) > 1)
+    if not doubted.any():
+        return dft_codebook(array, bits, hardware)
+    sample = users.subset(slice(None, None, -(-users.users // _AIMING_USERS)))
+    steps = product(*(np.arange(4) / 4 if doubt else [0.0] for doubt in doubted))
+    grids = [
+        dft_codebook(array, bits, hardware.shifted(array, 2 * np.array(step) / resolvable_beams(array)))
+        for step in steps
+    ]
+    return min(grids, key=lambda grid: np.nanmean(loss_db(sample, hardware.driven(grid.weights))))
 
 
 def classical_two_level(

@@ -8,13 +8,15 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook, Prediction, Purpose
+from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.optimise.fitting import check_support
 from beamsmith.codebook.prediction.predictor import Likelihood, Predictor
 from beamsmith.codebook.rivals import aimed_widened
-from beamsmith.core.arrays import Complexes, to_db
+from beamsmith.core.arrays import Complexes, Floats, to_db
 from beamsmith.core.blas import one_blas_thread
+from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import InputError, check_range
-from beamsmith.learn.prediction.examples import Examples, examples_of
+from beamsmith.learn.prediction.examples import Examples, Variety, examples_of
 from beamsmith.learn.prediction.serving import fit_serving, pointing_beamwidths, serving_count
 from beamsmith.learn.prediction.sweep import fit_sweep
 from beamsmith.learn.probing.shaping import Goal
@@ -22,7 +24,11 @@ from beamsmith.radio.access import MAX_SSB_BEAMS
 
 MAX_FOLLOW_UPS = 32
 _EXAMPLES, _STEPS, _PASSES = 8192, 800, 8  # at an effort of one
+_VARIED = Variety()
+_CLOSE = Variety(0.1, 0.1, 0.07, 0.4, 0.05)  # the serving beams gain 0.04 dB by staying nearer to the users
 _MOST_TABLE_CELLS = 1 << 24
+_FAINT, _COARSE_STEP = 0.17, 0.02  # of the best amplitude. Coarse serving levels make the file a third of the size
+_NEIGHBOURS, _NEAR = 2000, 0.1  # an example widens once its fourth nearest among so many is further than this
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,16 @@ def check_goal(goal: Goal) -> None:
     check_range("the number of swept beams", goal.beams, 2, MAX_SSB_BEAMS)
     if goal.objective != "mean-loss":
         raise InputError(f"`predict=True` lowers the mean loss, and cannot follow the objective {goal.objective}")
+    if goal.has_conditions:
+        raise InputError("`predict=True` cannot keep installed beams, limits or a promise of no harm")
+
+
+def aims_of(codebook: Codebook) -> tuple[Goal, Predicting]:
+    """Return what a codebook with a predictor was designed for."""
+    purpose, predictor = codebook.purpose, codebook.predictor
+    floor = None if purpose.floor_db is None else CoverageFloor(purpose.floor_db)
+    goal = Goal(len(codebook), codebook.bits, floor=floor, sector=purpose.sector)
+    return goal, Predicting(predictor.refine, predictor.reported)
 
 
 @one_blas_thread()
@@ -77,10 +93,11 @@ def design_prediction(
     check_goal(goal)
     users = users.subset(users.bound > 0)
     check_support(goal.beams, users.users)
-    examples = examples_of(users, array, hardware, predicting.examples, rng)
+    examples = examples_of(users, array, hardware, predicting.examples, _varied(_VARIED, goal), rng)
     if serving is None:
+        close = examples_of(users, array, hardware, 3 * predicting.examples // 2, _varied(_CLOSE, goal), rng)
         passes = round(2 + (_PASSES - 2) * min(predicting.effort, 2))
-        serving = fit_serving(examples, array, serving_count(array), goal.phase_bits, hardware, passes)
+        serving = fit_serving(close, array, serving_count(array), goal.phase_bits, hardware, passes)
     widened = aimed_widened(users, array, goal.beams, goal.phase_bits, goal.served, hardware)
     floor, steps = goal.floor and goal.floor.on(hardware), max(round(_STEPS * predicting.effort), 20)
     gains = examples.gains(hardware.driven(serving.weights))
@@ -110,8 +127,12 @@ def predictor_for(
     """Return a predictor for given `swept` and `serving` weights (beams, elements), which it numbers in that order."""
     predicting, users = predicting or Predicting(), users.subset(users.bound > 0)
     check_support(1, users.users)
-    examples = examples_of(users, array, hardware, predicting.examples, rng)
+    examples = examples_of(users, array, hardware, predicting.examples, _VARIED, rng)
     return _predictor(examples, swept, serving, array, predicting, hardware, noise_mw)
+
+
+def _varied(usual: Variety, goal: Goal) -> Variety:
+    return usual if goal.smoothing_beamwidths is None else replace(usual, turn_beamwidths=goal.smoothing_beamwidths)
 
 
 def _predictor(
@@ -128,12 +149,25 @@ def _predictor(
     gains = examples.gains(hardware.driven(weights)) + 1e-12
     best = gains.argmax(axis=1)
     mostly_turned = 2 * np.bincount(best, examples.turned) > np.bincount(best)
+    top = gains.max(axis=1, keepdims=True)
+    relative = np.sqrt(gains[:, len(swept) :] / top)
+    coarse = np.where(relative < _FAINT, _FAINT / 2, np.floor(relative / _COARSE_STEP + 0.5) * _COARSE_STEP)
+    gains[:, len(swept) :] = top * np.where(relative > 0.9, relative, coarse) ** 2
     return Predictor.of(
         gains * examples.bound[:, None],
         np.arange(len(swept)),
         unvisited=examples.turned & mostly_turned[best],
+        widths=_widths(gains[:, : len(swept)]),
         pointing=pointing_beamwidths(weights, array, hardware).round(3),
         likelihood=Likelihood(noise_dbm=round(max(float(to_db(noise_mw)), -400), 3)),
         refine=min(predicting.refine, len(serving)),
         reported=predicting.reported,
     )
+
+
+def _widths(swept_gains: Floats) -> Floats:
+    """Let an example with few like it stand for more (Breiman, Meisel and Purcell, Technometrics 19(2), 1977)."""
+    reports = np.sqrt(swept_gains / swept_gains.sum(axis=1, keepdims=True))
+    others = reports[:_NEIGHBOURS].T
+    nearness = [np.partition(reports[part] @ others, -4)[:, -4] for part in chunks(len(reports), 256)]
+    return np.asarray(np.sqrt(1 + 2 * (1 - np.concatenate(nearness).clip(max=1)) / _NEAR**2).astype(float).round(1))

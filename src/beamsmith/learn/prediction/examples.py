@@ -15,11 +15,22 @@ from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, complex_normal
 
 _COMPONENTS = 3  # of each user's covariance
 _MAX_DIRECTIONS = 1024
-# Each figure was varied by a factor of two on six sites, which moved the loss by under 0.05 dB.
-_TURN_BEAMWIDTHS, _WIDER_TURN, _WIDER_SHARE, _TURNED_SHARE = 0.2, 4, 0.2, 0.12
-_FADED_SHARE, _FADING_NEPERS = 0.7, 0.4
-_ECHO_SHARE, _ECHO_AMPLITUDE = 0.25, 0.25
+_WIDER_TURN, _FADING_NEPERS, _ECHO_AMPLITUDE = 4, 0.4, 0.25
 _SMALL_ARRAY_BEAMS = 8  # the beams of a smaller array are far wider than the angle to a user's neighbours
+
+
+@dataclass(frozen=True)
+class Variety:
+    """The usual turn, and the shares of examples that turn wider, turn anywhere, fade, and gain an echo.
+
+    Halving or doubling any default moved the mean loss on six sites by under 0.05 dB.
+    """
+
+    turn_beamwidths: float = 0.2
+    wider: float = 0.2
+    anywhere: float = 0.12
+    faded: float = 0.7
+    echoed: float = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +58,7 @@ class Examples:
 
 
 def examples_of(
-    users: Covariances, array: AntennaArray, hardware: Hardware, count: int, rng: np.random.Generator
+    users: Covariances, array: AntennaArray, hardware: Hardware, count: int, variety: Variety, rng: np.random.Generator
 ) -> Examples:
     """Draw `count` examples from users who have a signal: a smoothed bootstrap (Silverman and Young, 1987).
 
@@ -55,22 +66,22 @@ def examples_of(
     them, and all of them leave at a slightly different angle. Some examples are turned to directions never visited.
     """
     chosen = rng.permutation(users.users)[:count]
-    rows = users.starts[chosen, None] + np.arange(min(_COMPONENTS, np.diff(users.starts).max()))
-    present = (rows < users.starts[chosen + 1, None]) / np.sqrt(users.bound[chosen, None])
-    whole = (users.vectors[rows.clip(max=len(users.vectors) - 1)] * present[..., None]).astype(np.complex64)
+    whole = (users.subset(chosen).strongest(_COMPONENTS) / np.sqrt(users.bound[chosen, None, None])).astype(
+        np.complex64
+    )
     main = _main_paths(whole, array, hardware)
     picks = np.arange(count) % len(chosen)
 
     fading = np.exp(2j * np.pi * rng.random(count) + _FADING_NEPERS * rng.standard_normal(count))
-    fading = np.where(rng.random(count) < _FADED_SHARE, fading, 1).astype(np.complex64)
+    fading = np.where(rng.random(count) < variety.faded, fading, 1).astype(np.complex64)
     channels = main[picks] + (whole - main)[picks] * fading[:, None, None]
-    echoes = _ECHO_AMPLITUDE * complex_normal(rng, (count, 1)) * (rng.random((count, 1)) < _ECHO_SHARE)
+    echoes = _ECHO_AMPLITUDE * complex_normal(rng, (count, 1)) * (rng.random((count, 1)) < variety.echoed)
     channels[:, 0] += echoes.astype(np.complex64) * main[rng.integers(len(main), size=count), 0]
 
     beams, lot = resolvable_beams(array), rng.random(count)
-    turns = rng.standard_normal((count, 2)) * _TURN_BEAMWIDTHS * 2 / np.maximum(beams, _SMALL_ARRAY_BEAMS)
-    turns[lot < _TURNED_SHARE + _WIDER_SHARE] *= _WIDER_TURN
-    turned = lot < _TURNED_SHARE
+    turns = rng.standard_normal((count, 2)) * variety.turn_beamwidths * 2 / np.maximum(beams, _SMALL_ARRAY_BEAMS)
+    turns[lot < variety.anywhere + variety.wider] *= _WIDER_TURN
+    turned = lot < variety.anywhere
     turns[turned, int(beams[0] == 1)] = rng.uniform(-1, 1, turned.sum())
     ports = array.positions_wavelengths[slice(None) if hardware.wiring is None else hardware.wiring, 1:]
     channels *= unit_weights((2 * np.pi * turns @ ports.T).astype(np.float32))[:, None]

@@ -14,7 +14,7 @@ from beamsmith.learn.prediction.shortlist import Shortlist
 from beamsmith.learn.prediction.trial import gathered_reports
 
 _MAX_EXAMPLES, _MAX_TABLE_CELLS = 8192, 1_400_000  # which keeps the file under 2 MB
-_TUNING_SWEEPS, _FOLDS, _SWAPS, _TRIED = 2000, 5, 16, 6
+_TUNING_SWEEPS, _FOLDS, _SEARCHED_BEAMS, _SWAPS, _TRIED = 2000, 5, 80, 8, 5
 _WORST_LOSS_DB = 15.0
 _NOISE_SHARE = 0.8  # of the log's lowest levels. Taking it away shows the differences among weak beams
 # Each `Shortlist`'s width, and the share of the level that it ignores.
@@ -29,17 +29,26 @@ _GRIDS = {
 
 
 def predictor_from_sweeps(
-    levels_dbm: Floats, numbers: Ints, blocks: Ints, count: int, predicting: Predicting, rng: np.random.Generator
+    levels_dbm: Floats,
+    numbers: Ints,
+    blocks: Ints,
+    count: int,
+    predicting: Predicting,
+    rng: np.random.Generator,
+    among: Ints | None = None,
 ) -> Predictor:
-    """Choose `count` of the beams in `levels_dbm` (sweeps, beams) to sweep, and predict the rest from them.
+    """Choose `count` of the beams in `levels_dbm` (sweeps, beams) to sweep, or of the columns `among`, for the rest.
 
     Several searches each propose a set. Cross-validation over `blocks` of neighbours picks one, swaps its beams
     for better ones, tunes the likelihood, and calibrates the probabilities.
     """
-    kept = np.sort(rng.permutation(len(levels_dbm))[: min(_MAX_EXAMPLES, _MAX_TABLE_CELLS // len(numbers))])
+    most = min(_MAX_EXAMPLES, _MAX_TABLE_CELLS // len(numbers))
+    kept = np.sort(rng.permutation(len(levels_dbm))[:most])
     levels_dbm, blocks = levels_dbm[kept], np.unique(blocks[kept], return_inverse=True)[1]
+    logged = len(levels_dbm)
+    levels_dbm, blocks = _with_midpoints(levels_dbm, blocks, most - logged, rng)
     folds = rng.permutation(blocks.max() + 1)[blocks] % _FOLDS
-    spare = len(numbers) - count
+    spare, among = len(numbers) - count, np.arange(len(numbers)) if among is None else among
     noise_mw = _NOISE_SHARE * from_db(np.quantile(levels_dbm, 0.001))
     signal_mw = np.maximum(from_db(levels_dbm) - noise_mw, 0.1 * noise_mw)
     whole = Predictor.of(
@@ -51,15 +60,16 @@ def predictor_from_sweeps(
         reported=predicting.reported,
         has_serving_table=False,
     )
-    tested = np.sort(rng.permutation(len(levels_dbm))[:_TUNING_SWEEPS])
+    tested = np.sort(rng.permutation(logged)[:_TUNING_SWEEPS])
     losses_db = np.minimum(levels_dbm.max(axis=1, keepdims=True) - levels_dbm, _WORST_LOSS_DB)
-    shortlists = [Shortlist(to_db(signal_mw), losses_db, blocks, *search, rng) for search in _SEARCHES]
+    shortlists = [Shortlist(to_db(signal_mw), losses_db, blocks, among, *search, rng) for search in _SEARCHES]
 
     def trial_of(swept: Sequence[int]) -> _Trial:
         return _Trial(replace(whole, swept=np.sort(swept)), levels_dbm, folds, tested)
 
-    trials = [trial_of(shortlist.best(count)) for shortlist in shortlists]
-    trials.append(trial_of([(2 * slot + 1) * len(numbers) // (2 * count) for slot in range(count)]))
+    starts = max(round(_SEARCHED_BEAMS * predicting.effort / count), 2)
+    trials = [trial_of(shortlists[start % len(shortlists)].best(count, rng)) for start in range(starts)]
+    trials.append(trial_of(among[(2 * np.arange(count) + 1) * len(among) // (2 * count)].tolist()))
     likelihood = trials[0].tuned(replace(_START, noise_dbm=round(float(to_db(noise_mw)), 3)))
     least_db, best = min(((trial.loss_db(likelihood), trial) for trial in trials), key=itemgetter(0))
     swept = best.predictor.swept.tolist()
@@ -71,6 +81,14 @@ def predictor_from_sweeps(
             if (loss_db := trial.loss_db(likelihood)) < least_db:
                 least_db, best, swept = loss_db, trial, [*staying, beam]
     return best.predictor.with_likelihood(best.calibrated(best.tuned(likelihood)))
+
+
+def _with_midpoints(levels_dbm: Floats, blocks: Ints, room: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """Add the mean of each two sweeps that follow each other closely. It fills the gap, and has half their noise."""
+    steps_db, apart_db = (np.diff(levels, axis=0).std(axis=1) for levels in (levels_dbm, rng.permutation(levels_dbm)))
+    close = np.flatnonzero((steps_db < 0.5 * np.median(apart_db)) & (np.diff(blocks) == 0))
+    close = rng.permutation(close)[:room]
+    return np.vstack([levels_dbm, (levels_dbm[close] + levels_dbm[close + 1]) / 2]), np.append(blocks, blocks[close])
 
 
 def _pointing(levels_dbm: Floats, numbers: Ints) -> Floats:

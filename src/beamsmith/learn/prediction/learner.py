@@ -12,14 +12,13 @@ from beamsmith.channel.split import hold_out_blocks, neighbour_blocks
 from beamsmith.codebook.codebook import Codebook, Prediction
 from beamsmith.core.arrays import Floats, Ints, from_db
 from beamsmith.core.compiled import map_threads
-from beamsmith.core.errors import InputError
 from beamsmith.learn.prediction.assessment import Assessment, assess
 from beamsmith.learn.prediction.calibration import calibrated
 from beamsmith.learn.prediction.design import Predicting, design_prediction
 from beamsmith.learn.prediction.sizing import Sizing, size_sweep
 from beamsmith.learn.prediction.trial import gathered_reports, measured_dbm
 from beamsmith.learn.probing.estimation import Estimate
-from beamsmith.learn.probing.forecast import _doubts, _predicts_little
+from beamsmith.learn.probing.forecast import allowing_for, can_judge, doubts_about
 from beamsmith.learn.probing.shaping import Goal, unvisited_azimuths_deg
 from beamsmith.radio.reports import Reports
 
@@ -50,13 +49,8 @@ def predict_from_reports(
     installed: Codebook | None = None,
     sized: bool = False,
 ) -> Designed:
-    """Design from the users of a log, as estimated. The forecast is against a sweep of `installed` or of DFT beams."""
+    """Design from a trusted estimate of a log's users, and forecast its gain over `installed` or DFT beams."""
     heard = np.flatnonzero(estimate.users.bound > 0)
-    if not estimate.trusted:
-        raise InputError(
-            "the reports fit no model of this array, so new beams would be guesses; check the array and the beam "
-            "numbers, or predict among the logged beams themselves with `beamsmith select`"
-        )
     users, noise_mw = estimate.users.subset(heard), noise_floor_mw(reports, estimate.users)
     blocks = neighbour_blocks(len(heard), None if reports.positions_m is None else reports.positions_m[heard])
     found = design_and_check(
@@ -73,8 +67,14 @@ def predict_from_reports(
         users_without_signal=reports.users - len(heard),
         calibration=estimate.hardware.source,
     )
-    doubts = _doubts(estimate, probes, len(heard), replace(goal, beams=len(codebook)))
-    return Designed(codebook, None if _predicts_little(estimate) else found.assessment, found.sizing, tuple(doubts))
+    doubts = tuple(doubts_about(estimate, probes, len(heard), replace(goal, beams=len(codebook))))
+    if found.assessment is None or not can_judge(estimate):
+        return Designed(codebook, None, found.sizing, doubts)
+    searches = {
+        key: replace(search, verdict=search.verdict and allowing_for(estimate, search.verdict))
+        for key, search in found.assessment.searches.items()
+    }
+    return Designed(codebook, replace(found.assessment, searches=searches), found.sizing, doubts)
 
 
 def noise_floor_mw(reports: Reports, users: Covariances) -> float:

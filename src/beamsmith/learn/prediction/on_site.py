@@ -10,17 +10,17 @@ from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.channel.split import held_out_users, neighbour_blocks
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.evaluate.evaluation import Evaluation, coverage_sentence
 from beamsmith.codebook.evaluate.held_out import HeldOutUsers
 from beamsmith.codebook.evaluate.verdict import Verdict
 from beamsmith.core.arrays import from_db
 from beamsmith.core.errors import InputError, check_range
+from beamsmith.learn.calibration.options import Landmarks
 from beamsmith.learn.prediction.assessment import Assessment, assess
-from beamsmith.learn.prediction.design import Predicting
+from beamsmith.learn.prediction.design import Predicting, aims_of
 from beamsmith.learn.prediction.learner import Designed, design_and_check, predict_from_reports
 from beamsmith.learn.prediction.sizing import size_sweep
-from beamsmith.learn.probing.estimation import estimate_users
+from beamsmith.learn.probing.learner import trusted_estimate
 from beamsmith.learn.probing.probes import design_probes
 from beamsmith.learn.probing.shaping import Goal
 from beamsmith.radio.receiver import Receiver
@@ -79,7 +79,8 @@ def learn_on_site(
     if probes is not None:
         sent = design_probes(seen.array, goal.phase_bits, probes, rng, receiver.reported)
         reports = replace(SimulatedRadio(seen, rng, receiver).measure(sent.weights), positions_m=seen.positions_m)
-        return predict_from_reports(reports, sent, estimate_users(reports, sent, rng), goal, predicting, rng)
+        estimate = trusted_estimate(reports, sent, goal, rng, None, Landmarks())
+        return predict_from_reports(reports, sent, estimate, goal, predicting, rng)
     users, blocks = covariances_of(seen), neighbour_blocks(seen.users, seen.positions_m)
     if not (heard := users.bound > 0).any():
         raise InputError("no user has any signal")
@@ -115,9 +116,8 @@ def assess_on_site(
     found = assess(codebook, users, unseen.blocks[sample], training, hardware, noise_mw, rng, installed)
     if active_users is None or training.users < 2:
         return found
-    purpose, predicting = codebook.purpose, Predicting(predictor.refine, predictor.reported, active_users=active_users)
-    floor = None if purpose.floor_db is None else CoverageFloor(purpose.floor_db, purpose.sector)
-    goal = Goal(bits=codebook.bits, floor=floor, sector=purpose.sector)
+    goal, predicting = aims_of(codebook)
+    predicting = replace(predicting, active_users=active_users)
     return replace(found, sizing=size_sweep(training, users, site.array, goal, predicting, hardware, noise_mw, rng))
 
 

@@ -12,16 +12,23 @@ class Shortlist:
     """Ranks further beams by how well a sweep's neighbours in other `blocks` would then name its beam.
 
     `signal_db` and `losses_db` are (sweeps, beams). Sweeps are near within `width` of the spread across one sweep,
-    once the share `ignored` of their difference in level is taken away.
+    once the share `ignored` of their difference in level is taken away. Only columns `among` are offered.
     """
 
     def __init__(
-        self, signal_db: Floats, losses_db: Floats, blocks: Ints, width: float, ignored: float, rng: np.random.Generator
+        self,
+        signal_db: Floats,
+        losses_db: Floats,
+        blocks: Ints,
+        among: Ints,
+        width: float,
+        ignored: float,
+        rng: np.random.Generator,
     ) -> None:
         askers, others = (rng.permutation(len(signal_db))[:size] for size in (_ASKERS, _NEIGHBOURS))
         spread_db = max(float(np.median(signal_db.std(axis=1))), 1e-3)
         scaled = ((signal_db - signal_db.mean()).T / (2 * width * spread_db)).astype(np.float32)
-        self._candidates = np.argsort(-scaled.std(axis=1))[:_MAX_CANDIDATES]
+        self._candidates = among[np.argsort(-scaled[among].std(axis=1))[:_MAX_CANDIDATES]]
         self._mine, self._theirs, self._ignored = scaled[:, askers], scaled[:, others], ignored
         self._losses_db = np.ascontiguousarray(losses_db[askers][:, losses_db[others].argmin(axis=1)], np.float32)
         self._same_block = np.float32(1e4) * (blocks[askers, None] == blocks[others])
@@ -38,10 +45,10 @@ class Shortlist:
         scores = _neighbour_losses(mine, theirs, sums, self._losses_db, np.float32(self._ignored / (len(chosen) + 1)))
         return [int(beam) for beam in others[np.argsort(scores)]]
 
-    def best(self, count: int) -> list[int]:
-        """Add beams one by one, then swap each once."""
-        chosen: list[int] = []
-        for _ in range(2 * count):
+    def best(self, count: int, rng: np.random.Generator) -> list[int]:
+        """Start from a few beams at random, add the rest one by one, and swap each once."""
+        chosen: list[int] = rng.permutation(self._candidates)[: min(count - 1, 3)].tolist()
+        for _ in range(2 * count - len(chosen)):
             chosen = chosen[len(chosen) == count :]
             chosen.append(self.ranked(chosen)[0])
         return chosen

@@ -8,9 +8,9 @@ import numpy as np
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.hardware import Hardware
 from beamsmith.channel.covariance import Covariances
-from beamsmith.codebook.steering import dft_codebook
 from beamsmith.core.arrays import Floats, Ints, to_db
 from beamsmith.core.compiled import map_threads
+from beamsmith.learn.prediction.classical import aimed_dft
 from beamsmith.learn.prediction.design import Predicting, design_prediction
 from beamsmith.learn.prediction.trial import measured_dbm, served
 from beamsmith.learn.probing.shaping import Goal
@@ -104,6 +104,6 @@ def size_sweep(
 
     counts = [count for count in _COUNTS if count <= max(min(array.elements, training.users), 2)]
     sizes = map_threads(sizes_of, zip(counts, rng.spawn(len(counts)), strict=True))
-    power = users.power(hardware.driven(dft_codebook(array, goal.phase_bits, hardware).weights))
+    power = users.power(hardware.driven(aimed_dft(training, array, goal.phase_bits, hardware).weights))
     full = size(power, measured_dbm(power, noise_mw, rng).argmax(axis=1), power.shape[1], 0)
     return Sizing(tuple(size for group in sizes for size in group), full, active)

@@ -10,17 +10,19 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.optimise.fitting import keep_floor
+from beamsmith.codebook.optimise.hedging import smoothed
 from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling
 from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude
 from beamsmith.core.compiled import kernel
 from beamsmith.learn.prediction.examples import Examples
 
 MOST_WEAKER_DB = 1.0  # than widened beams
-_SPARE_DB, _SPARE_SHARE = 0.3, 0.015  # for users and directions between those that were sampled
+_SPARE_DB, _SPARE_SHARE = 0.4, 0.015  # for users and directions between those that were sampled
+_CROWDS_BEAMWIDTHS = 0.05, 1.5  # the level must hold for the log's users, and for those in the gaps between them
 _ASKERS, _NEIGHBOURS, _DIRECTIONS = 192, 640, 256  # in each step's batch
 _WIDTHS = 0.12, 0.06  # of the kernel, at the first step and the last
 _RISK = 0.2  # the exponent of a gain's worth: 1 would ignore the worst misses, and 0 (dB) chase hopeless ones
-_REPORT_ERROR, _UNREPORTED = 0.08, 0.6  # an unreported amplitude counts as this share of the weakest reported
+_REPORT_ERROR, _UNREPORTED = 0.08, 0.4  # an unreported amplitude counts as this share of the weakest reported
 _RATE_RAD, _ROUND_STEPS, _ROUNDED_SHARE, _EXTRA_ROUNDS = 0.4, 10, 0.3, 40
 
 
@@ -40,7 +42,8 @@ class _Objective:
     guarded: Complexes  # (directions, elements), scaled so that the floor is unit power
     steps: int
     rng: np.random.Generator
-    level_price: float = 0.0
+    crowds: Complexes  # (crowds, users, elements): the strongest components of users whose mean level is kept
+    level_prices: Floats
     floor_price: float = 0.3
 
     def __post_init__(self) -> None:
@@ -54,15 +57,19 @@ class _Objective:
         power = sum(squared_magnitude(samples).swapaxes(0, 1), np.full((1, 1), 1e-3, np.float32))
         top = power.max(axis=1, keepdims=True)
         value, slopes = self._sorting(batch, power, top, min((step or 0) / self.steps, 1))
-        slopes += (power == top) * (np.float32(self.level_price / len(batch)) / top)
         gradient = (samples.conj() * slopes[:, None]).reshape(len(rows), -1).T @ rows
+        for crowd, price in zip(self.crowds, self.level_prices, strict=True):
+            gradient += price * self._lift(crowd, beams, np.inf, 0.01) if price else 0
         if len(self.guarded):
-            rows = self.guarded[self.rng.integers(len(self.guarded), size=_DIRECTIONS)]
-            margins = squared_magnitude(samples := rows @ beams)
-            top = margins.max(axis=1, keepdims=True)
-            slopes = (margins == top) * (top < 1.3) * np.float32(self.floor_price / _DIRECTIONS) / (top + 0.05)
-            gradient += (samples.conj() * slopes).T @ rows
+            gradient += self.floor_price * self._lift(self.guarded, beams, 1.3, 0.05)
         return Score(value, gradient)
+
+    def _lift(self, channels: Complexes, beams: Complexes, enough: float, faint: float) -> Complexes:
+        """Return the gradient of the mean of ln(best beam's power + `faint`), where that is under `enough`."""
+        rows = channels[self.rng.integers(len(channels), size=_DIRECTIONS)]
+        power = squared_magnitude(samples := rows @ beams)
+        top = power.max(axis=1, keepdims=True)
+        return np.asarray((samples.conj() * ((power == top) * (top < enough) / (top + faint))).T @ rows / _DIRECTIONS)
 
     def _sorting(self, batch: Ints, power: Floats, top: Floats, progress: float) -> tuple[float, Floats]:
         """Return the objective without its prices, and its slopes over `power` (batch, beams)."""
@@ -133,9 +140,18 @@ def fit_sweep(
         guarded = (strongest / np.sqrt(from_db(floor.gain_db))).astype(np.complex64)
     worth = (serving_gains / serving_gains.max(axis=1, keepdims=True).clip(1e-20) + np.float32(0.003)) ** _RISK
     noise = np.minimum(noise_mw / examples.bound, 1e4).astype(np.float32)
-    objective = _Objective(examples, worth, noise, min(reported or len(widened), len(widened)), guarded, steps, rng)
     sample = users.subset(slice(None, None, -(-users.users // 1000)))
-    allowed_db = loss_db(sample, hardware.driven(widened.weights)).mean() + MOST_WEAKER_DB - _SPARE_DB
+    crowds = [smoothed(sample, array, beamwidths, rng, hardware) for beamwidths in _CROWDS_BEAMWIDTHS]
+    strongest = np.array([crowd.vectors[crowd.starts[:-1]] / np.sqrt(crowd.bound[:, None]) for crowd in crowds], "c8")
+    reported = min(reported or len(widened), len(widened))
+    objective = _Objective(
+        examples, worth, noise, reported, guarded, steps, rng, strongest, np.zeros(len(crowds), "f4")
+    )
+
+    def losses_db(weights: Complexes) -> Floats:
+        return np.array([loss_db(crowd, hardware.driven(weights)).mean() for crowd in crowds])
+
+    allowed_db = losses_db(widened.weights) + MOST_WEAKER_DB - _SPARE_DB
     optimiser = Optimiser((np.angle(widened.weights) + 0.3 * rng.standard_normal(widened.weights.shape)).astype("f4"))
 
     rates = falling(_RATE_RAD, steps) + [0.1 * _RATE_RAD] * _EXTRA_ROUNDS * _ROUND_STEPS
@@ -144,11 +160,11 @@ def fit_sweep(
         rounding = bits if first >= (1 - _ROUNDED_SHARE) * steps or first + _ROUND_STEPS >= steps else None
         optimiser.climb(objective, rates[first : first + _ROUND_STEPS], rounding)
         weights = optimiser.weights(rounding)
-        excess_db = float(loss_db(sample, hardware.driven(weights)).mean() - allowed_db)
+        excess_db = losses_db(weights) - allowed_db
         short = floor.least_share + _SPARE_SHARE - floor.share(array, weights) if floor else 0.0
-        objective.level_price = max(objective.level_price + 0.4 * float(np.clip(excess_db, -1, 1)), 0)
+        objective.level_prices = np.maximum(objective.level_prices + 0.4 * excess_db.clip(-1, 1), 0, dtype=np.float32)
         objective.floor_price = float(np.clip(objective.floor_price * (1.35 if short > 0 else 0.85), 0.02, 100))
-        miss = max(excess_db - _SPARE_DB / 3, 0) + 100 * max(short - _SPARE_SHARE / 3, 0)
+        miss = max(excess_db.max() - _SPARE_DB / 3, 0) + 100 * max(short - _SPARE_SHARE / 3, 0)
         if rounding and miss <= least_miss:
             kept, least_miss = weights, miss
         if first + _ROUND_STEPS >= steps and not least_miss:

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from beamsmith.codebook.evaluate.metrics import MAX_LOSS_DB
-from beamsmith.codebook.prediction.inference import WIDER_SEARCH
 from beamsmith.codebook.prediction.predictor import Choices, Predictor
+from beamsmith.codebook.prediction.tables import WIDER_SEARCH
 from beamsmith.core.arrays import Floats, Ints, to_db
 from beamsmith.radio.beam_report import MAX_REPORTED_BEAMS, BeamReport
 from beamsmith.radio.receiver import Receiver
