@@ -123,7 +123,8 @@ def test_follow_ups_stop_paying_when_many_users_need_them(site, rng):
 
 
 def test_timed_reports_give_one_choice_for_each_phone(site, beams, tmp_path):
-    levels_dbm = heard(site, beams).rsrp_dbm[:2].round(1)
+    levels_dbm = heard(site, beams).rsrp_dbm
+    levels_dbm = levels_dbm[np.argsort(beams.predictor.rank(levels_dbm).expected_loss_db[:, 0])[[0, 100]]]
     rows = [
         f"{name},{step * 0.02},{beam},{levels[beam]}"
         for step in range(3)
