@@ -26,7 +26,7 @@ from beamsmith.learn.probing.sweeps import Sweeps, parts_of_sweeps, whole_sweeps
 from beamsmith.radio.reports import Reports
 
 _SITE_USERS = 2000  # enough to learn what users have in common
-_PAIRED_USERS = 1000
+_PAIRED_USERS = 600
 _UNSEEN_POWER_SHARE = 0.1  # a guess at the weak paths of a user who reports only its strongest beams
 _SPECTRUM_STEPS = 15
 _VALUES_PER_CHUNK = 1 << 21

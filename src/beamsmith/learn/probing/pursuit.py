@@ -36,7 +36,7 @@ def pursue(
     """Fill `directions`, `components` (users, MAX_PATHS) and `gains` (users, MAX_PATHS, 2), which start as zeros.
 
     `table` (2, probes, directions + 1) is A's real and imaginary part; its last column is the diffuse term.
-    Each of a user's `first` directions (users, starts) is tried as the main path. The fit of least
+    Each of a user's `first` directions (users, starts) is tried as the main path, up to any −1. The fit of least
     cost = evidence × ln(misfit) − Σ ln prior(direction) wins, where the last terms are `first_cost` (users, starts)
     and `next_cost` (main direction, direction).
     """
@@ -55,6 +55,8 @@ def pursue(
             reports += least[probe] > 0
         floor, best_cost = MISFIT_FLOOR * reports, np.inf
         for start in range(first.shape[1]):
+            if first[user, start] < 0:
+                break
             gain, amplitude = trials[2], first_amplitude[user, start]
             direction[DIFFUSE], direction[MAIN], component[MAIN] = columns - 1, first[user, start], MAIN
             gain[DIFFUSE, 0], gain[DIFFUSE, 1], gain[MAIN, 0], gain[MAIN, 1] = 0.3 * amplitude, 0, amplitude, 0

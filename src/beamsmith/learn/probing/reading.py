@@ -25,6 +25,7 @@ _STILL_GAINING, _MOST_ROUNDS = 0.975, 6
 _WORTH_REFINING = 0.6
 _CLOSE_START, _SAME_ARRAY = 0.9, 0.972  # the second is 0.12 dB, of which the grid of directions explains 0.03
 _SAME_ON_FEW = 0.94  # from four reports each, the estimate of a perfect array errs by up to this
+_NEGLIGIBLE_ERROR = 0.004
 _MOST_COUPLED_PORTS = 256
 _VALUES_PER_PORT, _QUICK_PORTS, _POOR_GEOMETRY, _SPARED = 1.5, 64, 0.04, 3
 
@@ -115,7 +116,7 @@ class Trial:
         The hardware that is known stands unless another predicts better, and differs enough to change the beams.
         """
         known, array = self.known, self.probes.array
-        if known.evidence is None or array.elements < 3:
+        if known.evidence is None or array.elements < 3 or self._leaves_nothing(known.evidence):
             return [known]
         sample, shown = self.sample.of_probes(~self.hidden), self.weights[~self.hidden]
         found = search_hardware(sample, shown, array, [known.hardware, *hints], self.rng)
@@ -139,6 +140,9 @@ class Trial:
             each for each in (known, estimated, *hinted) if each is not chosen and each.miss < _AS_GOOD * chosen.miss
         ]
         return [chosen, *others]
+
+    def _leaves_nothing(self, evidence: Evidence) -> bool:
+        return self.sees_weak_paths and not self.steering and evidence.shared_error < _NEGLIGIBLE_ERROR and evidence.ordered_share > 0.9
 
     def _agreement(self, reading: Reading, other: Hardware) -> float:
         """Return the share of the power of the reading's main paths that single paths on `other` hardware match."""

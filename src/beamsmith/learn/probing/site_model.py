@@ -14,7 +14,7 @@ from beamsmith.learn.probing.observations import Observations
 from beamsmith.learn.probing.pursuit import DIFFUSE, MAIN, MAX_PATHS, pursue
 
 _MAX_DIRECTIONS = 768
-_STARTS = 3
+_STARTS, _HOPELESS_NATS = 3, 6.0  # a further start is tried only if it fits alone nearly as well as the first
 _UNSEEN_SHARE = 0.05  # of the prior, kept for directions that no user has shown yet
 _NATS_PER_VALUE = 0.8
 _SCATTERED_LOOKS = 3
@@ -109,8 +109,9 @@ class SiteModel:
             prior_costs = drawn_costs + 2 * np.log(amplitudes + 1e-20)
             costs += drawn_costs
             first = np.empty((part.users, _STARTS), np.int64)
+            hopeless = costs.min(axis=1) + _HOPELESS_NATS
             for start in range(_STARTS):
-                first[:, start] = costs.argmin(axis=1)
+                first[:, start] = np.where(costs.min(axis=1) < hopeless, costs.argmin(axis=1), -1)
                 costs[~distinct[first[:, start]]] = np.inf
             amplitude, cost = (
                 np.take_along_axis(amplitudes, first, axis=1),
