@@ -1,7 +1,6 @@
 """From reports to an estimate of every user's channel."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -119,9 +118,9 @@ def estimate_users(
         users = _retrieve_all(sweeps.observations, trial.sample.subset(slice(_PAIRED_USERS)), model, rng)
     elif trial.sees_weak_paths:
         model = model.with_pairs_of(model.find_paths(trial.sample.subset(slice(_PAIRED_USERS)), rng))
-        users = _estimate_all(sweeps, model, rng, sees_weak_paths=True)
+        users = _estimate_all(sweeps.observations, model, rng, sees_weak_paths=True)
     else:
-        users = _estimate_all(sweeps, model, rng, sees_weak_paths=False)
+        users = _estimate_all(sweeps.observations, model, rng, sees_weak_paths=False)
     silent = Covariances.from_components(np.zeros((1, 1, probes.array.elements), complex))
     users = Covariances.concatenate([users, silent]).subset(np.where(heard, heard.cumsum() - 1, users.users))
     if freed or not _passes(chosen, probes.array):
@@ -200,10 +199,11 @@ def _retrieve_all(
         return Covariances.concatenate(map_threads(retrieve, zip(parts, rng.spawn(len(parts)), strict=True)))
 
 
-def _estimate_all(sweeps: Sweeps, model: SiteModel, rng: np.random.Generator, *, sees_weak_paths: bool) -> Covariances:
+def _estimate_all(
+    observations: Observations, model: SiteModel, rng: np.random.Generator, *, sees_weak_paths: bool
+) -> Covariances:
     """Find every user's paths, then the weak rest of its power."""
-    observations = sweeps.observations
-    find = model.find_paths if sees_weak_paths else partial(model.main_paths, beside=sweeps.beside)
+    find = model.find_paths if sees_weak_paths else model.main_paths
     with progress("Estimating users", 2 * observations.users) as advance:
         found = find(observations, rng, advance)
         noise_mw = np.quantile(found.diffuse_power * observations.scale**2, 0.1)

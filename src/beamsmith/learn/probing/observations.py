@@ -15,11 +15,15 @@ _ROUNDING = 10 ** (0.5 / 20)
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Each amplitude (users, probes) lies between `low` and `high`, in units of the user's `scale` (√mW)."""
+    """Each amplitude (users, probes) lies between `low` and `high`, in units of the user's `scale` (√mW).
+
+    Each of `beside` holds, for every user, the reports of a place near it, whose main path may well be the same.
+    """
 
     low: Floats
     high: Floats
     scale: Floats
+    beside: tuple["Observations", ...] = ()
 
     @classmethod
     def of(cls, reports: Reports) -> Self:
@@ -43,10 +47,13 @@ class Observations:
         return np.asarray((self.low == 0) & (self.high == UNBOUNDED))
 
     def subset(self, users: Ints | slice) -> Self:
-        return type(self)(self.low[users], self.high[users], self.scale[users])
+        return type(self)(
+            self.low[users], self.high[users], self.scale[users], tuple(each.subset(users) for each in self.beside)
+        )
 
     def of_probes(self, probes: Bools) -> Self:
-        return replace(self, low=self.low.compress(probes, axis=1), high=self.high.compress(probes, axis=1))
+        low, high = self.low.compress(probes, axis=1), self.high.compress(probes, axis=1)
+        return type(self)(low, high, self.scale, tuple(each.of_probes(probes) for each in self.beside))
 
     def with_missing_as_weak(self, groups: int = 1) -> Self:
         """Assume that a beam goes unreported because it is weaker than all that were reported in its run of probes."""

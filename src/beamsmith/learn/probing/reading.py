@@ -35,7 +35,8 @@ class Reading:
     """One model of a log, fitted without the hidden probes.
 
     `miss` is the sum of its errors in their amplitudes, and `misfit` the same for the probes that it saw. Errors are
-    absolute, because among orthogonal beams a few large ones are unavoidable. `components` (users, components, ports)
+    absolute, because among orthogonal beams a few large ones are unavoidable. Where users report only a few beams,
+    `miss` is one over the correlation instead. `components` (users, components, ports)
     and `diffuse_power` (users,) are its estimate of the trial's users.
     """
 
@@ -103,9 +104,10 @@ class Trial:
         miss = float(np.abs(self.unseen.nearest(predicted) - predicted).sum())
         if not self.sees_weak_paths and self.unseen.exact.any():  # with mostly bounds, a flat guess would miss least
             present = ~self.unseen.missing
-            miss = 1 - float(
-                standardised(typical_amplitudes(self.unseen)[present], 0) @ standardised(predicted[present], 0)
+            measured, guessed = (
+                standardised(each[present], 0) for each in (typical_amplitudes(self.unseen), predicted)
             )
+            miss = 1 / max(float(measured @ guessed), 0.01)
         misfit = float(np.abs(self.shown.nearest(fitted) - fitted).sum())
         evidence = Evidence.of(self.unseen, predicted, (expected**2).mean(axis=1) + 1e-9, found.directions[:, MAIN])
         return Reading(model, found, components, diffuse, miss, misfit, evidence)
@@ -142,7 +144,12 @@ class Trial:
         return [chosen, *others]
 
     def _leaves_nothing(self, evidence: Evidence) -> bool:
-        return self.sees_weak_paths and not self.steering and evidence.shared_error < _NEGLIGIBLE_ERROR and evidence.ordered_share > 0.9
+        return (
+            self.sees_weak_paths
+            and not self.steering
+            and evidence.shared_error < _NEGLIGIBLE_ERROR
+            and evidence.ordered_share > 0.9
+        )
 
     def _agreement(self, reading: Reading, other: Hardware) -> float:
         """Return the share of the power of the reading's main paths that single paths on `other` hardware match."""
@@ -204,8 +211,8 @@ class Trial:
 
     def on_all_probes(self, hardware: Hardware) -> Hardware:
         """Let the hidden probes improve the hardware too, now that they have tested it."""
-        model = SiteModel.of_main_paths(self.users, self.weights, hardware, self.responses)
         parts = {part for part in self._further_parts() if getattr(hardware, part) is not None}
+        model = SiteModel.of_main_paths(self.users, self.weights, hardware, self.responses)
         return self._step(self.users, model, self._paths(model, self.users), parts)
 
 

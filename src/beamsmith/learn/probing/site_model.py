@@ -1,6 +1,6 @@
 """What the users of one site have in common: where their paths tend to leave, learned from all their reports."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,6 +18,7 @@ _STARTS, _HOPELESS_NATS = 3, 6.0  # a further start is tried only if it fits alo
 _UNSEEN_SHARE = 0.05  # of the prior, kept for directions that no user has shown yet
 _NATS_PER_VALUE = 0.8
 _SCATTERED_LOOKS = 3
+_MOST_ALIKE = np.float32(0.9)
 _CHUNK = 128
 
 
@@ -131,26 +132,40 @@ class SiteModel:
         observations: Observations,
         rng: np.random.Generator,
         advance: Callable[[int], None] | None = None,
-        beside: Sequence[Observations] = (),
     ) -> FoundPaths:
-        """Draw one path for each user from its posterior. From a few reports, further paths would mostly be false.
-
-        `beside` are reports of the same users from up to about a beamwidth away.
-        """
+        """Draw one path for each user from its posterior. From a few reports, further paths would mostly be false."""
         templates = templates_of(self.responses, self.probes)
         directions, components = np.zeros((2, observations.users, MAX_PATHS), np.int64)
         gains = np.zeros(directions.shape, np.complex64)
         for users in chunks(observations.users, 8 * _CHUNK):
-            costs, amplitudes = _match_costs(observations.subset(users), templates)
-            for nearby in beside:
-                there = _match_costs(nearby.subset(users), templates)[0]
-                costs -= np.log(np.exp(there.min(axis=1, keepdims=True) - there) @ self.nearness @ self.nearness + 1e-9)
+            part = observations.subset(users)
+            costs, amplitudes = _match_costs(part, templates)
+            if part.beside:
+                costs -= self._support(costs, [_match_costs(nearby, templates)[0] for nearby in part.beside])
             directions[users, MAIN] = (costs + self._prior_costs(len(costs), rng)).argmin(axis=1)
             gains[users, MAIN] = amplitudes[np.arange(len(costs)), directions[users, MAIN]]
             if advance:
                 advance(len(costs))
         components[:, MAIN], gains[:, DIFFUSE] = MAIN, DIFFUSE_SHARE**0.5 * gains[:, MAIN]
         return FoundPaths(directions, components, gains)
+
+    def _support(self, own_costs: Floats, costs_beside: list[Floats]) -> Floats:
+        """Return the log-likelihood (users, directions) that the reports of nearby places add to each direction.
+
+        A share of those places, which expectation–maximisation finds, have their main path within about a beamwidth.
+        """
+
+        def posterior(costs: Floats) -> Floats:
+            chances = np.exp(np.maximum(costs.min(axis=1, keepdims=True) - costs, -30)) * self.first_prior
+            return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+
+        moves = self.nearness @ self.nearness
+        moves /= moves.sum(axis=1, keepdims=True)
+        ratios = np.array([posterior(costs) @ moves for costs in costs_beside]) / (self.first_prior @ moves)
+        agreement, share = (ratios * posterior(own_costs)).sum(axis=2), np.float32(0.5)
+        for _ in range(10):
+            share = np.minimum(np.mean(share * agreement / (share * agreement + 1 - share)), _MOST_ALIKE)
+        return np.asarray(np.log(share * ratios + 1 - share).sum(axis=0))
 
     def _prior_costs(self, users: int, rng: np.random.Generator) -> Floats:
         """Return −ln prior plus Gumbel noise (users, directions), so that the least total cost is a posterior draw."""

@@ -12,28 +12,25 @@ from beamsmith.radio.reports import Reports
 _FEW_MISSING = 0.03
 _CLEAR_MEMORY = 0.25  # unrelated probes correlate by about 1 / √probes
 _SHORTEST_RUN = 8
+_NEIGHBOURS, _MOST_VALUES_BESIDE = 4, 1 << 23
 _DIFFERENCE_STEP_DB = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Sweeps:
-    """The log as `observations`, with a `note` for the user if it was not taken at face value.
-
-    If they are only a part of each sweep, `beside` holds the parts that the same users reported just before and after.
-    """
+    """The log as `observations`, with a `note` for the user if it was not taken at face value."""
 
     observations: Observations
     note: str | None = None
-    beside: tuple[Observations, ...] = ()
 
 
 def whole_sweeps(reports: Reports, probing: Probing | None) -> list[Sweeps]:
     """Return each way to read sweeps that were made at one place. `probing` is None for beams from elsewhere."""
     groups = probing.groups if probing else 1
     plain = Observations.of(replace(reports, rsrp_dbm=_centred_steps(reports.rsrp_dbm, groups)))
-    weak = Sweeps(plain.with_missing_as_weak(groups))
     if plain.missing.mean() > _FEW_MISSING:
-        return [weak] if probing and probing.reported else [weak, Sweeps(plain)]
+        ways = [plain.with_missing_as_weak(groups), *([] if probing and probing.reported else [plain])]
+        return [Sweeps(way if way.shows_weak_beams else _with_neighbours(way, reports.positions_m)) for way in ways]
     lag, memory = _filter_of(reports.rsrp_dbm) if probing else (0, 0.0)
     if memory < _CLEAR_MEMORY:
         return [Sweeps(plain)]
@@ -58,10 +55,30 @@ def parts_of_sweeps(whole: Observations, rng: np.random.Generator) -> list[Sweep
     ways = []
     for runs in (2, 4, 8, 16):
         if probes // runs >= _SHORTEST_RUN and whole.shows_weak_beams:
-            chosen = rng.integers(runs, size=(whole.users, 1))
+            chosen = rng.integers(max(runs // 2, 2), size=(whole.users, 1))  # early, while near the logged place
             note = f"Users moved during each sweep, so each was placed from only {probes // runs} consecutive probes."
-            ways.append(Sweeps(run_of(chosen, runs), note, (run_of(chosen - 1, runs), run_of(chosen + 1, runs))))
+            beside = run_of(chosen - 1, runs), run_of(chosen + 1, runs)
+            ways.append(Sweeps(replace(run_of(chosen, runs), beside=beside), note))
     return ways
+
+
+def _with_neighbours(observations: Observations, positions_m: Floats | None) -> Observations:
+    """Put each user's nearest neighbours beside it: on the ground, or else in the log's order."""
+    from scipy.spatial import KDTree
+
+    if not _NEIGHBOURS < observations.users <= _MOST_VALUES_BESIDE // observations.low.shape[1]:
+        return observations
+    places = (
+        positions_m
+        if positions_m is not None and np.isfinite(positions_m).all()
+        else np.arange(observations.users)[:, None]
+    )
+    if len(np.unique(places, axis=0)) < observations.users / 100:  # a tree of equal points is slow, and tells nothing
+        places = np.arange(observations.users)[:, None]
+    nearest = KDTree(places).query(places, _NEIGHBOURS + 1)[1]
+    itself = nearest == np.arange(observations.users)[:, None]
+    others = np.take_along_axis(nearest, np.argsort(itself, axis=1, kind="stable"), axis=1)[:, :_NEIGHBOURS]
+    return replace(observations, beside=tuple(observations.subset(users) for users in others.T))
 
 
 def _centred_steps(level_dbm: Floats, groups: int) -> Floats:
