@@ -4,13 +4,18 @@ import pytest
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.catalogue import default_catalogue, read_catalogue, sector_wide_weights
 from beamsmith.antenna.geometry import unit_vectors
+from beamsmith.core.checkpoints import first_difference
 from beamsmith.core.errors import InputError
 from beamsmith.network.links.sources import link_source
 from beamsmith.network.power.models import full_load_power, power_model
 from beamsmith.network.scenario.layout import hexagonal_centres_m, layout_of, toward
 from beamsmith.network.scenario.loading import load_scenario, parse_change
 from beamsmith.network.scenario.sites import read_sites
+from beamsmith.network.scenario.stored import as_started, comparable
 from beamsmith.network.scenario.traffic import traffic_of
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.policies.rules import FirstFeasible
+from beamsmith.network.snapshot.simulation import simulate
 
 
 def written(folder, name, text):
@@ -190,3 +195,48 @@ def test_the_power_models_match_their_equations():
     assert power_model(relative).consumed(usage) == pytest.approx(expected)
     assert not power_model(relative).in_watts
     assert full_load_power(relative.changed({"power.idle_w": 60, "power.full_load_w": 250}), 2) == pytest.approx(500)
+
+
+def test_listed_sectors_each_have_their_own_carrier_and_amplifiers(tmp_path):
+    sites = written(tmp_path, "s.csv", "site,x_m,y_m\nA,0,0\n")
+    scenario = load_scenario("dense-urban", {"layout.sites": sites, "traffic.offered_users": 120})
+    drop = Drop(scenario, 0, 0)
+    result = simulate(drop, FirstFeasible())
+    assert scenario.traffic.hot_spot_share == 0
+    assert result.final("served") > 2 * 132 // 5, "more than one carrier holds"
+    per_element_w = result.scheduler.grid.sector_w[:, 0] / result.scheduler.elements
+    assert per_element_w.max() <= 20 / 441
+    unlimited = simulate(Drop(scenario.changed({"radio.max_element_power_w": "none"}), 0, 0), FirstFeasible())
+    assert (unlimited.scheduler.grid.sector_w[:, 0] / unlimited.scheduler.elements).max() > 20 / 441
+    shared = scenario.changed({"radio.shared_by_sectors": True})
+    assert simulate(Drop(shared, 0, 0), FirstFeasible()).final("served") == 132 // 5
+
+
+def test_defaults_follow_the_settings_that_they_depend_on_until_they_are_given():
+    wide = load_scenario("paper-5prb", {"radio.bandwidth_hz": 400e6, "radio.bits_per_symbol": 8})
+    assert wide.radio.prbs == 528
+    assert wide.radio.sinr > 2**8 - 1, "Shannon's bound"
+    assert wide.changed({"radio.subcarrier_spacing_hz": 120e3}).radio.prbs == 264
+    assert wide.changed({"radio.prbs": 100}).changed({"radio.bandwidth_hz": 200e6}).radio.prbs == 100
+    panel = load_scenario("city", {"antenna.rows": 16})
+    assert panel.radio.max_cell_power_w == pytest.approx(1000 / 256 / 10**0.8)
+    assert (panel.catalogue.rows.max(), len(set(panel.catalogue.to_json()))) == (16, 51)
+    assert panel.changed({"radio.max_cell_power_w": 2}).radio.eirp_dbm is None
+
+
+def test_a_run_and_a_policy_of_listed_sites_from_the_first_release_go_on_as_they_began(tmp_path, caplog):
+    """That release shared carriers, invented hot spots, and projected on a sphere."""
+    sites = written(tmp_path, "s.csv", "site,lat,lon\nA,60,10\nB,60.002,10.004\n")
+    today = load_scenario("dense-urban", {"layout.sites": sites, "traffic.offered_users": 10})
+    stored = today.to_json() | {"traffic": today.traffic.model_dump(mode="json") | {"hot_spot_share": 1 / 3}}
+    for section, key in ("radio", "shared_by_sectors"), ("radio", "max_element_power_w"), ("layout", "origin"):
+        del stored[section][key]
+    for site, (x_m, y_m) in zip(stored["layout"]["sites"], [(0, 0), (222.38, 222.39)], strict=True):
+        site |= {"x_m": x_m, "y_m": y_m}
+        del site["sector"]
+    resumed = as_started(today, stored)
+    assert first_difference(stored, comparable(resumed, stored)) is None
+    assert (resumed.radio.shared_by_sectors, resumed.radio.max_element_power_w) == (True, None)
+    assert "keeps the defaults that it began with" in caplog.text
+    changed = as_started(today.changed({"radio.shared_by_sectors": False}), stored)
+    assert "shared_by_sectors" in first_difference(stored, comparable(changed, stored))

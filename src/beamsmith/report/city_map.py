@@ -29,6 +29,7 @@ _SHOW_LAYER = """
 images.forEach((image, index) => { image.visible = index == choice.value; });
 bars.forEach((bar, index) => { if (bar) bar.visible = index == choice.value; });
 """
+_HAS_VALUES = "return Object.values(cb_data.row).some(image => !isNaN(image[cb_data.vars.image_index.flat_index]));"
 _SHOW_FRAME = """
 frame.indices = [slider.value];
 slider.title = labels[slider.value];
@@ -105,8 +106,8 @@ def _empty_map(west_m: float, south_m: float, width_m: float, height_m: float) -
         sizing_mode="stretch_width",
         stylesheets=[":host { max-height: max(100vw, 320px); }"],  # on a phone
         match_aspect=True,
-        x_range=models.DataRange1d(range_padding=0.02),
-        y_range=models.DataRange1d(range_padding=0.02),
+        x_range=models.DataRange1d(range_padding=0.06),
+        y_range=models.DataRange1d(range_padding=0.06),
         tools="pan,wheel_zoom,zoom_in,zoom_out,reset",
         active_scroll="wheel_zoom",
         toolbar_location="above",
@@ -156,8 +157,7 @@ def _pointer(images: list[Any], layers: Sequence[Layer], layout: Layout) -> mode
     }
     rows = [(layer.title, f"@layer{index}{{custom}}") for index, layer in enumerate(layers)]
     rows.append(("East, north (m)", "$x{0}, $y{0}"))
-    on_open_ground = " || ".join(f"!isNaN(row.layer{index})" for index in range(len(layers)))
-    shown = {"@layer0": _script(f"const row = cb_data.row; return {on_open_ground};")}
+    shown = {"@layer0": _script(_HAS_VALUES)}
     return models.HoverTool(
         filters=shown, renderers=images, tooltips=rows, formatters=formatters, attachment="vertical", visible=False
     )

@@ -26,9 +26,9 @@ from beamsmith.learn.prediction.serving import fit_serving, serving_count
 from beamsmith.learn.probing.shaping import Goal, shape
 from beamsmith.radio.access import MAX_SSB_BEAMS
 
-_LEVEL_STEPS, _LEVEL_RATE_RAD = 100, 0.3
-_SINR_STEPS, _SINR_RATE_RAD = 300, 0.25
+_STEPS, _RATE_RAD = 300, 0.25
 _ROUNDED_STEPS, _ROUNDED_RATE_RAD = 30, 0.04
+_FLOOR_ROUNDS = 5
 _HANDOVER_DB = 6.0  # a sector may also be asked to serve the users who hear it this far below their best
 _FEWEST_USERS = 32
 _SERVING_PASSES = 3
@@ -71,27 +71,21 @@ class NetworkLearner:
 
     @one_blas_thread()
     def together(self) -> list[Codebook]:
-        """Shape each sector's beams to its own users, order them, and then climb all sectors' SINR at once.
-
-        Each sector keeps its coverage floor.
-        """
-        spectra, bits, levels = self.spectra, self._goals[0].phase_bits, self.spectra.snr.sum(axis=1)
-
-        def climb(start: Complexes, scorer: SinrScorer, rates_rad: list[float]) -> Optimiser:
-            optimiser = Optimiser(np.angle(start).astype(np.float32))
-            for rate_rad in rates_rad:
+        """Order the widened beams, and then climb all sectors' phases at once. Each sector keeps its floor."""
+        start, bits = _stacked(self.ordered(self.widened())), self._goals[0].phase_bits
+        scorer = SinrScorer(self.spectra, start, self._floors(), self._rng)
+        optimiser = Optimiser(np.angle(start).astype(np.float32))
+        with progress("Shaping all sectors' beams", _STEPS) as advance:
+            for rate_rad in falling(_RATE_RAD, _STEPS):
                 optimiser.climb(scorer, [rate_rad])
                 advance(1)
-            return optimiser
-
-        with progress("Shaping all sectors' beams", _LEVEL_STEPS + _SINR_STEPS) as advance:
-            start = _stacked(self.ordered(self.widened()))
-            scorer = SinrScorer(spectra.subset(levels >= self._users_best(levels)), start, self._rng, levels_only=True)
-            start = climb(start, scorer, falling(_LEVEL_RATE_RAD, _LEVEL_STEPS)).weights()
-            start = np.take_along_axis(start, best_orders(spectra, start)[..., None], axis=1)
-            scorer = SinrScorer(spectra, start, self._rng)
-            optimiser = climb(start, scorer, falling(_SINR_RATE_RAD, _SINR_STEPS))
             optimiser.climb(scorer, falling(_ROUNDED_RATE_RAD, _ROUNDED_STEPS), bits)
+            for _ in range(_FLOOR_ROUNDS):
+                weights = optimiser.weights(bits)
+                if not (short := [sector for sector, beams in enumerate(weights) if self._misses_floor(sector, beams)]):
+                    break
+                scorer.stress_floors(short)
+                optimiser.climb(scorer, falling(_ROUNDED_RATE_RAD * 2, _ROUNDED_STEPS), bits)
         weights = optimiser.weights(bits)
         levels = self.spectra.link_snr(weights).max(axis=1)
         best = self._users_best(levels)
@@ -101,7 +95,7 @@ class NetworkLearner:
             book = Codebook.from_indices(nearest_indices(weights[sector], bits), bits, self.spectra.array)
             record, floor = None, goal.floor and goal.floor.on(hardware)
             if floor is not None:
-                if floor.share(book.array, book.weights) < floor.least_share:
+                if self._misses_floor(sector, book.weights):  # the last resort, which thinks of no other sector
                     book = keep_floor(book, self._padded(sector, self._users(sector, levels, best, 0.0)), floor, rng)
                 share = floor.share(book.array, book.weights)
                 record = {"gain_db": floor.gain_db, **vars(goal.served), "share": share}
@@ -126,6 +120,23 @@ class NetworkLearner:
             return replace(book, prediction=Prediction(book.weights, serving, predictor))
 
         return self._for_each_sector("Making predictors", design)
+
+    def _misses_floor(self, sector: int, weights: Complexes) -> bool:
+        if (floor := self._goals[sector].floor) is None:
+            return False
+        return floor.on(self.spectra.hardware[sector]).share(self.spectra.array, weights) < floor.least_share
+
+    def _floors(self) -> Floats:
+        """Return each sector's floor (sectors, directions) at the directions nearest to those that it guards."""
+        spectra, known = self.spectra, {}
+        floors = np.zeros((spectra.sectors, len(spectra.responses)))
+        for gains, goal, hardware in zip(floors, self._goals, spectra.hardware, strict=True):
+            if goal.floor is not None:
+                if (key := (goal.served, hardware)) not in known:
+                    guarded = goal.floor.on(hardware).users(spectra.array).vectors
+                    known[key] = np.abs(guarded.conj() @ hardware.at_ports(spectra.responses).T).argmax(axis=1)
+                gains[known[key]] = from_db(goal.floor.gain_db)
+        return floors
 
     def _users_best(self, levels: Floats) -> Floats:
         """Return, for each link, the level of its user's best."""

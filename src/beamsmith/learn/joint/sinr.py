@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from beamsmith.codebook.optimise.optimiser import Score
-from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude, to_db
+from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, squared_magnitude, to_db
 from beamsmith.core.compiled import kernel
 from beamsmith.learn.joint.spectra import Spectra
 
@@ -16,11 +16,11 @@ TAIL_PERCENT = 10  # a user counts most near this percentile of SINR
 _TAIL_WIDTH_DB = 3.5
 _PER_DB = 0.01  # and every dB counts a little, so that the median is not given away
 _SHADOWING_DB = 5.0  # at a place that the log missed, each cell is this much stronger or weaker
-_UNSEEN_USERS = 0.15  # for each one in the log, spread over the directions that the starting beams cover
+_UNSEEN_USERS = 0.05  # for each one in the log, spread over the directions that the starting beams cover
 _UNSEEN_TARGET = 0.7  # who are content with this share of the starting beams' gain
-_COVERED_SHARE = 0.2  # a direction is covered if it gets this share of a sector's peak gain
-_AMPLE_SNR = 3.0  # below this SNR a user's level counts too, so that none is left uncovered
-_UNREACHED_SNR = 1e6
+_FLOOR_USERS, _FLOOR_MARGIN = 1.0, 2.0  # the margin is for the rounding of phases, and the gaps in the grid
+_COVERED_SHARE = 0.4  # a direction is covered if it gets this share of a sector's peak gain
+_AMPLE_SNR = 8.0  # below this SNR a user's level counts too, so that none is left uncovered
 _USERS_PER_SECTOR_AND_STEP = 32
 _DB_PER_NEPER = 10 / np.log(10)
 
@@ -52,15 +52,14 @@ class Strongest:
 
 
 class SinrScorer:
-    """Σ_users Σ_SSBs share × (U(SINR) − ln(1 + 3 / SNR)), where an SSB's share of a user goes as its power squared.
+    """Σ_users Σ_SSBs share × (U(SINR) − ln(1 + 8 / SNR)), where an SSB's share of a user goes as its power squared.
 
     Each step sees a batch of users, with every link shadowed afresh. Users who are imagined in the directions that the
     beams `start` (sectors, beams, elements) cover keep a sector from going dark where nobody has been yet.
-    With `levels_only`, the objective is the sum of the users' levels in nepers.
+    Others hold up the gains `floors` (sectors, directions), where those are not zero.
     """
 
-    def __init__(self, spectra: Spectra, start: Complexes, rng: np.random.Generator, levels_only: bool = False) -> None:
-        self._sinr_worth, self._ample_snr = (0.0, _UNREACHED_SNR) if levels_only else (1.0, _AMPLE_SNR)
+    def __init__(self, spectra: Spectra, start: Complexes, floors: Floats, rng: np.random.Generator) -> None:
         self._spectra, self._rng = spectra, rng
         self._users = len(spectra.first_link) - 1
         self._batch = min(self._users, max(_USERS_PER_SECTOR_AND_STEP * spectra.sectors, 256))
@@ -69,11 +68,22 @@ class SinrScorer:
             [squared_magnitude(spectra.responses @ beams.T).max(axis=1) for beams in spectra.radiated(start)]
         )
         covered = gains >= _COVERED_SHARE * np.percentile(gains, 98, axis=1, keepdims=True)
-        used = covered.any(axis=0) | (np.bincount(spectra.direction.ravel(), minlength=gains.shape[1]) > 0)
+        used = (covered | (floors > 0)).any(axis=0)
+        used[spectra.direction] = True
         self._responses, self._direction = spectra.responses[used], (used.cumsum() - 1)[spectra.direction]
-        self._target = np.ascontiguousarray(_UNSEEN_TARGET * gains[:, used], np.float32)
-        per_sector = _UNSEEN_USERS * self._batch / spectra.sectors
-        self._unseen = np.ascontiguousarray(covered[:, used] * per_sector / covered.sum(axis=1)[:, None], np.float32)
+
+        def imagined(where: Bools, count: float, target: Floats) -> tuple[Floats, Floats]:
+            users = where * (count * self._batch / spectra.sectors) / where.sum(axis=1, keepdims=True).clip(1)
+            return np.ascontiguousarray(users[:, used], np.float32), np.ascontiguousarray(target[:, used], np.float32)
+
+        self._imagined = (
+            imagined(covered, _UNSEEN_USERS, _UNSEEN_TARGET * gains),
+            imagined(floors > 0, _FLOOR_USERS, _FLOOR_MARGIN * floors),
+        )
+
+    def stress_floors(self, sectors: list[int]) -> None:
+        """Make these sectors' floors count for more."""
+        self._imagined[1][0][sectors] *= 4
 
     def __call__(self, weights: Complexes, step: int | None) -> Score:
         spectra, (sectors, beams, elements) = self._spectra, weights.shape
@@ -87,10 +97,8 @@ class SinrScorer:
             )
         slopes, sinr_db = np.zeros_like(gains), np.empty(len(users), np.float32)
         links = spectra.first_link, spectra.sector, self._direction, spectra.snr
-        value = _add_users(
-            users, *links, shadows, gains, self._tail_db, self._sinr_worth, self._ample_snr, slopes, sinr_db
-        )
-        value += _add_unseen(self._unseen, self._target, gains, slopes)
+        value = _add_users(users, *links, shadows, gains, self._tail_db, _AMPLE_SNR, slopes, sinr_db)
+        value += sum(_add_unseen(*imagined, gains, slopes) for imagined in self._imagined)
         if step is not None:
             self._tail_db += 0.2 * (float(np.percentile(sinr_db, TAIL_PERCENT)) - self._tail_db)
         gradient = ((slopes.reshape(fields.shape) * fields.conj()).T @ self._responses).reshape(weights.shape)
@@ -110,7 +118,6 @@ def _add_users(
     shadows: Floats,  # (these users, most links of one)
     gains: Floats,  # (directions, sectors, beams)
     tail_db: float,
-    sinr_worth: float,
     ample_snr: float,
     slopes: Floats,  # like gains: the derivative of the result
     sinr_db: Floats,  # (these users,): that of the strongest SSB
@@ -143,8 +150,8 @@ def _add_users(
                 others = max(total[beam] - level, 1.0)
                 ratio_db = _DB_PER_NEPER * np.log(level / others)
                 above = 1 / (1 + np.exp((tail_db - ratio_db) / _TAIL_WIDTH_DB))
-                per_neper = sinr_worth * _DB_PER_NEPER * (above * (1 - above) / _TAIL_WIDTH_DB + _PER_DB)
-                worth[link, beam] = sinr_worth * (above + _PER_DB * ratio_db) - np.log1p(ample_snr / level)
+                per_neper = _DB_PER_NEPER * (above * (1 - above) / _TAIL_WIDTH_DB + _PER_DB)
+                worth[link, beam] = above + _PER_DB * ratio_db - np.log1p(ample_snr / level)
                 mean += share[link, beam] * worth[link, beam]
                 harm[beam] += share[link, beam] * per_neper / others
                 to_cover = ample_snr / (level + ample_snr)

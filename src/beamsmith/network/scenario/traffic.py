@@ -11,6 +11,7 @@ from beamsmith.core.errors import InputError
 from beamsmith.network.scenario.layout import layout_of, toward
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.places import places_of
+from beamsmith.network.scenario.traffic_table import read_traffic
 
 _WEDGE_DEG = 120.0
 _MAX_ROUNDS = 200
@@ -83,6 +84,9 @@ def traffic_of(scenario: Scenario) -> Traffic:
     centres_m = np.array([(site.x_m, site.y_m) for site in layout.sites])
     azimuth_deg = 90 - np.array([site.bearing_deg for site in layout.sites], dtype=float)
     shares = np.array([site.traffic_share for site in layout.sites])
+    if settings.table is not None:
+        table = read_traffic(settings.table.path)
+        shares = table.duration_h @ table.per_site(layout.sites) if table.ids else shares
     if settings.cell_shares is not None:
         shares = shares * np.array(settings.cell_shares)[layout.site_cell]
     if not shares.any():
