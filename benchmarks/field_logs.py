@@ -16,6 +16,7 @@ from beamsmith.workflows.select import select
 
 SWEEPS = Path(__file__).resolve().parents[2] / "shared" / "data" / "sweeps"
 PLACES, TRIALS = 2000, 400
+LENGTHS = (1, 20, 50, 200, 500)
 
 
 def selection(folder: Path) -> None:
@@ -44,20 +45,22 @@ def from_four(levels: np.ndarray, passes: np.ndarray, count: int) -> float:
     return float(np.concatenate(losses).mean())
 
 
-def verdicts() -> None:
-    """Each drive has its own 3 dB of fading, correlated along the route, and 1 dB steps."""
+def verdicts(beams: int) -> None:
+    """Each drive has its own 3 dB of fading, correlated along the route, and 1 dB steps. Each beam fades on its own."""
     rng = np.random.default_rng(0)
     names = np.arange(PLACES).astype("T")
-    print(
-        "\n| Fading stays correlated over | False verdicts with no gain | 1 dB found | 2 dB found |\n|---|---|---|---|"
-    )
-    for length in (1, 20, 50, 200, 500):
+    patterns_db = -np.minimum(12 * (np.linspace(0, beams - 1, PLACES)[:, None] - np.arange(beams)) ** 2, 20)
+    print(f"\n| {beams} beams, fading correlated over | False verdicts with no gain | 1 dB found | 2 dB found |")
+    print("|---|---|---|---|")
+    for length in LENGTHS:
         kept = np.exp(-1 / length)
         shares = []
         for gain_db, trials in ((0, TRIALS), (1, TRIALS // 4), (2, TRIALS // 4)):
-            noise = rng.normal(0, 3 * np.sqrt(1 - kept**2), (trials, 2, 3 * PLACES))
-            levels = np.rint(lfilter([1], [1, -kept], noise)[..., -PLACES:, None] - 85 + [[[0]], [[gain_db]]])
-            found = [compare(Reports(old, names=names), Reports(new, names=names)).outcome for old, new in levels]
+            found = []
+            for _ in range(trials):
+                noise = rng.normal(0, 3 * np.sqrt(1 - kept**2), (2, 2 * PLACES, beams))
+                old, new = lfilter([1], [1, -kept], noise, axis=1)[:, PLACES:] + patterns_db - 85
+                found.append(compare(*(Reports(np.rint(log), names=names) for log in (old, new + gain_db))).outcome)
             shares.append(np.isin(found, ["better"] if gain_db else ["better", "worse"]).mean())
         print(f"| {length} of {PLACES:,} places | " + " | ".join(f"{100 * share:.1f} %" for share in shares) + " |")
 
@@ -68,4 +71,5 @@ if __name__ == "__main__":
     folder = parser.parse_args().sweeps
     if folder.is_dir():
         selection(folder)
-    verdicts()
+    verdicts(1)
+    verdicts(8)

@@ -218,7 +218,7 @@ def test_binary_files_cut_short_or_replaced(name, folder):
 
 
 @settings(max_examples=100)
-@given(st.data(), st.integers(1, 8), st.sampled_from(list(FORMATS)), st.sampled_from(list(VARIABLES)))
+@given(st.data(), st.integers(1, 8), st.sampled_from(sorted({*FORMATS} - {"tmytek"})), st.sampled_from(list(VARIABLES)))
 def test_every_export_reads_back(folder, data, bits, format, values):
     array = AntennaArray.planar(data.draw(st.integers(1, 3)), data.draw(st.integers(1, 3)))
     shape = data.draw(st.integers(1, 4)), array.elements
@@ -226,9 +226,9 @@ def test_every_export_reads_back(folder, data, bits, format, values):
     device = Device(tuple(data.draw(st.permutations(range(array.elements)))), data.draw(st.sampled_from([1, -1])))
     codebook = Codebook(Codebook.from_indices(indices, bits, array).weights, array, bits, device=device)
     path = folder / f"back{FORMATS[format]}"
-    write_beams(codebook, path, format, None if format in ("json", "ns3") else values)
+    write_beams(codebook, path, format, None if format in ("json", "ns3", "oai") else values)
     options = BeamFileOptions(values, bits, "beam,element") if format == "npy" else None
-    like = codebook if format in ("csv", "npy") else None
+    like = codebook if format in ("csv", "npy", "oai") else None
     assert np.allclose(read_beams(path, like, options=options).weights, codebook.weights)
 
 

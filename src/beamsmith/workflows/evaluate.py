@@ -13,10 +13,10 @@ from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.evaluation import LABELS, THIS, Evaluation
 from beamsmith.codebook.evaluate.held_out import HeldOutUsers
-from beamsmith.codebook.evaluate.judging import TrainingUsers, judge, thinned
 from beamsmith.codebook.evaluate.matching import suited_to, through_hardware
 from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.codebook.formats.options import BeamFileOptions
+from beamsmith.codebook.judging import TrainingUsers, judge, thinned
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import InputError

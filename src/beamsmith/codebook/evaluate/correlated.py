@@ -3,14 +3,13 @@
 import numpy as np
 
 from beamsmith.core.arrays import Floats, Ints
-from beamsmith.core.intervals import Interval
 
 _LENGTHS, _LONGEST = 12, 1.0  # of the route
 _CORRELATED_SHARES = np.array([0.0, 0.3, 0.7, 0.9, 0.99])
 
 
-def correlated_interval(values: Floats, stretches: Ints, where: Floats) -> tuple[Interval, float]:
-    """Return the mean of `values` (places,) with its 95 % interval, and how many independent stretches they are worth.
+def correlated_error(values: Floats, stretches: Ints, where: Floats) -> tuple[float, float]:
+    """Return half the 95 % interval of the mean of `values` (places,), and the independent stretches they are worth.
 
     `stretches` labels short, compact runs of the places at `where` (places, axes). Their means are modelled as
     μ + e, with cov(eᵢ, eⱼ) = σ² (s exp(−dᵢⱼ / ℓ) + (1 − s) δᵢⱼ). Any one estimate of the length ℓ is too short when
@@ -23,7 +22,7 @@ def correlated_interval(values: Floats, stretches: Ints, where: Floats) -> tuple
     mean, sizes = float(values.mean()), np.bincount(stretches)
     count, deviations = len(sizes), np.bincount(stretches, values - mean) / sizes
     if not deviations.std() > 1e-9:
-        return Interval(mean, (mean, mean)), float(count)
+        return 0.0, float(count)
     centres = np.stack([np.bincount(stretches, axis) / sizes for axis in where.T], axis=1)
     distances = np.linalg.norm(centres[:, None] - centres, axis=-1) + 1e-9
     step = np.median(np.sort(distances)[:, 1])
@@ -45,4 +44,4 @@ def correlated_interval(values: Floats, stretches: Ints, where: Floats) -> tuple
     kept = (weights**2 * variances).sum(axis=-1)  # the mean's variance, as a share of one stretch's
     errors = np.sqrt(kept * residual / (count - 1))
     half = brentq(lambda t: (chances * stdtr(count - 1, t / errors)).sum() - 0.975, 0, 20 * errors.max())
-    return Interval(mean, (mean - half, mean + half)), float(1 / (chances * kept).sum())
+    return float(half), float(1 / (chances * kept).sum())

@@ -141,4 +141,5 @@ def _values(table: Table, columns: list[int]) -> tuple[NDArray[Any], str | None,
     if "" not in kinds:
         return table.numbers(columns[0]), next(iter(kinds)), int(bits[1]) if bits else None
     values = table.complexes(columns[0])
-    return (values if values.imag.any() else values.real), None, None
+    is_complex = values.imag.any() or all(text.endswith(("i", "j")) for text in table.peek(columns[0])[0])
+    return (values if is_complex else values.real), None, None

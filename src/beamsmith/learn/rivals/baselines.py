@@ -9,7 +9,7 @@ import numpy as np
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.evaluation import DEFAULT_PROBES, LABELS, Evaluation
 from beamsmith.codebook.evaluate.held_out import HeldOutUsers
-from beamsmith.codebook.evaluate.judging import TrainingUsers
+from beamsmith.codebook.judging import TrainingUsers
 from beamsmith.codebook.optimise.fitting import MAX_FITTED_BEAMS
 from beamsmith.codebook.rivals import fair_rivals
 from beamsmith.codebook.steering import dft_codebook, steering_codebook

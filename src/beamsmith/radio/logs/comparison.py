@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from beamsmith.codebook.evaluate.correlated import correlated_interval
+from beamsmith.codebook.evaluate.correlated import correlated_error
 from beamsmith.codebook.evaluate.verdict import MIN_BLOCKS, Verdict, compare_levels
-from beamsmith.core.arrays import Bools, Floats
+from beamsmith.core.arrays import Bools
 from beamsmith.core.errors import InputError
+from beamsmith.core.intervals import Interval
 from beamsmith.radio.logs.places import Places, route_blocks
 
 _PLACES_PER_STRETCH = 8
 _STRETCHES = 64
+_TOP_TWO_ALLOWANCE = (
+    1.2  # keeps false verdicts under 5 % in `benchmarks/field_logs.py`, where each beam fades on its own
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,22 +81,32 @@ def compare_places(
     if not paired.any():
         raise InputError(f"have no place in common, when paired by {places.matched_by}")
 
-    def judged(levels: Floats, chosen: Bools) -> Verdict:
-        (old, new), where = levels[:, chosen], places.where[chosen]
+    def judged(chosen: Bools) -> Verdict:
+        (old, new), (old_two, new_two) = np.nan_to_num([places.level_dbm, places.top_two_dbm], nan=no_signal_dbm)[
+            ..., chosen
+        ]
+        where = places.where[chosen]
         stretches = route_blocks(where, blocks or _STRETCHES)
         verdict = replace(compare_levels(new, old, stretches, rng), left_out=int(np.sum(~chosen)))
         if blocks or verdict.blocks < MIN_BLOCKS:
             return verdict
-        gain_db, independent = correlated_interval(new - old, stretches, where)
-        return replace(verdict, gain_db=gain_db, blocks=max(round(independent), 1))
+        # The beams' own ripple looks like slow fading, but it repeats on every drive, and mostly cancels in the mean of
+        # the two best beams. Fading stays in that mean: whole if they share it, and less if each fades on its own.
+        half_db, independent = min(
+            correlated_error(gains_db, stretches, where)
+            for gains_db in (new - old, _TOP_TWO_ALLOWANCE * (new_two - old_two))
+        )
+        mean = verdict.gain_db.mean
+        return replace(
+            verdict, gain_db=Interval(mean, (mean - half_db, mean + half_db)), blocks=max(round(independent), 1)
+        )
 
-    with_holes = np.where(visited & ~present, no_signal_dbm, places.level_dbm)
-    verdict = judged(with_holes, visited) if absent == "no-signal" else judged(places.level_dbm, paired)
+    verdict = judged(visited if absent == "no-signal" else paired)
     in_doubt = (
         absent is None
         and verdict.outcome != "inconclusive"
         and _could_be_holes(places, int(verdict.outcome == "better"))
-        and judged(with_holes, visited).outcome != verdict.outcome
+        and judged(visited).outcome != verdict.outcome
     )
     only_installed, only_new = (present & ~paired).sum(axis=1).tolist()
     return Comparison(verdict, places, only_installed, only_new, absent == "no-signal", in_doubt)

@@ -19,10 +19,12 @@ _SWEEPS_PER_PLACE = 16
 class Places:
     """The best beam's level (2, places) in each log, NaN where a log has no sweep there.
 
+    `top_two_dbm` is likewise the mean level of the two best beams.
     `where` (places, 1 or 2) is each place's position, or failing that its turn along the route.
     """
 
     level_dbm: Floats
+    top_two_dbm: Floats
     where: Floats
     matched_by: str
     size_m: float | None = None
@@ -32,10 +34,9 @@ def common_places(first: Reports, second: Reports, match: str | None = None, siz
     """Pair two logs' sweeps. A sweep that heard no beam counts at the lowest level in either log."""
     if match not in (None, *MATCHES):
         raise InputError(f"`match=` must be one of {', '.join(MATCHES)}, not {match!r}")
-    levels = [np.fmax.reduce(log.rsrp_dbm, axis=1) for log in (first, second)]
-    if any(np.isnan(best).all() for best in levels):
+    if any(np.isnan(log.rsrp_dbm).all() for log in (first, second)):
         raise InputError("one of the logs holds no measured level")
-    levels = [np.nan_to_num(best, nan=lowest_level_dbm(first, second)) for best in levels]
+    levels = [np.nan_to_num(_best_and_top_two(log), nan=lowest_level_dbm(first, second)) for log in (first, second)]
     ground = _ground(first, second)
     ids = None
     if first.names is not None and second.names is not None:
@@ -49,13 +50,22 @@ def common_places(first: Reports, second: Reports, match: str | None = None, siz
         return _by_position(levels, ground, size_m)
     if match == "order":
         count = min(first.users, second.users)
-        ids = [np.arange(len(best)) * count // len(best) for best in levels]
+        ids = [np.arange(log.users) * count // log.users for log in (first, second)]
     if ids is None:
         raise InputError("`match='user'` needs one user id for each place, in both logs")
     where: Floats = np.arange(max(map(np.max, ids)) + 1, dtype=float)[:, None]
     if ground is not None:
         where = np.stack([_means(np.concatenate(ids), axis, len(where)) for axis in np.concatenate(ground).T], axis=1)
-    return Places(np.stack([_means(*pair, len(where)) for pair in zip(ids, levels, strict=True)]), where, match)
+    found = [[_means(own, row, len(where)) for row in rows] for own, rows in zip(ids, levels, strict=True)]
+    best, top_two = np.swapaxes(found, 0, 1)
+    return Places(best, top_two, where, match)
+
+
+def _best_and_top_two(log: Reports) -> Floats:
+    """Return each sweep's best level and the mean of its two best, (2, sweeps)."""
+    strongest = -np.partition(-log.rsrp_dbm, min(1, log.beams - 1), axis=1)[:, :2]
+    best = np.fmax.reduce(strongest, axis=1)
+    return np.stack([best, (best + np.fmin.reduce(strongest, axis=1)) / 2])
 
 
 def lowest_level_dbm(first: Reports, second: Reports) -> float:
@@ -133,8 +143,9 @@ def _by_position(levels: list[Floats], ground: list[Floats], size_m: float | Non
     squares, square_of = np.unique(points // size_m, axis=0, return_inverse=True)
     centres = np.stack([_means(square_of.ravel(), axis, len(squares)) for axis in points.T], axis=1)
     found = []
-    for best, visited in zip(levels, ground, strict=True):
+    for rows, visited in zip(levels, ground, strict=True):
         nearest = KDTree(visited).query(centres, k=_SWEEPS_PER_PLACE, distance_upper_bound=0.75 * size_m)[1]
         near = nearest < len(visited)
-        found.append(_means(np.nonzero(near)[0], best[nearest[near]], len(centres)))
-    return Places(np.stack(found), centres, "position", size_m)
+        found.append([_means(np.nonzero(near)[0], row[nearest[near]], len(centres)) for row in rows])
+    best, top_two = np.swapaxes(found, 0, 1)
+    return Places(best, top_two, centres, "position", size_m)
