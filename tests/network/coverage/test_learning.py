@@ -36,11 +36,11 @@ def test_joint_beams_beat_separate_ones_in_held_out_blocks_and_each_sector_gets_
     result = run(f"joint {town} --beams 4 --block 8 --workers 1 -o out")
     sweeps = result["held_out"]["sweeps"]
     assert sweeps["joint"]["sinr_median_db"] > sweeps["separate"]["sinr_median_db"] + 2
-    assert sweeps["joint"]["sinr_p5_db"]["mean"] > sweeps["widened"]["sinr_p5_db"]["mean"]
     assert result["floors_missed"] == []
 
     mapped = beamsmith.map_coverage(town, beams="out", against="widened", beam_count=4)
     assert np.nanmean(mapped.layers()["sinr_change_db"].values) > 3
+    assert mapped.state.map.sinr_percentile_db(5) > mapped.against.map.sinr_percentile_db(5) + 1
     assert mapped.state.map.covered.mean() >= mapped.against.map.covered.mean() - 0.005
     book = beamsmith.read_codebook("out/beams/%3Cb%3EEast-2.json")
     own = mapped.state.map.covered & (mapped.state.map.server == 3)

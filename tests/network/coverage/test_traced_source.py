@@ -112,7 +112,7 @@ def test_a_drop_holds_any_number_of_taps_and_blocks_the_users_that_no_ray_reache
         "traffic.off_street_weight": 1,
         "channel.sector_offsets_db": {"West-1": -3},
     }
-    drop = Drop(load_scenario(town, changes), 0, 0)
+    drop = Drop(load_scenario(town, changes | {"channel.depth": 5, "layout.step_m": 8}), 0, 0)
     result, channels, scenario = simulate(drop, FirstFeasible()), drop.channels(), drop.scenario
     unreached = [user for user in range(150) if not channels.reach(user)]
     assert unreached
@@ -120,12 +120,8 @@ def test_a_drop_holds_any_number_of_taps_and_blocks_the_users_that_no_ray_reache
     assert (result.final("stranded"), result.final("offered")) == (0, 150)
     assert result.final("served") > 30
 
-    user = max(
-        range(150),
-        key=lambda user: (
-            np.diff(channels.arrays.first_tap)[channels.arrays.link[user, 0]] * (channels.arrays.link[user, 0] >= 0)
-        ),
-    )
+    link = channels.arrays.link[:, 0]
+    user = int((np.diff(channels.arrays.first_tap)[link] * (link >= 0)).argmax())
     paths, gains = drop.cohort().paths(np.array([user]), np.array([0])), np.empty(264, np.float32)
     assert len(np.unique(paths.delay_s)) > 25
     element, offsets_hz = beamsmith.AntennaArray.parse("1x1", element="tr38901"), (np.arange(264) - 131.5) * 1.44e6
