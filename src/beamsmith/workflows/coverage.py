@@ -10,22 +10,21 @@ import numpy as np
 import shapely
 
 from beamsmith.core.checkpoints import held
-from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.errors import check_range
 from beamsmith.core.executors import MAX_WORKERS, check_scheduler
 from beamsmith.core.files import PathLike, to_json, write_text
-from beamsmith.io.columns import some
 from beamsmith.io.gis import MAX_PIXELS, Raster, write_geojson, write_geotiff
-from beamsmith.io.tables import open_table, write_csv
+from beamsmith.io.tables import write_csv
 from beamsmith.network.coverage.drive_test import Correction, fit_drive_test
 from beamsmith.network.coverage.maps import DEFAULT_LOAD, coverage_maps
 from beamsmith.network.coverage.results import CHANGES, Coverage, MappedState
 from beamsmith.network.links.survey import Survey
 from beamsmith.network.scenario.city import CORRECTION_FORMAT, CORRECTION_VERSION
-from beamsmith.network.scenario.layout import Layout
 from beamsmith.network.scenario.loading import Scenario, load_scenario
 from beamsmith.network.scenario.settings import MAX_SSB_BEAMS
-from beamsmith.radio.logs import LogOptions, read_cells
+from beamsmith.radio.logs import LogOptions
 from beamsmith.radio.reports import Reports
+from beamsmith.workflows.coverage_inputs import driven_sectors, scheduled_sleepers, sectors_named
 from beamsmith.workflows.coverage_states import Beams, check_beams, state_of, title_of
 
 FORMAT, VERSION = "beamsmith-coverage", 1
@@ -42,6 +41,7 @@ def map_coverage(
     beams: Beams = "standard",
     beam_count: int = 8,
     asleep: Sequence[str] = (),
+    hour: float | None = None,
     against: Beams | None = None,
     against_asleep: Sequence[str] = (),
     load: float = DEFAULT_LOAD,
@@ -58,7 +58,8 @@ def map_coverage(
 
     `beams` is "standard" (a full sweep); "widened", "separate" or "joint", with `beam_count` beams; a codebook; a
     folder or list with one for each sector; or a policy of `network`. `asleep` names sectors or whole sites. With
-    `against` or `against_asleep`, the difference from that state is mapped too.
+    a folder from `energy` as the beams, `hour` adds those that its schedule then lets sleep. With `against` or
+    `against_asleep`, the difference from that state is mapped too.
 
     A `drive_test`, logged on `driven_beams`, first corrects the model. `cell_names` gives the sector of each of its
     cells, where their names differ. The folder `output` receives the page, GeoTIFF and GeoJSON files, and tables.
@@ -73,10 +74,11 @@ def map_coverage(
     )
     raster = Raster(survey.places.grid.cells, survey.places.step_m)
     check_range("the number of pixels that span the sites at this step", int(np.prod(raster.shape)), 1, MAX_PIXELS)
-    wanted = [(beams, _sectors(survey.layout, asleep))]
+    scheduled = [] if hour is None else scheduled_sleepers(survey.layout, beams, hour)
+    wanted = [(beams, sectors_named(survey.layout, asleep) + scheduled)]
     if against is not None or against_asleep:
-        wanted.append((beams if against is None else against, _sectors(survey.layout, against_asleep)))
-    logged = None if drive_test is None else _driven_sectors(survey.layout, drive_test, cell_names, log)
+        wanted.append((beams if against is None else against, sectors_named(survey.layout, against_asleep)))
+    logged = None if drive_test is None else driven_sectors(survey.layout, drive_test, cell_names, log)
     check_scheduler(scheduler)
 
     with nullcontext() if output is None else held(output):
@@ -95,48 +97,6 @@ def map_coverage(
         if output is not None:
             _write(result, raster, Path(output))
     return result
-
-
-def _sectors(layout: Layout, names: Sequence[str]) -> list[int]:
-    return [sector for name in ([names] if isinstance(names, str) else names) for sector in layout.sectors_named(name)]
-
-
-def _driven_sectors(
-    layout: Layout,
-    drive_test: PathLike | Mapping[str, Reports],
-    cell_names: PathLike | Mapping[str, str] | None,
-    options: LogOptions | None,
-) -> dict[int, Reports]:
-    """Return the log's reports by sector. Cells of other networks, or beyond this scenario, are left out."""
-    cells = drive_test if isinstance(drive_test, Mapping) else read_cells(drive_test, None, options)
-    renamed = cell_names if cell_names is None or isinstance(cell_names, Mapping) else _read_cell_names(cell_names)
-    number_of = {name.casefold(): sector for sector, name in enumerate(layout.names)}
-    for cell, name in (renamed or {}).items():
-        if len(sectors := layout.sectors_named(name)) > 1:
-            raise InputError(f"cell {cell[:40]!r} must be one sector, and {name[:40]!r} is a whole site")
-        number_of[cell.casefold()] = sectors[0]
-    known = {number_of[cell.casefold()]: reports for cell, reports in cells.items() if cell.casefold() in number_of}
-    unknown = [cell for cell in cells if cell.casefold() not in number_of]
-    if not known:
-        raise InputError(
-            f"the log's cells ({some(unknown, 5) or 'it names none'}) are not the scenario's sectors "
-            f"({some(layout.names, 5)}); give a table with columns cell and sector as `cell_names=`"
-        )
-    if len(known) + len(unknown) < len(cells):
-        raise InputError("two of the log's cells stand for the same sector")
-    if unknown:
-        _log.warning("%d of the log's cells are no sector of the scenario: %s", len(unknown), some(unknown))
-    return known
-
-
-def _read_cell_names(path: PathLike) -> dict[str, str]:
-    names = ("cell", "(cell|pci)(id)?"), ("sector", "sector(id|name)?")
-    with open_table(path, "a table of cells and sectors", (*names[0], *names[1])) as table:
-        columns = [table.require(*spellings) for spellings in names]
-        cells, sectors = map(table.texts, columns)
-        first = {cell: row for row, cell in reversed(list(enumerate(cells)))}
-        table.refuse(np.array([first[cell] != row for row, cell in enumerate(cells)]), columns[0], "is listed twice")
-    return dict(zip(cells, sectors, strict=True))
 
 
 def _write(result: Coverage, raster: Raster, folder: Path) -> None:

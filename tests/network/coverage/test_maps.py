@@ -13,6 +13,7 @@ import beamsmith
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.split import held_out_users
 from beamsmith.cli import app
+from beamsmith.codebook.formats.folders import write_sector_codebooks
 from beamsmith.core.errors import InputError
 from beamsmith.link.mcs import spectral_efficiency
 from beamsmith.network.coverage.sweeps import full_sweep, widened_sweep
@@ -79,6 +80,16 @@ def test_sleep_loses_ground_and_cannot_raise_the_percentile_by_leaving_users_out
     )
     assert result["difference"]["lost_share"] > 0.1
     assert result["sinr_p5_db"] < -6 < result["against"]["sinr_p5_db"]
+
+
+def test_a_schedule_says_which_sectors_sleep_at_an_hour(town):
+    sweep = beamsmith.steering_codebook(beamsmith.AntennaArray.parse("1x8"), 4, 3)
+    write_sector_codebooks(dict.fromkeys(["West-1", "West-2", "<b>East-1", "<b>East-2"], sweep), "day/beams")
+    rows = "planned,West-1,00:00,asleep\nplanned,West-1,06:00,awake\nthreshold-sleep,West-2,00:00,asleep\n"
+    Path("day/schedule.csv").write_text("policy,sector,time,state\n" + rows, encoding="utf-8")
+    night, morning = (beamsmith.map_coverage(town, beams="day", hour=hour, workers=1) for hour in (5.5, 6))
+    assert (night.to_json()["asleep"], morning.to_json()["asleep"]) == (["West-1"], [])
+    assert 0 not in night.state.map.server
 
 
 def test_a_statistical_network_is_mapped_too_and_a_policys_one_element_covers_less():

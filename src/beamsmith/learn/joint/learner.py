@@ -20,18 +20,15 @@ from beamsmith.core.progress import progress
 from beamsmith.learn.joint.ordering import best_orders
 from beamsmith.learn.joint.sinr import SinrScorer, Strongest
 from beamsmith.learn.joint.spectra import Spectra
-from beamsmith.learn.prediction.design import Predicting, predictor_for
-from beamsmith.learn.prediction.examples import examples_of
-from beamsmith.learn.prediction.serving import fit_serving, serving_count
+from beamsmith.learn.prediction.design import Predicting, predictor_for, serving_for
 from beamsmith.learn.probing.shaping import Goal, shape
 from beamsmith.radio.access import MAX_SSB_BEAMS
 
-_STEPS, _RATE_RAD = 300, 0.25
+_STEPS, _RATE_RAD = 600, 0.25
 _ROUNDED_STEPS, _ROUNDED_RATE_RAD = 30, 0.04
 _FLOOR_ROUNDS = 5
 _HANDOVER_DB = 6.0  # a sector may also be asked to serve the users who hear it this far below their best
 _FEWEST_USERS = 32
-_SERVING_PASSES = 3
 
 
 class NetworkLearner:
@@ -113,9 +110,7 @@ class NetworkLearner:
         def design(sector: int, rng: np.random.Generator) -> Codebook:
             book, hardware = books[sector], self.spectra.hardware[sector]
             users = self._padded(sector, self._users(sector, levels, best, _HANDOVER_DB))
-            examples = examples_of(users, array, hardware, predicting.examples, rng)
-            bits = self._goals[sector].phase_bits
-            serving = fit_serving(examples, array, serving_count(array), bits, hardware, _SERVING_PASSES).weights
+            serving = serving_for(users, array, self._goals[sector], rng, predicting, hardware).weights
             predictor = predictor_for(book.weights, serving, users, array, rng, predicting, hardware, self._noise_mw)
             return replace(book, prediction=Prediction(book.weights, serving, predictor))
 

@@ -95,9 +95,7 @@ def design_prediction(
     check_support(goal.beams, users.users)
     examples = examples_of(users, array, hardware, predicting.examples, _varied(_VARIED, goal), rng)
     if serving is None:
-        close = examples_of(users, array, hardware, 3 * predicting.examples // 2, _varied(_CLOSE, goal), rng)
-        passes = round(2 + (_PASSES - 2) * min(predicting.effort, 2))
-        serving = fit_serving(close, array, serving_count(array), goal.phase_bits, hardware, passes)
+        serving = serving_for(users, array, goal, rng, predicting, hardware)
     widened = aimed_widened(users, array, goal.beams, goal.phase_bits, goal.served, hardware)
     floor, steps = goal.floor and goal.floor.on(hardware), max(round(_STEPS * predicting.effort), 20)
     gains = examples.gains(hardware.driven(serving.weights))
@@ -111,6 +109,20 @@ def design_prediction(
         purpose=Purpose(goal.objective, floor.gain_db if floor else None, goal.served),
         prediction=Prediction(swept.weights, serving.weights, predictor),
     )
+
+
+def serving_for(
+    users: Covariances,
+    array: AntennaArray,
+    goal: Goal,
+    rng: np.random.Generator,
+    predicting: Predicting,
+    hardware: Hardware = AS_DRAWN,
+) -> Codebook:
+    """Return the table of narrow beams for users who have a signal."""
+    close = examples_of(users, array, hardware, 3 * predicting.examples // 2, _varied(_CLOSE, goal), rng)
+    passes = round(2 + (_PASSES - 2) * min(predicting.effort, 2))
+    return fit_serving(close, array, serving_count(array), goal.phase_bits, hardware, passes)
 
 
 @one_blas_thread()

@@ -18,7 +18,7 @@ DEFAULT_LOAD = 0.3  # the top of TR 38.864's light load
 LOWEST_SINR_DB = -40.0  # stands for no signal in percentiles and differences
 # TS 38.306 §4.1.2: 14 symbols a slot, less 18 % for control and reference signals in FR2
 _SYMBOLS_PER_SUBCARRIER_HZ, _OVERHEAD = 14 / 15, 0.18
-_DOWNLINK_SHARE = (3 * 14 + 10) / (5 * 14)  # the TDD pattern DDDSU, with ten downlink symbols in the special slot
+_SPECIAL_SLOT_DOWNLINK = 10 / 14  # of its symbols
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,9 @@ class _Sums:
         others = (np.take_along_axis(self.in_slot, self.beam[:, None], axis=1)[:, 0] - self.best).clip(0)
         data_sinr = self.data / (1 + load * (self.spill - self.own_spill).clip(0))
         elements_per_s = scenario.radio.prbs * scenario.radio.prb_width_hz * _SYMBOLS_PER_SUBCARRIER_HZ
-        mbps = spectral_efficiency(to_db(data_sinr)) * elements_per_s * (1 - _OVERHEAD) * _DOWNLINK_SHARE / 1e6
+        pattern = scenario.day.tdd_pattern
+        for_data = (1 - _OVERHEAD) * (pattern.count("D") + _SPECIAL_SLOT_DOWNLINK * pattern.count("S")) / len(pattern)
+        mbps = spectral_efficiency(to_db(data_sinr), scenario.day.mcs_table) * elements_per_s * for_data / 1e6
         return CoverageMap(
             server=self.server,
             beam=self.beam,
