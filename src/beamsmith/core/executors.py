@@ -56,6 +56,17 @@ def run_tasks(
             _log.warning("A worker died; its tasks will be run again")
 
 
+@contextmanager
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """Run `work` on a spare core, if there is one, for as long as the block lasts. Nothing may depend on its end."""
+    if thread_count() < 2:
+        yield
+        return
+    with _processes(1) as (pool, _):
+        pool.submit(work)
+        yield
+
+
 def check_scheduler(scheduler: str | None) -> None:
     """Refuse a scheduler that does not answer, before any long preparation starts."""
     if scheduler is not None:

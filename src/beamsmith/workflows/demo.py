@@ -3,12 +3,16 @@
 import logging
 from pathlib import Path
 
-from beamsmith.channel.raytrace.site import district_channels
+import numpy as np
+
+from beamsmith.channel.geometric import geometric_site
+from beamsmith.channel.raytrace.site import DEFAULT_ARRAY, district_channels
 from beamsmith.channel.raytrace.users import MAX_USERS
 from beamsmith.channel.storage import write_channels
 from beamsmith.codebook.evaluate.evaluation import Evaluation
 from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import check_range
+from beamsmith.core.executors import meanwhile
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.learn.prediction.design import Predicting
 from beamsmith.workflows.evaluate import evaluate
@@ -27,8 +31,15 @@ def run_demo(folder: PathLike = "beamsmith-demo", *, users: int = 2000, seed: in
         check_writable(path)
     with held(folder):
         _log.info("Tracing a generated district. A first run also compiles, which takes longer.")
-        write_channels(district_channels(users, seed), site_file)
+        with meanwhile(_compile_learner):
+            write_channels(district_channels(users, seed), site_file)
         _log.info("Learning 8 swept beams and a predictor from the power reports of 64 probes.")
         learn_codebook(site_file, predict=Predicting(), seed=seed, output=codebook_file)
         _log.info("Judging them on held-out users, beside a sweep of every beam.")
         return evaluate(codebook_file, site_file, report=report, map_picture=picture, seed=seed)
+
+
+def _compile_learner() -> None:
+    """Learn a toy site. On a first run, that caches the learner's kernels while the tracer's are being compiled."""
+    _log.disabled = True
+    learn_codebook(geometric_site(DEFAULT_ARRAY, _FEWEST_USERS, np.random.default_rng(0)), predict=Predicting())

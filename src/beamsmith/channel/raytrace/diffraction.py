@@ -11,9 +11,9 @@ import numpy as np
 
 from beamsmith.channel.raytrace import bounds
 from beamsmith.channel.raytrace.beams import BEAM, clearance, open_beam, sides, start_beam
-from beamsmith.channel.raytrace.inner import as_index, inner_kernel, lowest_bit
+from beamsmith.channel.raytrace.inner import as_index, inner_kernel
 from beamsmith.channel.raytrace.lit_edges import LitEdges
-from beamsmith.channel.raytrace.mirrors import GLIMPSE, HAIR_M, glimpse
+from beamsmith.channel.raytrace.mirrors import GLIMPSE, HAIR_M, glimpse, lowest_bit
 from beamsmith.channel.raytrace.routes import is_open, set_stop, unfold
 from beamsmith.channel.raytrace.scene import TOUCH_M, Scene
 from beamsmith.channel.raytrace.skyline import BIN, BINS, TREE_DEPTH, look_around

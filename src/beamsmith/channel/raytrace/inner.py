@@ -4,14 +4,11 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from beamsmith.core.compiled import Function, kernel
 
 # Numba compiles a function anew for each integer type and each literal that it is called with. This makes them one.
 as_index = cast(Callable[[Any], int], np.int64)
-# The place of an integer's lowest set bit.
-lowest_bit = cast(Callable[[int], int], trailing_zeros)
 
 
 def inner_kernel(function: Function) -> Function:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beamsmith.channel.raytrace.beams import Sides
-from beamsmith.channel.raytrace.inner import as_index, inner_kernel, lowest_bit
+from beamsmith.channel.raytrace.inner import as_index, inner_kernel
 from beamsmith.channel.raytrace.scene import neighbourhoods
 from beamsmith.channel.raytrace.surfaces import Records, record
 from beamsmith.core.arrays import Floats, Ints
@@ -63,6 +63,13 @@ def direct_edges(edges: Records, numbers: Ints, first_m: Floats, last_m: Floats,
     lanes[:, places >= starts[1:, None]] = np.nan
     tables = (np.hstack(list(table), dtype=np.float32) for table in (lanes, discs.reshape(5, -1, LANES)))
     return DirectEdges((float(mast_m[0]), float(mast_m[1])), numbers[members], *map(np.ascontiguousarray, tables))
+
+
+@inner_kernel
+def lowest_bit(lanes: int) -> int:
+    """Return the first of 16 lanes whose bit is set."""
+    bit = lanes & -lanes
+    return 8 * (bit & 0xFF00 != 0) + 4 * (bit & 0xF0F0 != 0) + 2 * (bit & 0xCCCC != 0) + (bit & 0xAAAA != 0)
 
 
 @inner_kernel
