@@ -15,7 +15,8 @@ from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, complex_normal
 
 _COMPONENTS = 3  # of each user's covariance
 _MAX_DIRECTIONS = 1024
-_WIDER_TURN, _FADING_NEPERS, _ECHO_AMPLITUDE = 4, 0.4, 0.25
+_UPWARD_TURN = 0.4  # of the turn across: users stand on the ground
+_WIDER_TURN, _FADING_NEPERS, _ECHO_AMPLITUDE = 5, 0.4, 0.25
 _SMALL_ARRAY_BEAMS = 8  # the beams of a smaller array are far wider than the angle to a user's neighbours
 
 
@@ -26,11 +27,11 @@ class Variety:
     Halving or doubling any default moved the mean loss on six sites by under 0.05 dB.
     """
 
-    turn_beamwidths: float = 0.2
-    wider: float = 0.2
-    anywhere: float = 0.12
+    turn_beamwidths: float = 0.13
+    wider: float = 0.15
+    anywhere: float = 0.1
     faded: float = 0.7
-    echoed: float = 0.25
+    echoed: float = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,7 @@ def examples_of(
 
     beams, lot = resolvable_beams(array), rng.random(count)
     turns = rng.standard_normal((count, 2)) * variety.turn_beamwidths * 2 / np.maximum(beams, _SMALL_ARRAY_BEAMS)
+    turns[:, 1] *= _UPWARD_TURN if beams[0] > 1 else 1
     turns[lot < variety.anywhere + variety.wider] *= _WIDER_TURN
     turned = lot < variety.anywhere
     turns[turned, int(beams[0] == 1)] = rng.uniform(-1, 1, turned.sum())
