@@ -8,7 +8,7 @@ and is then left as it is, and either is locked against other processes while it
 import hashlib
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -46,9 +46,10 @@ class _Store:
     def __exit__(self, *_: object) -> None:
         self._claim = None
 
-    def _change_from(self, manifest: Mapping[str, Any]) -> str | None:
+    def _change_from(self, manifest: Mapping[str, Any], ignoring: Collection[str] = ()) -> str | None:
         check_format(manifest, FORMAT, VERSION)
-        return first_difference(manifest["settings"], self._manifest["settings"])
+        ignored = dict.fromkeys(ignoring)
+        return first_difference(manifest["settings"] | ignored, self._manifest["settings"] | ignored)
 
 
 class Checkpoint(_Store):
@@ -107,13 +108,22 @@ class CheckpointFile(_Store):
         target = self.path.resolve()
         self._claim = claim(target.with_name(f".{fingerprint(target.name)}{_LOCK}"), path)
 
-    def load(self) -> Arrays | None:
-        """Return the arrays, or None if they have not been saved."""
+    def stored_settings(self) -> dict[str, Any] | None:
+        """Return the settings of the run that the file holds, or None if there is no file."""
+        if not self.path.exists():
+            return None
+        with reading(self.path, "a checkpoint", own=True):
+            manifest = _take_manifest(_read_arrays(self.path))
+            check_format(manifest, FORMAT, VERSION)
+            return dict(manifest["settings"])
+
+    def load(self, ignoring: Collection[str] = ()) -> Arrays | None:
+        """Return the arrays, or None if they have not been saved. The settings named in `ignoring` may differ."""
         if not self.path.exists():
             return None
         with reading(self.path, "a checkpoint", own=True):
             arrays = _read_arrays(self.path)
-            if change := self._change_from(_take_manifest(arrays)):
+            if change := self._change_from(_take_manifest(arrays), ignoring):
                 raise InputError(f"is from a run in which {change}; repeat that run, or name a new file")
         return arrays
 

@@ -28,6 +28,7 @@ from beamsmith.learn.probing.probes import design_probes
 from beamsmith.learn.probing.shaping import Goal, shape
 from beamsmith.learn.rivals.aco import learn_by_aco
 from beamsmith.learn.rivals.local_search import learn_by_local_search
+from beamsmith.learn.rivals.steering_sweep import learn_by_steering_sweep
 from beamsmith.learn.runs import DEFAULT_TRANSMISSIONS, Milestone, Run
 from beamsmith.radio.link_radio import LinkRadio, LinkSettings
 from beamsmith.radio.protocol import Budget, Radio
@@ -105,10 +106,10 @@ def _direction_matching(radio: Radio, beams: int, bits: int, rng: np.random.Gene
     return fit_by_direction_matching(radio.measure(probes.weights), probes, beams, bits, rng)
 
 
-def _drl(radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run) -> Codebook:
-    from beamsmith.learn.rivals.drl import learn_by_drl
+def _drl(in_db: bool, radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run) -> Codebook:
+    from beamsmith.learn.rivals.drl import DrlSettings, learn_by_drl
 
-    return learn_by_drl(radio, beams, bits, rng, run)
+    return learn_by_drl(radio, beams, bits, rng, run, DrlSettings(in_db=in_db))
 
 
 def _marl(settings: MarlSettings, radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run) -> Codebook:
@@ -133,20 +134,21 @@ METHODS: dict[str, Learner | Reference] = {
     "widened": Reference(_widened),
     "steering": Reference(_steering),
     "best-steering": Reference(_best_steering),
+    "steering-sweep": Learner("Best of a steering sweep", learn_by_steering_sweep, PROBE_BUDGETS),
     "direction-matching": Learner("Direction matching", _direction_matching, PROBE_BUDGETS),
     "aco": Learner("ACO", learn_by_aco, (1, 2, 4), per_element=True),
     "marl": marl_learner(),
-    "drl": Learner("DRL", _drl, neural=True),
+    "drl": Learner("DRL", partial(_drl, True), neural=True),
+    "drl-linear": Learner("DRL, linear gain", partial(_drl, False), neural=True),
     "local-search": Learner("Random local search", learn_by_local_search),
-    "marl-no-updates": marl_learner(_TUNED.without_updates(), "MARL, updates off"),
+    "local-search-sampled": Learner("Local search, sampled users", partial(learn_by_local_search, listeners=256)),
+    "marl-no-updates": marl_learner(_TUNED.without_updates(), "MARL, networks at zero"),
+    "marl-no-actors": marl_learner(_TUNED.changed(actor_updates=0), "MARL, actors at zero"),
+    "marl-algorithm-1": marl_learner(_TUNED.changed(reward_per_db=0), "MARL, Algorithm 1 alone"),
+    "marl-no-fingerprint": marl_learner(_TUNED.changed(fingerprint=False), "MARL, no fingerprint"),
+    "marl-no-takeovers": marl_learner(_TUNED.changed(takeovers=False), "MARL, no takeovers"),
     "marl-published": marl_learner("published", "MARL, published"),
-    "marl-algorithm-1": marl_learner(
-        replace(_TUNED, environment=replace(_TUNED.environment, reward_per_db=0)), "MARL, Algorithm 1 alone"
-    ),
-    "marl-no-fingerprint": marl_learner(
-        replace(_TUNED, environment=replace(_TUNED.environment, fingerprint=False)), "MARL, no fingerprint"
-    ),
-    "marl-no-takeovers": marl_learner(replace(_TUNED, takeovers=False), "MARL, no takeovers"),
+    "marl-published-no-updates": marl_learner(PRESETS["published"].without_updates(), "MARL, published, no updates"),
 }
 LEARNERS = {name: method for name, method in METHODS.items() if isinstance(method, Learner)}
 SHAPING_METHODS = [name for name, method in METHODS.items() if method.follows_goal]

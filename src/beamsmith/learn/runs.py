@@ -19,6 +19,7 @@ from beamsmith.radio.protocol import Radio
 DEFAULT_TRANSMISSIONS = 200_000
 MAX_TRANSMISSIONS = 1_000_000_000
 _MAX_MILESTONES = 200
+_SAME_RUN = ("learner", "budget", "shape", "bits")
 
 
 @runtime_checkable
@@ -37,6 +38,19 @@ class Milestone:
     transmissions: int
     reports: int
     phase_indices: Ints
+
+
+@dataclass(frozen=True)
+class Predecessor:
+    """How a learner takes up a checkpoint of the one that it replaced: its beams and spending, but not its networks.
+
+    `round_cost` is given the stored settings, and returns what a round cost then, or None if they are not such a run's.
+    `start_from` is given the array that the old learner stored under the name `beams`.
+    """
+
+    round_cost: Callable[[Mapping[str, Any]], int | None]
+    beams: str
+    start_from: Callable[[Ints], None]
 
 
 class Run:
@@ -69,25 +83,33 @@ class Run:
         beams: Callable[[], Ints],
         round_cost: int,
         settings: Mapping[str, Any],
+        predecessor: Predecessor | None = None,
     ) -> Iterator[float]:
         """Yield the share of the budget that is spent, for as long as it allows another round of `round_cost`.
 
         The budget counts all that the radio has been charged. `beams` gives the learner's present phase indices.
         """
         budget = radio.budget
-        self.require(name, budget.transmissions + round_cost)
         identity = {"learner": name, "budget": self.transmissions, "shape": beams().shape, **settings, **self.identity}
         self.milestones = [Milestone(budget.transmissions, budget.reports, beams().copy())]
         store = None if self.checkpoint is None else CheckpointFile(self.checkpoint, identity)
-        if store is not None and (stored := store.load()) is not None:
-            with reading(store.path, "a checkpoint"):
-                self._restore(stored, radio, rng, learner)
+        if store is None or (before := store.stored_settings()) is None:
+            self.require(name, budget.transmissions + round_cost)
+        else:
+            with reading(store.path, "a checkpoint", own=True):
+                old_cost = predecessor.round_cost(before) if predecessor and before["learner"] == name else None
+            replaced = predecessor if old_cost else None
+            stored = store.load({*before, *settings} - {*_SAME_RUN, *self.identity} if replaced else ()) or {}
+            with reading(store.path, "a checkpoint", own=True):
+                self._restore(stored, radio, rng, learner, replaced)
             logging.getLogger("beamsmith").info("%s: resuming after %d transmissions", store.path, budget.transmissions)
+            if old_cost and budget.transmissions + old_cost > self.transmissions:
+                return  # it was finished, even if a round costs less now
         saved_at = time.monotonic()
         with progress(name, self.transmissions, budget.transmissions) as advance:
-            while (before := budget.transmissions) + round_cost <= self.transmissions:
-                yield before / self.transmissions
-                advance(budget.transmissions - before)
+            while (spent := budget.transmissions) + round_cost <= self.transmissions:
+                yield spent / self.transmissions
+                advance(budget.transmissions - spent)
                 last = budget.transmissions + round_cost > self.transmissions
                 since = budget.transmissions - self.milestones[-1].transmissions
                 if last or since >= min(self.transmissions / _MAX_MILESTONES, budget.transmissions / 10):
@@ -113,11 +135,16 @@ class Run:
             **{f"{part}.{name}": value for part, values in parts.items() for name, value in values.items()},
         }
 
-    def _restore(self, stored: Arrays, radio: Radio, rng: np.random.Generator, learner: Restorable) -> None:
+    def _restore(
+        self, stored: Arrays, radio: Radio, rng: np.random.Generator, learner: Restorable, replaced: Predecessor | None
+    ) -> None:
         def part(prefix: str) -> Arrays:
             return {name.removeprefix(prefix): stored[name] for name in stored if name.startswith(prefix)}
 
-        learner.restore(part("learner."))
+        if replaced is None:
+            learner.restore(part("learner."))
+        else:
+            replaced.start_from(stored[f"learner.{replaced.beams}"])
         if isinstance(radio, Restorable):
             radio.restore(part("radio."))
         rng.bit_generator.state = json.loads(str(stored["random"]))

@@ -11,6 +11,7 @@ import numpy as np
 
 from beamsmith.core.arrays import Bools, Complexes, Floats, Ints
 from beamsmith.core.errors import InputError
+from beamsmith.link.precoding import zero_forcing
 from beamsmith.radio.protocol import Radio
 from beamsmith.radio.reports import Reports
 
@@ -116,3 +117,14 @@ class AccessRadio(Radio):
 
 class FullRadio(MultiUserRadio, SoundingRadio, FeedbackRadio, AccessRadio):
     """A radio with every ability."""
+
+    def send_precoded(self, weights: Complexes, streams: Complexes, users: Ints) -> SlotFeedback:
+        """Send the blocks on `streams`, which mix the analog beams. The RSRP is that of the analog beams' pilots."""
+        return SlotFeedback(self.send_blocks(weights, users).rsrp_dbm, self.send_blocks(streams, users).ack)
+
+    def transmit_precoded(self, weights: Complexes, users: Ints) -> SlotFeedback:
+        """Serve as `transmit` does, but through zero-forcing on `effective_channels`, whose cost is added."""
+        streams = zero_forcing(self.effective_channels(weights, users), weights).mT @ weights
+        on_air = _paired(self, weights, users)
+        with self.budget.paying(on_air, 2 * on_air):
+            return self.send_precoded(weights, streams, users)

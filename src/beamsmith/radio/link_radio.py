@@ -100,10 +100,13 @@ class LinkRadio(SimulatedRadio, FullRadio):
         return best_dbm
 
     def send_blocks(self, weights: Complexes, users: Ints) -> SlotFeedback:
+        return self.send_precoded(weights, weights, users)
+
+    def send_precoded(self, weights: Complexes, streams: Complexes, users: Ints) -> SlotFeedback:
         on_air, slot = users >= 0, self.settings.slot
         own = self._hear(weights[..., None, :], users[..., None], self._rsrp_offsets_hz)[..., 0, 0, :]
         rsrp_dbm = self._meter.rsrp_dbm(np.vecdot(own, own).real / own.shape[-1], self._rng)
-        shared = weights * (on_air / np.sqrt(np.maximum(on_air.sum(axis=-1, keepdims=True), 1)))[..., None]
+        shared = streams * (on_air / np.sqrt(np.maximum(on_air.sum(axis=-1, keepdims=True), 1)))[..., None]
         if self.settings.full_chain:
             from beamsmith.link.chain import send_slots
 

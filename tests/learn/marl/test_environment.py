@@ -3,6 +3,7 @@ import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 from beamsmith.antenna.array import AntennaArray
+from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.errors import BeamsmithError, InputError
@@ -16,6 +17,7 @@ ARRAY = AntennaArray.parse("1x16")
 SITE = geometric_site(ARRAY, 120, np.random.default_rng(0))
 SESSIONS = EnvironmentSettings(lanes=3, episode_steps=4)
 AS_PUBLISHED = EnvironmentSettings(lanes=1, episode_steps=4, sessions=False, reward_per_db=0)
+PRECODED = EnvironmentSettings(lanes=3, episode_steps=4, precoding=True)
 
 
 def environment(settings, /, beams=6, site=SITE, radio=LinkRadio, **options):
@@ -33,7 +35,7 @@ def test_pettingzoo_conformance(settings):
     parallel_seed_test(lambda: environment(settings), num_cycles=10)
 
 
-@pytest.mark.parametrize("settings", [SESSIONS, AS_PUBLISHED])
+@pytest.mark.parametrize("settings", [SESSIONS, AS_PUBLISHED, PRECODED])
 def test_an_episode_stays_in_its_spaces_and_costs_what_it_says(settings):
     env = environment(settings, beams=4)
     env.reset(seed=0)
@@ -83,6 +85,29 @@ def test_the_first_reward_follows_the_links_ack(snr_db, reward, full_chain):
     env = environment(AS_PUBLISHED, 1, SITE.subset(np.array([0])), receiver=Receiver(snr_db), settings=link)
     env.reset(seed=0)
     assert turn(env, 0)[1] == {"beam_0": reward}
+
+
+def test_precoding_turns_interference_into_acks_and_leaves_the_rsrp():
+    # Each user hears the other's beam only 1 dB below its own.
+    beams = steering_codebook(ARRAY, 2, 3).weights.conj()
+    channels = (np.array([[1, 0.9], [-0.9j, 1]]) @ beams).astype(np.complex64)
+    site = ChannelSet(channels[:, None, None, None], ARRAY, offsets_hz=np.zeros(1))
+    heard = []
+    for settings in (SESSIONS, PRECODED):
+        env = environment(settings, 2, site, receiver=Receiver(snr_db=60, step_db=0))
+        env.reset(seed=0)
+        heard.append(turn(env, 0)[4]["beam_0"])
+    assert not heard[0]["ack"].any()
+    assert heard[1]["ack"].all()
+    np.testing.assert_allclose(heard[0]["rsrp_dbm"], heard[1]["rsrp_dbm"], atol=0.05)
+
+
+def test_only_the_listeners_are_swept_and_served():
+    env = environment(SESSIONS)
+    env.listeners = np.arange(60, 100)
+    _, infos = env.reset(seed=0)
+    assert sum(info["crowd"] for info in infos.values()) == 40
+    assert {user for info in infos.values() for user in info["users"]} <= {-1, *env.listeners}
 
 
 def test_a_beam_that_nobody_picks_is_silent():

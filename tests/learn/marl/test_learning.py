@@ -1,6 +1,8 @@
+import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,12 +16,14 @@ from beamsmith.channel.faults import with_faults
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.channel.split import split
 from beamsmith.channel.storage import write_channels
+from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.optimise.fitting import fit_beams
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.arrays import complex_normal
 from beamsmith.core.errors import BeamsmithError, InputError
+from beamsmith.learn.marl.team import TeamTrainer
 from beamsmith.learn.marl.training import learn_by_marl
-from beamsmith.learn.registry import find_learner, mean_loss_db, train_learner
+from beamsmith.learn.registry import channels_digest, find_learner, mean_loss_db, train_learner
 from beamsmith.learn.rivals.aco import aco_probes, recover_channels
 from beamsmith.learn.rivals.cnn_mimo import search_labels, train_cnn_mimo
 from beamsmith.learn.rivals.drl import cluster_users
@@ -34,6 +38,7 @@ ARRAY, BEAMS = AntennaArray.parse("1x32"), 4
 SITE = geometric_site(ARRAY, 400, np.random.default_rng(0), subcarriers=1)
 TRAINING, HELD_OUT = split(SITE)
 JUDGES = covariances_of(HELD_OUT)
+EXACT = Receiver(snr_db=np.inf, step_db=0)
 
 
 def trained(name, run, beams=BEAMS, seed=0, training=TRAINING, receiver=None):
@@ -47,12 +52,44 @@ def share_of_the_way(codebook):
     return (start - loss) / (start - end)
 
 
-@pytest.mark.parametrize(("name", "passes"), [("marl", True), ("marl-no-updates", False)])
-def test_agents_improve_on_their_beams_only_with_gradient_updates(name, passes):
-    assert (share_of_the_way(trained(name, Run(40_000))) > 0.75) == passes
+def test_the_agents_near_the_exact_fit_and_do_not_with_their_actors_outputs_zeroed(monkeypatch):
+    assert share_of_the_way(trained("marl", Run(30_000))) > 0.85
+    monkeypatch.setattr(TeamTrainer, "_act", lambda self, actors, state, noise_rad: noise_rad)
+    assert share_of_the_way(trained("marl", Run(30_000))) < 0.7
 
 
-@pytest.mark.parametrize(("name", "budget"), [("local-search", 6000), ("aco", 200)])
+def test_drl_in_db_serves_a_weak_user_whom_linear_gain_abandons():
+    channels = np.exp(1j * np.pi * np.outer([0.43, -0.3], np.arange(32))) * [[1], [0.1]]
+    users = ChannelSet(channels.astype(np.complex64)[:, None, None, None], ARRAY, offsets_hz=np.zeros(1))
+    in_db, linear = (trained(name, Run(3000), 1, training=users, receiver=EXACT) for name in ("drl", "drl-linear"))
+    weak = covariances_of(users.subset(np.array([1])))
+    assert mean_loss_db(weak, in_db.weights) < 8 < 12 < mean_loss_db(weak, linear.weights)
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_a_run_of_the_replaced_agents_goes_on_from_its_beams_unless_it_was_finished(tmp_path, finished):
+    with np.load(Path(__file__).parents[2] / "released" / "5da00b2" / "stored" / "marl.npz") as file:
+        stored = dict(file)
+    beams = trained("steering-sweep", Run(32)).phase_indices
+    identity = json.loads(str(stored["identity"])) | {"budget": 4000, "shape": [4, 32]}
+    identity["channels"] = channels_digest(TRAINING)
+    identity["environment"]["episode_steps"] = 40 if finished else 8
+    stored |= {"identity": json.dumps(identity), "learner.service": beams, "milestone_beams": np.stack([beams] * 2)}
+    radio = LinkRadio(TRAINING, np.random.default_rng(0)).state() | {"spent": stored["spent"]}
+    np.savez(tmp_path / "old.npz", **stored | {f"radio.{name}": value for name, value in radio.items()})
+
+    for name, options, change in (("marl", {"seed": 1}, "seed"), ("marl-published", {}, "environment")):
+        with pytest.raises(InputError, match=f"is from a run in which {change}"):
+            trained(name, Run(4000, tmp_path / "old.npz"), **options)
+    run = Run(4000, tmp_path / "old.npz")
+    codebook = trained("marl", run)
+    assert [milestone.transmissions for milestone in run.milestones][:2] == [0, 584]
+    assert len(run.milestones) == (2 if finished else 3)
+    assert share_of_the_way(codebook) >= share_of_the_way(Codebook.from_indices(beams, 3, ARRAY)) - 0.05 > 0.2
+    assert (trained("marl", Run(4000, tmp_path / "old.npz")).weights == codebook.weights).all()
+
+
+@pytest.mark.parametrize(("name", "budget"), [("local-search", 6000), ("local-search-sampled", 6000), ("aco", 200)])
 def test_baselines_learn_within_their_budget(name, budget):
     codebook = trained(name, Run(budget))
     assert share_of_the_way(codebook) > 0.7
@@ -77,7 +114,7 @@ def test_marl_starts_from_steering_and_returns_only_beams_that_it_sent(rng):
 def test_drl_reaches_78_percent_of_egc_for_one_user_within_4500_trials():
     channel = np.exp(1j * np.pi * 0.43 * np.arange(32)).astype(np.complex64)
     user = ChannelSet(channel.reshape(1, 1, 1, 1, 32), ARRAY, offsets_hz=np.zeros(1))
-    codebook = trained("drl", Run(4500), 1, training=user, receiver=Receiver(snr_db=np.inf, step_db=0))
+    codebook = trained("drl", Run(4500), 1, training=user, receiver=EXACT)
     assert abs(channel @ codebook.weights[0]) ** 2 / 32 > 0.78
 
 

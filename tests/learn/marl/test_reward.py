@@ -26,24 +26,18 @@ def test_algorithm_1(power, ack, reward, threshold):
 def test_an_agent_keeps_its_best_reported_beam():
     # Agent 0 owns columns 0 and 2, and agent 1 owns 1 and 3.
     rsrp_dbm = np.array([[-80, -100, -75, -100], [-100, -80, -100, -83], [np.nan] * 4])
-    assert choose_service(rsrp_dbm, 2, takeovers=False, leakage_weight=0).tolist() == [2, 1]
+    assert choose_service(rsrp_dbm, 2).tolist() == [2, 1]
 
 
 def test_few_users_get_a_beam_each():
     rsrp_dbm = np.array([[-80, -90], [-80, -82], [np.nan, np.nan], [-70, np.nan]])
     assert pick_beams(rsrp_dbm).tolist() == [0, 0, -1, 0]
     assert pick_beams(rsrp_dbm[:3]).tolist() == [0, 1, -1]
-    auditioned = np.hstack([rsrp_dbm[:2], [[-81, -90], [-60, -81]]])
-    assert choose_service(auditioned, 2, takeovers=True, leakage_weight=0).tolist() == [0, 3]
+    auditioned = np.hstack([rsrp_dbm[:2], [[-81, -90], [-79, -81]]])
+    assert choose_service(auditioned, 2).tolist() == [0, 3]
 
 
-def test_an_idle_agent_takes_over_only_when_allowed():
-    rsrp_dbm = np.array([[-80, -110, -100, -110]] * 3 + [[-95, -110, -80, -110]] * 2, float)
-    assert choose_service(rsrp_dbm, 2, takeovers=False, leakage_weight=0).tolist() == [0, 1]
-    assert choose_service(rsrp_dbm, 2, takeovers=True, leakage_weight=0).tolist() == [0, 2]
-
-
-def test_leakage_counts_against_a_slightly_stronger_beam():
-    rsrp_dbm = np.array([[-80, -110, -79, -110], [-110, -80, -81, -80]] * 2, float)
-    assert choose_service(rsrp_dbm, 2, takeovers=False, leakage_weight=0)[0] == 2
-    assert choose_service(rsrp_dbm, 2, takeovers=False, leakage_weight=0.3)[0] == 0
+def test_a_team_goes_into_service_whole_when_no_beam_of_it_would_alone():
+    # The new team serves each user 2 dB better, but from the other agent.
+    rsrp_dbm = np.array([[-80, -110, -110, -78], [-110, -80, -78, -110]] * 2, float)
+    assert choose_service(rsrp_dbm, 2).tolist() == [2, 3]

@@ -29,10 +29,12 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
     An observation is (lanes, 24 + elements): the user's SRS fingerprint, then the beam's phases in radians. An action
     is (lanes, elements) of phase changes in radians; the sum is rounded to the nearest allowed beam. The reward is the
     mean over the lanes. An agent's info holds, for each lane, `users` (−1 if nobody picked the beam, which then stays
-    silent) and the `partners` that will share its next slot; after a step also `rewards`, `rsrp_dbm`, `ack` and the
-    `phase_indices` that were sent.
+    silent) and the `partners` that will share its next slot; after a step also `rewards`, their part from
+    `algorithm_1`, `rsrp_dbm`, `ack` and the `phase_indices` that were sent.
+    `crowd` is how many of the `swept` users picked the agent's beam.
 
-    `reset` calls `move`, if given, and clusters the users by a sweep. Set `service` before it to change the beams.
+    `reset` calls `move`, if given, and clusters the users by a sweep. Set `service` before it to change the beams,
+    and `listeners` to sweep only those users.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"name": "beamsmith_beams_v0", "render_modes": []}
@@ -53,6 +55,7 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
         self.settings = settings or EnvironmentSettings()
         self.possible_agents = [f"beam_{beam}" for beam in range(len(service))]
         self.agents: list[str] = []
+        self.listeners: Ints | None = None
         self._move = move
         self._rng = np.random.default_rng(0)
         lanes, elements = self.settings.lanes, radio.array.elements
@@ -72,7 +75,8 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
         """The most that `reset` and the steps of one episode can cost."""
         settings = self.settings
         soundings = settings.fingerprint * (1 if settings.sessions else settings.episode_steps + 1)
-        return len(self.service) * (self.radio.user_beams + settings.lanes * (settings.episode_steps + soundings))
+        served = settings.episode_steps * (1 + settings.precoding)
+        return len(self.service) * (self.radio.user_beams + settings.lanes * (served + soundings))
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[Observations, Infos]:
         """`seed` fixes the scheduler. The radio's own randomness belongs to the radio."""
@@ -80,11 +84,14 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
             self._rng = np.random.default_rng(seed)
         if self._move is not None:
             self._move()
-        levels_dbm = self.radio.synchronise(self.service.weights).rsrp_dbm
+        levels_dbm = self.radio.synchronise(self.service.weights, self.listeners).rsrp_dbm
         picked = pick_beams(levels_dbm)
         # A user who was given a beam that it did not report starts from its weakest report.
-        self._sweep_dbm = np.fmax(levels_dbm[np.arange(len(picked)), picked], np.fmin.reduce(levels_dbm, axis=1))
-        self._clusters = [np.flatnonzero(picked == beam) for beam in range(len(self.service))]
+        own_dbm = np.fmax(levels_dbm[np.arange(len(picked)), picked], np.fmin.reduce(levels_dbm, axis=1))
+        self.swept = np.arange(len(picked)) if self.listeners is None else self.listeners
+        self._sweep_dbm = np.full(self.swept.max() + 1, np.nan)
+        self._sweep_dbm[self.swept] = own_dbm
+        self._clusters = [self.swept[picked == beam] for beam in range(len(self.service))]
         self._indices = self.service.phase_indices[:, None].repeat(self.settings.lanes, axis=1)
         self._steps, self.agents = 0, list(self.possible_agents)
         self._admit_users()
@@ -101,7 +108,8 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
         power = from_db(rsrp_dbm)
         rewards, self._threshold = reward_and_threshold(power, ack, self._previous, self._threshold)
         change_db = np.nan_to_num(rsrp_dbm - self._sweep_dbm[self._users])
-        rewards += self.settings.reward_per_db * change_db.clip(-_LARGEST_CHANGE_DB, _LARGEST_CHANGE_DB)
+        algorithm_1 = rewards
+        rewards = rewards + self.settings.reward_per_db * change_db.clip(-_LARGEST_CHANGE_DB, _LARGEST_CHANGE_DB)
         rewards = np.where(self._users >= 0, rewards, 0)
         self._previous = power
         if not self.settings.sessions:
@@ -112,7 +120,7 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
         names, ended = self.agents, self._steps >= self.settings.episode_steps
         if ended:
             self.agents = []
-        infos = self._infos(rewards=rewards, rsrp_dbm=rsrp_dbm, ack=ack, phase_indices=sent)
+        infos = self._infos(rewards=rewards, algorithm_1=algorithm_1, rsrp_dbm=rsrp_dbm, ack=ack, phase_indices=sent)
         means = dict(zip(names, rewards.mean(axis=1).tolist(), strict=True))
         return self._observe(), means, dict.fromkeys(names, False), dict.fromkeys(names, ended), infos
 
@@ -157,7 +165,8 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
     def _transmit(self, indices: Ints) -> tuple[Floats, Bools]:
         lanes = np.arange(self.settings.lanes)[:, None, None]
         users = np.where(self._slots >= 0, self._users[self._slots, lanes], -1)
-        rsrp_dbm, ack = self.radio.transmit(weights_of(indices[self._slots, lanes], self.bits), users)
+        transmit = self.radio.transmit_precoded if self.settings.precoding else self.radio.transmit
+        rsrp_dbm, ack = transmit(weights_of(indices[self._slots, lanes], self.bits), users)
         shape = self._users.shape
         return self._by_agent(rsrp_dbm, np.full(shape, np.nan)), self._by_agent(ack, np.zeros(shape, bool))
 
@@ -165,7 +174,7 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
         return dict(zip(self.possible_agents, self.state(), strict=True))
 
     def _infos(self, **results: Any) -> Infos:
-        results |= {"users": self._users, "partners": self._partners}
+        results |= {"users": self._users, "partners": self._partners, "crowd": list(map(len, self._clusters))}
         return {
             agent: {name: values[row] for name, values in results.items()}
             for row, agent in enumerate(self.possible_agents)

@@ -1,13 +1,13 @@
 """The single-agent baseline: cluster users on sensing beams, then give each cluster an independent agent.
 
 Zhang, Alrabeiah and Alkhateeb, "Reinforcement Learning of Beam Codebooks in Millimeter Wave and Terahertz MIMO
-Systems". It needs power alone. The clustering, the reward and the start are theirs. The networks are the tuned ones
-that our MARL uses, so that a comparison is between the methods and not between their networks.
+Systems". It needs power alone. The clustering, the ±1 reward and the start are theirs. The networks are ours, and
+learn faster than theirs. They score a cluster by its mean linear power; in dB, it is scored as our codebooks are.
 """
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,25 +17,29 @@ from beamsmith.antenna.phases import phase_levels, weights_of
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.core.arrays import Floats, Ints, from_db
 from beamsmith.core.errors import InputError, check_range
-from beamsmith.learn.runs import Run
+from beamsmith.learn.runs import Predecessor, Run
 from beamsmith.learn.wolpertinger.agents import MAX_AGENTS, Agents, state_of
 from beamsmith.learn.wolpertinger.angles import indices_of, radians_of
 from beamsmith.learn.wolpertinger.layers import State
 from beamsmith.learn.wolpertinger.settings import AgentSettings
 from beamsmith.radio.protocol import Radio
+from beamsmith.radio.reports import RSRP_RANGE_DBM
 
 _CLUSTERING_STARTS = 10
+_UNHEARD_MW = from_db(RSRP_RANGE_DBM[0])
 
 
 @dataclass(frozen=True)
 class DrlSettings:
-    """In a round each agent sends its policy's beam, then `trials` noisy ones. One trial is one iteration."""
+    """In a round each agent sends its policy's beam, then `trials` noisy ones. One trial is one iteration.
+
+    A cluster's level is the mean of its users' RSRP, `in_db` or else in milliwatts.
+    """
 
     sensing_beams: int = 30
     trials: int = 16
-    agents: AgentSettings = AgentSettings(  # noqa: RUF009 (it is frozen)
-        actor_rate=(0.03, 0.005), replay_samples=1024, batch_samples=128, noise_rad=(0.4, 0.2)
-    )
+    in_db: bool = True
+    agents: AgentSettings = field(default_factory=AgentSettings)
 
     def __post_init__(self) -> None:
         check_range("sensing_beams", self.sensing_beams, 2, 8192)
@@ -68,7 +72,7 @@ def learn_by_drl(
     run: Run | None = None,
     settings: DrlSettings | None = None,
 ) -> Codebook:
-    """Return, for each cluster, the transmitted beam whose mean reported power was highest."""
+    """Return, for each cluster, the transmitted beam whose reported level was highest."""
     check_range("the number of beams", beams, 1, MAX_AGENTS)
     run, settings = run or Run(), settings or DrlSettings()
     cost = beams * (1 + settings.trials)
@@ -76,7 +80,10 @@ def learn_by_drl(
     sensing = rng.integers(len(phase_levels(bits)), size=(settings.sensing_beams, radio.array.elements))
     labels = cluster_users(_power(radio, sensing, bits, None), beams, rng)
     trainer = _Trainer(radio, labels, beams, bits, settings, rng)
-    for done in run.rounds("DRL", radio, rng, trainer, lambda: trainer.best, cost, {"bits": bits, **asdict(settings)}):
+    # The first release's runs have no `in_db`, and their rounds cost the same.
+    before = Predecessor(lambda stored: None if "in_db" in stored else cost, "best", trainer.start_from)
+    identity = {"bits": bits, **asdict(settings)}
+    for done in run.rounds("DRL", radio, rng, trainer, lambda: trainer.best, cost, identity, before):
         trainer.play_round(done)
     return Codebook.from_indices(trainer.best, bits, radio.array, method="drl")
 
@@ -90,16 +97,19 @@ class _Trainer:
         self, radio: Radio, labels: Ints, beams: int, bits: int, settings: DrlSettings, rng: np.random.Generator
     ) -> None:
         self._radio, self._bits, self._trials, self._labels = radio, bits, settings.trials, labels
-        self._current: Ints = np.zeros((beams, radio.array.elements), np.int64)
-        self.best, self._best_power = self._current.copy(), np.zeros(beams)
-        self._agents = Agents(self._state(), bits, settings.agents, rng)
+        self._settings, self._rng = settings, rng
+        self.start_from(np.zeros((beams, radio.array.elements), np.int64))
+
+    def start_from(self, phase_indices: Ints) -> None:
+        self._current, self.best, self._best_power = phase_indices, phase_indices.copy(), np.zeros(len(phase_indices))
+        self._agents = Agents(self._state(), self._bits, self._settings.agents, self._rng)
 
     def _state(self) -> State:
         phases_rad = radians_of(self._current, self._bits)[:, None].repeat(self._trials, axis=1)
         return state_of(phases_rad[..., :0], phases_rad, np.zeros((*phases_rad.shape[:-1], 0), int))
 
     def play_round(self, done: float) -> None:
-        """Step to the policy's beam. Reward each trial with +1 if its cluster's mean power beats that, else −1."""
+        """Step to the policy's beam. Reward each trial with +1 if its cluster's level beats that, else −1."""
         step_rad = self._agents.exploit(self._state())[:, 0]
         self._current = indices_of(radians_of(self._current, self._bits) + step_rad, self._bits)
         state = self._state()
@@ -108,7 +118,8 @@ class _Trainer:
         sent = np.concatenate([self._current[:, None], trials], axis=1)
         power = np.zeros(sent.shape[:2])
         for agent in np.unique(self._labels[self._labels >= 0]):
-            power[agent] = _power(self._radio, sent[agent], self._bits, np.flatnonzero(self._labels == agent)).mean(0)
+            heard = _power(self._radio, sent[agent], self._bits, np.flatnonzero(self._labels == agent))
+            power[agent] = np.exp(np.log(heard.clip(_UNHEARD_MW)).mean(0)) if self._settings.in_db else heard.mean(0)
         better = np.flatnonzero(power.max(axis=1) > self._best_power)
         self.best[better] = sent[better, power[better].argmax(axis=1)]
         self._best_power = np.maximum(self._best_power, power.max(axis=1))

@@ -18,31 +18,38 @@ _LEAST_CHANGED, _MOST_CHANGED = 0.03, 0.3  # shares of the elements
 
 
 def learn_by_local_search(
-    radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run | None = None
+    radio: Radio, beams: int, bits: int, rng: np.random.Generator, run: Run | None = None, listeners: int | None = None
 ) -> Codebook:
-    """Start from steering beams. In turn, send each beam with random variants of it, and keep the best reported one."""
-    run, search = run or Run(), _Search(radio, steering_codebook(radio.array, beams, bits).phase_indices, bits, rng)
-    for _ in run.rounds(
-        "Local search", radio, rng, search, lambda: search.beams, beams * (_VARIANTS + 2), {"bits": bits}
-    ):
+    """Start from steering beams. In turn, send each beam with random variants of it, and keep the best reported one.
+
+    With `listeners`, each round after the first asks a new sample of that many users, which saves reports.
+    """
+    search = _Search(radio, steering_codebook(radio.array, beams, bits).phase_indices, bits, listeners, rng)
+    cost, settings = beams * (_VARIANTS + 2), {"bits": bits} | ({"listeners": listeners} if listeners else {})
+    for _ in (run or Run()).rounds("Local search", radio, rng, search, lambda: search.beams, cost, settings):
         search.play_round()
     return Codebook.from_indices(search.beams, bits, radio.array, method="local-search")
 
 
 class _Search:
-    def __init__(self, radio: Radio, beams: Ints, bits: int, rng: np.random.Generator) -> None:
+    def __init__(self, radio: Radio, beams: Ints, bits: int, listeners: int | None, rng: np.random.Generator) -> None:
         self._radio, self.beams, self._bits, self._rng = radio, beams, bits, rng
+        self._listeners, self._population = listeners or np.inf, 0
 
     def play_round(self) -> None:
-        levels_dbm = self._measure(self.beams, None)
+        sample = None
+        if self._population > self._listeners:
+            sample = self._rng.choice(self._population, int(self._listeners), replace=False)
+        levels_dbm = self._measure(self.beams, sample)
         users, beams = levels_dbm.shape
+        self._population = self._population or users
         for beam in range(beams):
             others_dbm = np.delete(levels_dbm, beam, axis=1).max(axis=1, initial=-np.inf)
             # Ask its own users and as many again, those whom it most nearly serves.
             own = np.count_nonzero(levels_dbm[:, beam] >= others_dbm)
             asked = np.argsort(others_dbm - levels_dbm[:, beam], kind="stable")[: own + -(-users // beams)]
             sent = self._variants(self.beams[beam])
-            heard_dbm = self._measure(sent, asked)
+            heard_dbm = self._measure(sent, asked if sample is None else sample[asked])
             best = np.maximum(heard_dbm, others_dbm[asked, None]).sum(axis=0).argmax()
             self.beams[beam], levels_dbm[asked, beam] = sent[best], heard_dbm[:, best]
 
@@ -59,7 +66,7 @@ class _Search:
         return np.nan_to_num(levels_dbm, nan=RSRP_RANGE_DBM[0])
 
     def state(self) -> dict[str, Any]:
-        return {"beams": self.beams}
+        return {"beams": self.beams, "population": self._population}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self.beams = state["beams"]
+        self.beams, self._population = state["beams"], int(state.get("population", 0))

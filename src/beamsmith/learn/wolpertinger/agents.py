@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.core.errors import check_range
 from beamsmith.learn.wolpertinger.dense import DenseActors, DenseCritics
-from beamsmith.learn.wolpertinger.layers import State
+from beamsmith.learn.wolpertinger.layers import State, named_leaves, with_leaves
 from beamsmith.learn.wolpertinger.maddpg import ADAM, Actors, Critics, Networks, Transitions, choose_actions, update
 from beamsmith.learn.wolpertinger.noise import ornstein_uhlenbeck
 from beamsmith.learn.wolpertinger.periodic import PeriodicActors, PeriodicCritics
@@ -20,7 +19,7 @@ from beamsmith.learn.wolpertinger.settings import AgentSettings, scheduled
 
 MAX_AGENTS = 64
 _MAX_WEIGHTS = 250_000_000  # each is held five times: itself, its target, its gradient and two moments
-_MAX_REPLAY_VALUES = 1_000_000_000
+MAX_REPLAY_VALUES = 1_000_000_000
 
 
 def state_of(fingerprints: Floats, phases_rad: Floats, partners: Ints) -> State:
@@ -47,8 +46,8 @@ def _new_networks(first: State, settings: AgentSettings, rng: np.random.Generato
         critics = DenseCritics(agents, on_air, fingerprint, elements, settings.critic_width, rng)
     else:
         start_rad = np.asarray(first.phases_rad)[:, 0]
-        actors = PeriodicActors(start_rad, fingerprint, settings.actor_width, rng)
-        critics = PeriodicCritics(start_rad, fingerprint, settings.looks, settings.critic_width, rng)
+        actors = PeriodicActors(start_rad)
+        critics = PeriodicCritics(start_rad, settings.components, rng)
     target_actors, target_critics = jax.tree.map(lambda weights: jnp.asarray(np.array(weights)), (actors, critics))
     return Networks(actors, critics, target_actors, target_critics, *jax.jit(_no_moments)(actors, critics))
 
@@ -67,7 +66,7 @@ class Agents:
         self.settings, self.bits, self._rng = settings, bits, rng
         agents, lanes, elements = first.phases_rad.shape
         values = agents * settings.replay_samples * (3 * elements + 2 * first.fingerprints.shape[2])
-        check_range("the values in the replay memory", values, 1, _MAX_REPLAY_VALUES)
+        check_range("the values in the replay memory", values, 1, MAX_REPLAY_VALUES)
         self.networks = _new_networks(first, settings, rng)
         self._noise: Floats = rng.standard_normal(first.phases_rad.shape, np.float32)
         example = _transitions(first, self._noise, np.zeros((agents, lanes)), first, np.zeros((agents, lanes), bool))
@@ -102,24 +101,11 @@ class Agents:
             batch = replay.draw(settings.batch_samples, self._rng)
             self.networks = update(self.networks, batch, rates, settings.discount, settings.target_rate)
 
-    def aim(self, agent: int, phases_rad: Floats) -> None:
-        """Send an agent to a beam that it has taken over. Dense actors need no telling: they act from the state."""
-        if isinstance(self.networks.actors, PeriodicActors):
-
-            def aims(networks: Any) -> tuple[Any, Any]:
-                return networks.actors.aims_rad, networks.target_actors.aims_rad
-
-            moved = [np.array(old) for old in aims(self.networks)]
-            moved[0][agent] = moved[1][agent] = phases_rad
-            self.networks = eqx.tree_at(aims, self.networks, tuple(map(jnp.asarray, moved)))
-
     def state(self) -> dict[str, Any]:
         """Return everything that changes during a run, except the generator, as named arrays."""
-        leaves = jax.tree.leaves((self.networks, self._replay.memory))
-        return {"noise": self._noise, "added": self._replay.added} | {str(n): leaf for n, leaf in enumerate(leaves)}
+        return {"noise": self._noise, "added": self._replay.added} | named_leaves((self.networks, self._replay.memory))
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        structure: Any = jax.tree.structure((self.networks, self._replay.memory))
-        networks, self._replay.memory = structure.unflatten([state[str(n)] for n in range(structure.num_leaves)])
+        networks, self._replay.memory = with_leaves((self.networks, self._replay.memory), state)
         self.networks = jax.tree.map(jnp.array, networks)
         self._noise, self._replay.added = state["noise"], int(state["added"])

@@ -1,7 +1,8 @@
 """What actors and critics are made of, and what they are given."""
 
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -47,3 +48,29 @@ class Perceptron(eqx.Module):
         for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
             values = jax.nn.relu(values @ weights + biases)
         return values @ self.weights[-1] + self.biases[-1]
+
+
+def phasors_of(phases_rad: Array) -> Array:
+    """Map phases (..., elements) to their cosines, then their sines."""
+    return jnp.concatenate([jnp.cos(phases_rad), jnp.sin(phases_rad)], axis=-1)
+
+
+def power_along(phasors: Array, vectors: Array) -> Array:
+    """Return |w · v|² (..., samples, count), for w (..., samples, 2 × elements) and v (..., 2 × elements, count).
+
+    Both hold their real parts, then their imaginary parts.
+    """
+    real, imaginary = jnp.split(vectors, 2, axis=-2)
+    in_phase = phasors @ jnp.concatenate([real, -imaginary], axis=-2)
+    quadrature = phasors @ jnp.concatenate([imaginary, real], axis=-2)
+    return in_phase**2 + quadrature**2
+
+
+def named_leaves(tree: Any) -> dict[str, Any]:
+    """Return the arrays of networks and memories, under names that a checkpoint can store."""
+    return {str(number): leaf for number, leaf in enumerate(jax.tree.leaves(tree))}
+
+
+def with_leaves(tree: Any, stored: Mapping[str, Any]) -> Any:
+    """Return a tree of this structure that holds the arrays which `named_leaves` gave."""
+    return jax.tree.unflatten(jax.tree.structure(tree), [stored[name] for name in named_leaves(tree)])

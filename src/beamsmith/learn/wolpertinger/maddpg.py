@@ -57,7 +57,7 @@ def choose_actions(
     return jnp.take_along_axis(candidates, values.argmax(axis=0)[None, ..., None], axis=0)[0]
 
 
-def _descend(network: Any, gradients: Any, moments: Any, rate: Array) -> tuple[Any, Any]:
+def descend(network: Any, gradients: Any, moments: Any, rate: Array) -> tuple[Any, Any]:
     steps, moments = ADAM.update(gradients, moments)
     return jax.tree.map(lambda weights, step: weights - rate * step, network, steps), moments
 
@@ -79,14 +79,14 @@ def update(networks: Networks, batch: Transitions, rates: Array, discount: float
         return (batch.on_air * errors**2).mean(axis=1).sum()
 
     gradients = jax.grad(critic_loss)(networks.critics)
-    critics, critic_moments = _descend(networks.critics, gradients, networks.critic_moments, rates[1])
+    critics, critic_moments = descend(networks.critics, gradients, networks.critic_moments, rates[1])
 
     def actor_loss(actors: Actors) -> Array:
         values: Array = critics(batch.state, actors(batch.state), batch.actions_rad)
         return -(batch.on_air * values).mean(axis=1).sum()
 
     gradients = jax.grad(actor_loss)(networks.actors)
-    actors, actor_moments = _descend(networks.actors, gradients, networks.actor_moments, rates[0])
+    actors, actor_moments = descend(networks.actors, gradients, networks.actor_moments, rates[0])
     targets = optax.incremental_update(
         (actors, critics), (networks.target_actors, networks.target_critics), target_rate
     )

@@ -5,30 +5,32 @@ from typing import Any
 import jax
 import numpy as np
 
-from beamsmith.learn.wolpertinger.maddpg import Transitions
-
 
 class Replay:
-    """A ring that keeps the latest `capacity` samples of all agents. `example` gives the shapes and types."""
+    """A ring that keeps the latest `capacity` samples of all agents.
 
-    def __init__(self, example: Transitions, capacity: int) -> None:
+    Samples are any tuple of arrays (agents, samples, ...). `example` gives their shapes and types.
+    """
+
+    def __init__(self, example: Any, capacity: int) -> None:
         self.capacity = capacity
         self.added = 0
-        self.memory: Transitions = jax.tree.map(
+        self.memory = jax.tree.map(
             lambda values: np.zeros((len(values), capacity, *values.shape[2:]), values.dtype), example
         )
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
 
-    def add(self, transitions: Transitions) -> None:
-        samples = transitions.rewards.shape[1]
-        places = (self.added + np.arange(samples)) % self.capacity
-        for memory, values in zip(jax.tree.leaves(self.memory), jax.tree.leaves(transitions), strict=True):
+    def add(self, samples: Any) -> None:
+        """An array that has one sample stands for all."""
+        count = max(values.shape[1] for values in jax.tree.leaves(samples))
+        places = (self.added + np.arange(count)) % self.capacity
+        for memory, values in zip(jax.tree.leaves(self.memory), jax.tree.leaves(samples), strict=True):
             memory[:, places] = values
-        self.added += samples
+        self.added += count
 
-    def draw(self, samples: int, rng: np.random.Generator) -> Any:
-        """Return a uniform minibatch of `Transitions`."""
-        places = rng.integers(len(self), size=samples)
-        return jax.tree.map(lambda memory: memory.take(places, axis=1), self.memory)
+    def draw(self, shape: int | tuple[int, int], rng: np.random.Generator) -> Any:
+        """Return a uniform minibatch, or with a `shape` of (minibatches, samples) several on a new first axis."""
+        places = rng.integers(len(self), size=shape)
+        return jax.tree.map(lambda memory: np.moveaxis(memory.take(places, axis=1), 0, places.ndim - 1), self.memory)

@@ -10,17 +10,17 @@ MAX_NEIGHBOURS = 16
 
 @dataclass(frozen=True)
 class AgentSettings:
-    """The defaults are the tuned ones. A sample is one transition of every agent.
+    """The defaults are DRL's. A sample is one transition of every agent.
 
-    `networks` is "dense" (plain perceptrons, a pair for each agent) or "periodic" (see `periodic.py`).
+    `networks` is "dense" (plain perceptrons, a pair for each agent, of these widths) or "periodic" (see `periodic.py`).
     A rate or a noise level given as a pair falls linearly from the first value to the second over the run.
     """
 
     networks: Literal["periodic", "dense"] = "periodic"
     actor_width: int = 16
     critic_width: int = 32
-    looks: int = 12  # the channel components that a periodic critic learns; checkpoints store this name
-    actor_rate: tuple[float, float] = (0.12, 0.01)
+    components: int = 12  # of the channel, which a periodic critic learns
+    actor_rate: tuple[float, float] = (0.05, 0.005)
     critic_rate: tuple[float, float] = (0.01, 0.003)
     discount: float = 0.0
     target_rate: float = 0.1  # τ in θ′ ← τ θ + (1 − τ) θ′
@@ -28,13 +28,13 @@ class AgentSettings:
     batch_samples: int = 128
     samples_per_update: int = 16  # 0 switches the gradient updates off
     neighbours: int = 4
-    noise_rad: tuple[float, float] = (0.6, 0.3)
+    noise_rad: tuple[float, float] = (0.5, 0.3)
     noise_reversion: float = 0.8
 
     def __post_init__(self) -> None:
         if self.networks not in ("periodic", "dense"):
             raise InputError(f"the networks must be periodic or dense, not {self.networks!r}")
-        for name in ("actor_width", "critic_width", "looks"):
+        for name in ("actor_width", "critic_width", "components"):
             check_range(name, getattr(self, name), 1, 8192)
         for name in ("actor_rate", "critic_rate", "noise_rad"):
             for value in getattr(self, name):
