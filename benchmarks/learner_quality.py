@@ -74,7 +74,7 @@ def gaps(site, references, setting, seed):
     estimate = estimate_users(reports, probes, rng)
     codebooks = {beams: fit_reports(reports, probes, Goal(beams, floor=None), rng, estimate) for beams in BEAMS}
     codebooks["matching"] = fit_beams(matched_users(reports, probes), array, 8, BITS, rng)
-    codebooks["subset"] = best_steering_subset(estimate.users, array, 8, BITS)
+    codebooks["subset"] = best_steering_subset(estimate.users, array, 8, BITS, estimate.hardware)
     return {key: mean_loss(codebook) - references[len(codebook)] for key, codebook in codebooks.items()}
 
 

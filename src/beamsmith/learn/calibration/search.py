@@ -112,8 +112,7 @@ def search_hardware(
     score = drawn.wired(wiring)
     chance = score.values(rng.uniform(-np.pi, np.pi, (2, ports))).mean()
     settled = score.values(phases)[0] > _CLEAR_OF_CHANCE * chance
-    if sample.shows_weak_beams or not settled:  # on a few reports, the correlation's peak lies beside the truth
-        phases = score.climbed(phases, 0.3, 20)
+    phases = score.climbed(phases, 0.3, 20)
     if not settled and len(probes) >= _FEWEST_PROBES_PER_PORT * ports:
         window = np.abs(directions[:, 2]) <= max(_ELEVATION_WINDOW, 0 if ports > 32 else 1)
         phases = _from_random_starts(score, replace(score, responses=score.responses[window]), phases, rng)

@@ -33,7 +33,8 @@ _VALUES_PER_CHUNK = 1 << 21
 LEAST_ORDERED_SHARE, _WELL_ORDERED_SHARE = 0.6, 0.85
 _CLEAR_LEAD = 0.04
 # The most by which fitted beams were flattered in benchmarks/rough_hardware.py and benchmarks/measured_arrays.py
-_FLATTERY_DB_PER_SHARED_ERROR, _FLATTERY_DB_PER_MISORDERED = 25.0, 8.0
+_FLATTERY_DB_PER_SHARED_ERROR, _FLATTERY_DB_PER_MISORDERED = 28.0, 8.0
+_LEAST_FLATTERY_ON_FEW_DB = 0.3  # offsets from four reports each stay about 12° out
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +83,7 @@ class Estimate:
             return 0.0
         if self.sees_weak_paths:
             return _FLATTERY_DB_PER_SHARED_ERROR * self.evidence.shared_error
-        return _FLATTERY_DB_PER_MISORDERED * (1 - self.evidence.ordered_share)
+        return _LEAST_FLATTERY_ON_FEW_DB + _FLATTERY_DB_PER_MISORDERED * (1 - self.evidence.ordered_share)
 
 
 def estimate_users(
@@ -164,9 +165,9 @@ def _best_way(
     best = max(results, key=lambda entry: lead(entry[0], entry[2][0]))
     if best[2][0].evidence and best[2][0].ordered_share < _WELL_ORDERED_SHARE - 0.1:
         parts = trials_of(parts_of_sweeps(ways[-1].observations, rng))
-        way, trial = max(parts, key=lambda entry: entry[1].known.ordered_share, default=best[:2])
-        if lead(way, trial.known) > max(lead(best[0], best[2][0]), LEAST_ORDERED_SHARE):
-            return way, trial, trial.best_readings(hints)
+        for way, trial in sorted(parts, key=lambda entry: -entry[1].known.ordered_share)[:1]:
+            if lead(way, trial.known) > max(lead(best[0], best[2][0]), LEAST_ORDERED_SHARE):
+                return way, trial, trial.best_readings(hints)
     return best
 
 

@@ -25,6 +25,7 @@ _STILL_GAINING, _MOST_ROUNDS = 0.975, 6
 _WORTH_REFINING = 0.6
 _CLOSE_START, _SAME_ARRAY = 0.9, 0.972  # the second is 0.12 dB, of which the grid of directions explains 0.03
 _SAME_ON_FEW = 0.94  # from four reports each, the estimate of a perfect array errs by up to this
+_BEYOND_CHANCE = 0.87  # fitting a perfect array to four reports each cut the misfit to 0.9 at most
 _NEGLIGIBLE_ERROR = 0.004
 _MOST_COUPLED_PORTS = 256
 _VALUES_PER_PORT, _QUICK_PORTS, _POOR_GEOMETRY, _SPARED = 1.5, 64, 0.04, 3
@@ -133,15 +134,21 @@ class Trial:
         hinted = [self.read(hint) for hint in hints if self._agreement(estimated, hint) < _SAME_ARRAY]
         # A hint owes nothing to these reports, so it wins a near tie if they are few.
         handicap = 1 if self.sees_weak_paths else _CLEARLY_BETTER
-        best = min([estimated, *hinted], key=lambda reading: reading.miss * (1 if reading is estimated else handicap))
-        differs = self._agreement(best, known.hardware) < (_SAME_ARRAY if self.sees_weak_paths else _SAME_ON_FEW)
-        # Seen through steering beams, an offset is hard to tell from a reflection that most users share.
-        accepted = differs and best.miss < (_FAR_BETTER if self.steering else _BETTER) * known.miss
-        chosen = best if accepted else known
+        better = [each for each in (estimated, *hinted) if self._beats_known(each, fitted=each is estimated)]
+        chosen = min(better, key=lambda each: each.miss * (1 if each is estimated else handicap), default=known)
         others = [
             each for each in (known, estimated, *hinted) if each is not chosen and each.miss < _AS_GOOD * chosen.miss
         ]
         return [chosen, *others]
+
+    def _beats_known(self, reading: Reading, fitted: bool) -> bool:
+        known, few = self.known, not self.sees_weak_paths
+        if self._agreement(reading, known.hardware) > (_SAME_ON_FEW if few else _SAME_ARRAY):
+            return False
+        if fitted and self.steering:  # through steering beams, an offset is like a reflection that most users share
+            return reading.miss < _FAR_BETTER * known.miss
+        # Few of the hidden probes are reported, so there a far better fit to the others counts too.
+        return reading.miss < _BETTER * known.miss or (few and reading.misfit < _BEYOND_CHANCE * known.misfit)
 
     def _leaves_nothing(self, evidence: Evidence) -> bool:
         return (
