@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from beamsmith.codebook.formats.folders import BEAMS_FOLDER
 from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import check_range
 from beamsmith.core.executors import MAX_WORKERS, check_scheduler
@@ -25,7 +26,7 @@ from beamsmith.network.scenario.settings import MAX_SSB_BEAMS
 from beamsmith.radio.logs import LogOptions
 from beamsmith.radio.reports import Reports
 from beamsmith.workflows.coverage_inputs import driven_sectors, scheduled_sleepers, sectors_named
-from beamsmith.workflows.coverage_states import Beams, check_beams, state_of, title_of
+from beamsmith.workflows.coverage_states import SWEEPS, Beams, check_beams, state_of, title_of
 
 FORMAT, VERSION = "beamsmith-coverage", 1
 _NOWHERE_DEG = (0.0, 0.0)
@@ -69,6 +70,8 @@ def map_coverage(
     check_range("the number of workers", 1 if workers is None else workers, 1, MAX_WORKERS)
     for given in beams, against, driven_beams:
         check_beams(given)
+        if isinstance(given, str) and given in SWEEPS and Path(given, BEAMS_FOLDER).is_dir():
+            raise InputError(f"{given} is both a kind of sweep and a folder of beams; write ./{given} for the folder")
     survey = Survey(
         load_scenario(scenario, {**(changes or {}), **({} if step_m is None else {"layout.step_m": step_m})}), seed
     )

@@ -10,8 +10,8 @@ from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, squared_magnit
 from beamsmith.core.compiled import kernel
 from beamsmith.learn.joint.spectra import Spectra
 
-# These were chosen by the 5th percentile in held-out blocks of Canary Wharf and Helsinki. The optimum is flat: no
-# halving or doubling that was tried moved it by much over 1 dB, which is as much as it differs between splits.
+# These were chosen by the 5th percentile in held-out blocks of Canary Wharf and Helsinki. Over three folds of Canary
+# Wharf, the other values that were tried for the percentile, the shadowing and the ample SNR lost up to 0.5 dB.
 TAIL_PERCENT = 10  # a user counts most near this percentile of SINR
 _TAIL_WIDTH_DB = 3.5
 _PER_DB = 0.01  # and every dB counts a little, so that the median is not given away
@@ -20,7 +20,7 @@ _UNSEEN_USERS = 0.05  # for each one in the log, spread over the directions that
 _UNSEEN_TARGET = 0.7  # who are content with this share of the starting beams' gain
 _FLOOR_USERS, _FLOOR_MARGIN = 1.0, 2.0  # the margin is for the rounding of phases, and the gaps in the grid
 _COVERED_SHARE = 0.4  # a direction is covered if it gets this share of a sector's peak gain
-_AMPLE_SNR = 8.0  # below this SNR a user's level counts too, so that none is left uncovered
+_AMPLE_SNR = 25.0  # below this SNR a user's level counts too, so that none is left uncovered
 _USERS_PER_SECTOR_AND_STEP = 32
 _DB_PER_NEPER = 10 / np.log(10)
 
@@ -52,7 +52,7 @@ class Strongest:
 
 
 class SinrScorer:
-    """Σ_users Σ_SSBs share × (U(SINR) − ln(1 + 8 / SNR)), where an SSB's share of a user goes as its power squared.
+    """Σ_users Σ_SSBs share × (U(SINR) − ln(1 + 25 / SNR)), where an SSB's share of a user goes as its power squared.
 
     Each step sees a batch of users, with every link shadowed afresh. Users who are imagined in the directions that the
     beams `start` (sectors, beams, elements) cover keep a sector from going dark where nobody has been yet.
