@@ -58,7 +58,7 @@ def city_map(
         for index, layer in enumerate(layers)
     }
     source, frame = models.ColumnDataSource(images), models.IndexFilter(indices=[0])
-    drawn, bars = [], []
+    drawn, bars = list[Any](), []
     for name, layer in zip(images, layers, strict=True):
         colours, first = _colours(layer), not drawn
         box = {"x": west_m, "y": south_m, "dw": width_m, "dh": height_m}

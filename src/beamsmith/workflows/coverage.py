@@ -11,7 +11,7 @@ import shapely
 
 from beamsmith.codebook.formats.folders import BEAMS_FOLDER
 from beamsmith.core.checkpoints import held
-from beamsmith.core.errors import check_range
+from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.executors import MAX_WORKERS, check_scheduler
 from beamsmith.core.files import PathLike, to_json, write_text
 from beamsmith.io.gis import MAX_PIXELS, Raster, write_geojson, write_geotiff

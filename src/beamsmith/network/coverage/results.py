@@ -114,7 +114,12 @@ class Coverage:
         def described(state: MappedState) -> dict[str, Any]:
             return {"beams": state.beams, "asleep": names[~state.awake].tolist(), **state.map.summary()}
 
-        content = {"sectors": len(names), "points": len(places), "step_m": places.step_m, "load": self.load}
+        content: dict[str, Any] = {
+            "sectors": len(names),
+            "points": len(places),
+            "step_m": places.step_m,
+            "load": self.load,
+        }
         content |= described(self.state)
         if self.against is not None:
             content |= {"against": described(self.against), "difference": self._difference(self.against.map)}
