@@ -20,7 +20,7 @@ _SMALL_PANEL = 128
 
 def users_toward(array: AntennaArray, directions: Floats, hardware: Hardware = AS_DRAWN) -> Covariances:
     """Return a user at the ports for each direction (count, 3). The power it receives is the gain over one element."""
-    responses = _phasors(directions @ array.positions_wavelengths.T)
+    responses = phasors(directions @ array.positions_wavelengths.T)
     if hardware.is_drawn:
         return Covariances(responses, np.arange(len(responses) + 1), np.full(len(responses), float(array.elements)))
     polarisations = 1 if hardware.second_factors is None else 2
@@ -40,8 +40,8 @@ def gains_toward(array: AntennaArray, directions: Floats, driven: Complexes, har
         return np.concatenate([users_toward(array, directions[part], hardware).power(driven) for part in parts])
     positions = array.positions_wavelengths.reshape(*shape, 3)
     radiated = replace(hardware, state_errors=None).radiated(driven).astype(np.complex64).T.reshape(shape[0], -1)
-    columns = _phasors(np.outer(heights, positions[:, 0, 2])) @ radiated
-    across = _phasors(np.outer(directions[:, 1], positions[0, :, 1]))
+    columns = phasors(np.outer(heights, positions[:, 0, 2])) @ radiated
+    across = phasors(np.outer(directions[:, 1], positions[0, :, 1]))
     gains = np.empty((len(directions), len(driven)), np.float32)
     for height, sums in enumerate(columns):
         level = np.flatnonzero(height_of == height)
@@ -49,11 +49,12 @@ def gains_toward(array: AntennaArray, directions: Floats, driven: Complexes, har
     return gains
 
 
-def _phasors(turns: Floats) -> Complexes:
+def phasors(turns: Floats) -> Complexes:
+    """Return exp(j2π turns), in single precision."""
     phases = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
-    phasors = np.empty(phases.shape, np.complex64)
-    phasors.real, phasors.imag = np.cos(phases), np.sin(phases)
-    return phasors
+    values = np.empty(phases.shape, np.complex64)
+    values.real, values.imag = np.cos(phases), np.sin(phases)
+    return values
 
 
 @dataclass(frozen=True, eq=False)

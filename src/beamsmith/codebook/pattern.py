@@ -7,6 +7,7 @@ import numpy as np
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.geometry import angles_rad
 from beamsmith.antenna.hardware import Hardware
+from beamsmith.codebook.coverage import phasors
 from beamsmith.core.arrays import Complexes, Floats, squared_magnitude
 from beamsmith.core.errors import check_range
 
@@ -79,22 +80,18 @@ class PatternGrid:
         Elements in line along the longer side are summed first. Two polarisations share the power.
         """
         rows, columns = (self.rows if rows is None else rows), (self.columns if columns is None else columns)
-        along = _phasors(np.outer(rows if self.is_flat else np.cos(rows), self._heights))
+        along = phasors(np.outer(rows if self.is_flat else np.cos(rows), self._heights))
         polarisations = 1 if self.hardware.second_factors is None else 2
         gains = np.zeros((len(driven), len(rows), len(columns)), np.float32)
         for polarisation in range(polarisations):
             laid = np.zeros((len(driven), len(self._heights), len(self._lines)), np.complex64)
             radiated = replace(self.hardware, state_errors=None).radiated(driven, polarisation)
-            np.add.at(laid, (slice(None), self._height_of, self._line_of.ravel()), radiated)
+            np.add.at(laid, (np.arange(len(driven))[:, None], self._height_of, self._line_of.ravel()), radiated)
             sums = along @ laid
             if self.is_flat:
-                gains += squared_magnitude(sums @ _phasors(np.outer(self._lines[:, 1], columns)))
+                gains += squared_magnitude(sums @ phasors(np.outer(self._lines[:, 1], columns)))
                 continue
             offsets = self._lines @ np.stack([np.cos(columns), np.sin(columns)])
             for row, polar in enumerate(rows):
-                gains[:, row] += squared_magnitude(sums[:, row] @ _phasors(np.sin(polar) * offsets))
+                gains[:, row] += squared_magnitude(sums[:, row] @ phasors(np.sin(polar) * offsets))
         return gains / np.float32(polarisations)
-
-
-def _phasors(turns: Floats) -> Complexes:
-    return np.exp(2j * np.pi * turns).astype(np.complex64)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from beamsmith.antenna.phases import weights_of
+from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
@@ -14,6 +15,7 @@ from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magn
 from beamsmith.core.compiled import map_threads
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.progress import progress
+from beamsmith.link.cell import Cell, Hybrid
 from beamsmith.link.group_rate import Heard, mean_sum_rate
 from beamsmith.link.scheduling import draw_groups
 
@@ -21,9 +23,9 @@ MAX_TOGETHER = 16  # the cost grows with its cube
 _MAX_USERS = 8000
 _BATCH_USERS = 256
 _JUDGING_MEMBERS = 32_000
-_FIRST_STEPS_RAD = (0.1, 0.4, 0.8, 1.3)  # one search each, from a small correction to a new arrangement
-_FREE_STEPS = 1200
-_FORCED_SHARE = 0.75  # the weight of the rate with zero-forcing; the rest is on the rate without
+# Each search's first step in radians, and the weight of the rate with zero-forcing; the rest is on the rate without.
+_SEARCHES = ((0.1, 1.0), (0.3, 1.0), (0.8, 1.0), (0.5, 0.85))
+_FREE_STEPS = 900
 _TIE_WIDTH = 0.2  # about 1 dB, which is how well reports tell two beams apart
 _FLOOR_MARGIN = 1.25
 _SPARE_SHARE = 0.01  # so that the floor also holds between the sampled directions
@@ -41,7 +43,10 @@ def refine_for_sum_rate(
 
     `snr_db` is the median user's from one element. It climbs `group_rate.mean_sum_rate` on continuous phases. The
     phases are then rounded a few at a time, nearest first, while the others make up for it, and single steps polish the
-    result. It never scores below `start` on these users, and keeps the `floor`, or as much of it as `start` had.
+    result. It keeps the `floor`, or as much of it as `start` had.
+
+    That rate is a smooth model. So the beams are then served as `evaluate` serves them, with quantised feedback and
+    zero-forcing, and `start` is returned unless others clearly beat it there, and do no worse without zero-forcing.
     """
     check_range("the number of simultaneous users", together, 1, MAX_TOGETHER)
     check_range("the SNR in dB", snr_db, -50, 100)
@@ -51,20 +56,44 @@ def refine_for_sum_rate(
     problem = _Problem.of(users, start, floor, together, snr_db, rng)
     wanted = min(floor.least_share + _SPARE_SHARE, floor.share(start.array, start.weights)) if floor else 0.0
 
-    def search(job: tuple[float, np.random.Generator]) -> Complexes:
-        indices, price = _climb(problem, np.angle(start.weights), bits, wanted, *job)
+    def search(job: tuple[tuple[float, float], np.random.Generator]) -> Complexes:
+        (first_step_rad, forced_share), rng = job
+        weighted = replace(problem, forced_share=forced_share)
+        indices, price = _climb(weighted, np.angle(start.weights), bits, wanted, first_step_rad, rng)
         advance(1)
         for _ in range(6):
-            indices = _polish(problem, indices, bits, price)
+            indices = _polish(weighted, indices, bits, price)
             if floor is None or floor.share(start.array, weights_of(indices, bits)) >= wanted:
                 return weights_of(indices, bits)
             price *= 3
         return start.weights
 
-    with progress("Shaping beams for the sum rate", len(_FIRST_STEPS_RAD)) as advance:
-        found = map_threads(search, zip(_FIRST_STEPS_RAD, rng.spawn(len(_FIRST_STEPS_RAD)), strict=True))
-    best = max([start.weights, *found], key=lambda weights: problem.evaluate(weights, 0.0, 0.0)[0])
-    return replace(start, weights=best).noting(objective="sum-rate", sum_rate={"users": together, "snr_db": snr_db})
+    with progress("Shaping beams for the sum rate", len(_SEARCHES)) as advance:
+        found = map_threads(search, zip(_SEARCHES, rng.spawn(len(_SEARCHES)), strict=True))
+    best, gain = _best_served(problem, start, found, snr_db, rng)
+    record = {"users": together, "snr_db": snr_db, "gain_bps_hz": gain}
+    return replace(start, weights=best).noting(objective="sum-rate", sum_rate=record)
+
+
+def _best_served(
+    problem: "_Problem", start: Codebook, found: list[Complexes], snr_db: float, rng: np.random.Generator
+) -> tuple[Complexes, float]:
+    """Return the weights with the highest sum rate under zero-forcing, and their gain over `start` in bit/s/Hz."""
+    users, members = problem.users, problem.groups.shape[1]
+    samples = users.sum_rows(_fading(users, rng) * users.vectors)[:, None, None, None]
+    cell = Cell(ChannelSet(samples, start.array, offsets_hz=np.zeros(1)), Hybrid(members, members), unit_power=1.0)
+    groups = cell.draw_groups(len(problem.groups), rng)
+
+    def rates(weights: Complexes) -> Floats:
+        choices = cell.sweep(start.hardware.driven(weights))
+        return np.array([cell.serve(choices, groups, snr_db, forced).rates[0].sum(axis=1) for forced in (True, False)])
+
+    before, best, most = rates(start.weights), start.weights, 0.0
+    for weights in found:
+        forced, plain = rates(weights) - before
+        if forced.mean() > max(most, 2 * forced.std() / np.sqrt(len(forced))) and plain.mean() >= 0:
+            best, most = weights, float(forced.mean())
+    return best, most
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +108,7 @@ class _Problem:
     groups: Ints
     noise_power: float
     sector: Complexes
+    forced_share: float = 1.0
 
     @classmethod
     def of(
@@ -116,7 +146,7 @@ class _Problem:
         power = self.users.sum_rows(squared_magnitude(received))
         heard = Heard(power, self.users.sum_rows(self.fading * received), weights.conj() @ weights.T)
         found = Heard(np.zeros_like(power), np.zeros_like(heard.samples), np.zeros_like(heard.overlaps))
-        score = mean_sum_rate(heard, self.groups, self.noise_power, _FORCED_SHARE, tie_width, found)
+        score = mean_sum_rate(heard, self.groups, self.noise_power, self.forced_share, tie_width, found)
         rows = np.diff(self.users.starts)
         slopes, sample_slopes = found.power.repeat(rows, axis=0), found.samples.repeat(rows, axis=0)
         pulls = slopes * received.conj() + sample_slopes * self.fading

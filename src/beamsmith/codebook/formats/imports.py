@@ -69,9 +69,8 @@ def _holds(path: PathLike, own: Codebook) -> bool:
     ):
         with suppress(InputError):
             found = _read(path, own, ArrayOptions(), DeviceOptions(), options).weights
-            if found.shape == own.weights.shape and np.allclose(
-                *(w / np.linalg.norm(w) for w in (found, own.weights)), atol=1e-4
-            ):
+            scaled = found * (np.linalg.norm(own.weights) / np.linalg.norm(found))
+            if found.shape == own.weights.shape and np.allclose(scaled, own.weights, atol=1e-4):
                 return True
     return False
 

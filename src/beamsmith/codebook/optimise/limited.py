@@ -35,7 +35,7 @@ def under_ceilings(
     weights = max(map_threads(climb, zip(starts, rng.spawn(len(starts)), strict=True)), key=lambda found: found[0])[1]
     excess_db = ceilings.excess_db(weights).sum(axis=1)
     ceilings.tighten(excess_db > 0)
-    for beam in np.flatnonzero(excess_db):
+    for beam in np.flatnonzero(excess_db).tolist():
         options = [_mended(demand.beside(np.delete(weights, beam, axis=0)), ceilings, weights[beam], beam, bits, rng)]
         options += [] if first else [starts[0][beam]]
         weights[beam] = options[ceilings.excess_db(np.array(options)).sum(axis=1).argmin()]
@@ -78,4 +78,4 @@ def _mended(
             best, least_db = trial, excess_db
         if not least_db:
             break
-    return best[0]
+    return np.asarray(best[0])

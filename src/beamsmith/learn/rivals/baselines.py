@@ -51,7 +51,8 @@ def with_baselines(
         fitted = [item for found in map_threads(run, jobs) for item in found.items()]
     same_size = {key: codebook for key, codebook in fitted if len(codebook) == beams}
     same_size["steering_all"] = dft_codebook(seen.channels.array, result.codebook.bits, seen.hardware)
-    rivals = {key: unseen.rival(codebook, result.quality, seed) for key, codebook in same_size.items()} | result.rivals
+    rivals = {key: unseen.rival(codebook, result.quality, seed) for key, codebook in same_size.items()}
+    rivals |= result.rivals
     curves: dict[str, dict[int, float]] = {}
     for key, codebook in fitted:
         if len(codebook) != beams and key in rivals:
