@@ -8,6 +8,7 @@ from beamsmith.codebook.prediction.tables import (
     EXPECTED_LOSS_DB,
     FREEDOM,
     LOSS_STEP_DB,
+    LOST_DB,
     MISFIT,
     NOISE,
     NOVEL,
@@ -79,7 +80,8 @@ def infer(
         scores[user, 0, EXPECTED_LOSS_DB] = expected_db[served]
         fit[user, WANTED] = 0
         if beams.shape[1] > 1:
-            budget = settings[BUDGET] * (WIDER_SEARCH if fit[user, NOVELTY] > NOVEL else 1) - reports
+            lost = fit[user, NOVELTY] > NOVEL or expected_db[served] > LOST_DB
+            budget = settings[BUDGET] * (WIDER_SEARCH if lost else 1) - reports
             for beam in tables.swept:
                 budget += precision[beam] > 0
                 precision[beam] = 1

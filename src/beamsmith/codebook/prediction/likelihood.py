@@ -19,7 +19,7 @@ class Likelihood:
     report_error: float = 0.07
     model_error: float = 0.025
     freedom: float = 12.0
-    level_weight: float = 3.0
+    level_weight: float = 1.5
     noise_dbm: float = -200.0
     samples: float = 8.0
     strange_misfit: float = 12.0

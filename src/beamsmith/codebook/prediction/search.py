@@ -26,7 +26,7 @@ class BeamSearch:
 
     It asks for up to `at_once` follow-ups, and only for those that are expected to gain `price_db` each. A user gets
     `budget` of them in all (by default what the predictor was designed for, or four), and four times as many if it
-    looks like nobody in the log. An instance reuses its buffers, so give each thread its own.
+    looks like nobody in the log or expects to lose over 3 dB. An instance reuses its buffers: give each thread its own.
     """
 
     def __init__(

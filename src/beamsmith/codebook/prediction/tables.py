@@ -13,7 +13,8 @@ REPORT_ERROR, MODEL_ERROR, FREEDOM, LEVEL_WEIGHT, NOISE, SAMPLES, STRANGE_MISFIT
 CENSORED, PRICE_DB, BUDGET = range(9, 12)
 PROBABILITY, EXPECTED_LOSS_DB = range(2)
 NOVELTY, MISFIT, WANTED = range(3)
-NOVEL, WIDER_SEARCH = 0.5, 4  # a user of this novelty may measure so many times the usual budget
+# A user of this novelty, or who expects this loss, may measure so many times the usual budget.
+NOVEL, LOST_DB, WIDER_SEARCH = 0.5, 3.0, 4
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
