@@ -30,13 +30,13 @@ def network_snr_db(sectors, members):
 
 def ours(sectors, members, slots):
     from beamsmith.link.adaptation import mcs_ladder
-    from beamsmith.network.day.engine import FILE, USER, Air, draw_luck, serve, to_levels
+    from beamsmith.network.day.engine import FILE, USER, Air, draw_luck, gears_of, serve, to_levels
 
     number = np.arange(sectors * members)
     levels = to_levels(10 ** (network_snr_db(sectors, members)[:, :, None] / 10))
     links = np.tile(np.arange(sectors, dtype=np.int16), (len(number), 1))
     luck = draw_luck(np.random.default_rng(0))
-    air = Air(levels, links, np.ones(1), np.inf, np.array([14]), 5, SUBCARRIERS, mcs_ladder(2), np.inf, luck)
+    air = Air(levels, links, gears_of(np.ones(1), 0), np.array([14]), 5, SUBCARRIERS, mcs_ladder(2), np.inf, luck)
     users, files = np.zeros(len(number), USER), np.zeros(len(number), FILE)
     users["place"], users["link"], users["beam"], users["granted_slot"] = number, *np.divmod(number, members), -1
     files["user"], files["bits"], files["bits_left"] = number, 1e13, 1e13

@@ -155,18 +155,16 @@ WORKLOADS = {
         _drops,
     ),
     "train": Workload(
-        lambda s: f"train {_network_options(s)} --policy learned-beams -o out/policy.json",
-        lambda s: beamsmith.train(
-            "dense-urban", "learned-beams", "out/policy.json", seed=next(_SEEDS), changes=_network(s)
-        ),
+        lambda s: f"train {_network_options(s)} --policy adaptive -o out/policy.json",
+        lambda s: beamsmith.train("dense-urban", "adaptive", "out/policy.json", seed=next(_SEEDS), changes=_network(s)),
         ("small", "usual"),
-        lambda s: f"`learned-beams`, {3 * _cells(s)} sectors",
+        lambda s: f"`adaptive`, {3 * _cells(s)} sectors",
     ),
     "energy": Workload(
-        lambda s: f"energy {_network_options(s)} --policy adaptive --drops {s.drops}",
-        lambda s: beamsmith.daily_energy("dense-urban", ["adaptive"], None, s.drops, next(_SEEDS), changes=_network(s)),
-        _THREE,
-        _drops,
+        lambda s: f"energy {_network_options(s)} --policy adaptive --drops 4",
+        lambda s: beamsmith.daily_energy("dense-urban", ["adaptive"], None, 4, next(_SEEDS), changes=_network(s)),
+        ("small", "usual"),
+        lambda s: f"`adaptive`, {3 * _cells(s)} sectors, 4 drops",
     ),
     "reproduce": Workload(
         lambda s: "reproduce network-drop -o out",

@@ -25,10 +25,10 @@ def test_researcher(follow, tmp_path):
 
 def test_network_planner(follow, tmp_path):
     printed = follow(TUTORIALS / "network-planner.md")
-    assert "first-feasible" in printed["network"][0]
-    assert "kWh" in printed["energy"][0]
-    watts = np.genfromtxt(tmp_path / "day" / "power.csv", delimiter=",", skip_header=1)[:, 2:]
-    always_on, adaptive = watts.T
-    assert ((always_on >= 6 * 90) & (always_on <= 6 * 260)).all()
-    assert (adaptive < always_on).all()
-    assert (tmp_path / "energy.html").exists()
+    assert "less electricity" in printed["energy"][0]
+    assert "Money saved a year (EUR)" in printed["energy"][0]
+    standard, planned = np.genfromtxt(tmp_path / "day" / "power.csv", delimiter=",", skip_header=1)[:, 2:].T
+    assert ((standard >= 6 * 350) & (standard <= 6 * 600)).all()
+    assert (planned < standard).all()
+    assert ",asleep," in (tmp_path / "day" / "schedule.csv").read_text(encoding="utf-8")
+    assert (tmp_path / "day" / "energy.html").exists()

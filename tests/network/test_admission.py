@@ -37,7 +37,6 @@ CROWDED = {
     "traffic.prbs_per_user": 2,
     "traffic.offered_users": 20,
     "channel.faded_links": 9,
-    "beams.slots": 4,
 }
 
 
@@ -76,10 +75,9 @@ class Oracle:
     def check(self, scheduler, served):
         scenario, grid, cell_of = self.drop.scenario, scheduler.grid, self.drop.layout.cell
         user_w, cell_w, units, beams = defaultdict(float), defaultdict(float), defaultdict(int), defaultdict(set)
-        for resource in np.flatnonzero(grid.links):
-            slot, prb = divmod(resource, scenario.radio.prbs)
+        for prb in np.flatnonzero(grid.links):
             fields = grid.user, grid.sector, grid.beam, grid.power_w
-            links = list(zip(*(field[resource, : grid.links[resource]] for field in fields), strict=True))
+            links = list(zip(*(field[prb, : grid.links[prb]] for field in fields), strict=True))
             assert len({cell_of[sector] for _, sector, _, _ in links}) == len(links), "a PRB is used twice in a cell"
             for user, sector, beam, power_w in links:
                 own = self.channel(user, sector, beam)[prb]
@@ -87,20 +85,17 @@ class Oracle:
                 signal = levels.pop([link[0] for link in links].index(user))
                 # Meeting the target exactly on every link shows that these are the least powers that do.
                 assert signal / (sum(levels) + NOISE_W * np.vdot(own, own).real) == pytest.approx(SINR, rel=5e-3)
-                user_w[user, slot] += power_w
-                cell_w[cell_of[sector], slot] += power_w
+                user_w[user] += power_w
+                cell_w[cell_of[sector]] += power_w
                 units[user] += 1
-                beams[sector, slot].add(beam)
-        slots = grid.cell_w.shape[1]
+                beams[sector].add(beam)
         assert max(user_w.values(), default=0) <= scenario.radio.max_user_power_w * (1 + 1e-9)
         assert max(cell_w.values(), default=0) <= scenario.radio.max_cell_power_w * (1 + 1e-9)
-        assert units == dict.fromkeys(served, scenario.traffic.prbs_per_user * slots)
-        assert scheduler.radiated_w == pytest.approx(sum(cell_w.values()) / slots)
-        assert max(map(len, beams.values()), default=0) <= (scenario.beams.rf_chains if slots > 1 else 1)
-        for sector in {sector for sector, _ in beams}:
-            sent = [beam for (owner, _), in_slot in beams.items() if owner == sector for beam in in_slot]
-            assert scheduler.chains[sector] >= len(sent) / slots
-            assert scheduler.elements[sector] >= sum(self.weights(sector, beam).size for beam in sent) / slots
+        assert units == dict.fromkeys(served, scenario.traffic.prbs_per_user)
+        assert scheduler.radiated_w == pytest.approx(sum(cell_w.values()))
+        for sector, sent in beams.items():
+            assert scheduler.chains[sector] >= len(sent)
+            assert scheduler.elements[sector] >= sum(self.weights(sector, beam).size for beam in sent)
 
 
 @pytest.mark.parametrize("kind", [FirstFeasible, Exhaustive, Covering, AlwaysOn, OwnBeams])

@@ -6,7 +6,6 @@ import pytest
 
 from beamsmith.core.errors import InputError
 from beamsmith.io.tables import write_csv
-from beamsmith.network.scenario.daily import read_profile
 from beamsmith.network.scenario.settings import Site
 from beamsmith.network.scenario.sites import read_site_table, read_sites
 from beamsmith.network.scenario.traffic_table import read_traffic
@@ -51,9 +50,9 @@ def written(tmp_path):
 )
 def test_a_profile_means_the_same_however_it_is_written(tmp_path, text):
     (tmp_path / "day.csv").write_text(text)
-    assert read_profile(tmp_path / "day.csv", 10e6).weights(60, np.array([0, 30, 60])) == pytest.approx(
-        [0.25, 0.5, 0.25]
-    )
+    day = read_traffic(tmp_path / "day.csv").mean_day()
+    load = day.total / {"mbps": 600, "users": 60}.get(day.unit, 1)
+    assert [day.duration_h[np.isclose(load, level)].sum() for level in (0, 0.5, 1)] == pytest.approx([6, 12, 6])
 
 
 @pytest.mark.parametrize(
@@ -76,7 +75,7 @@ def test_a_profile_means_the_same_however_it_is_written(tmp_path, text):
 def test_a_bad_profile_is_refused(tmp_path, text, message):
     (tmp_path / "day.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        read_profile(tmp_path / "day.csv")
+        read_traffic(tmp_path / "day.csv")
 
 
 FORMS = {
@@ -123,7 +122,7 @@ def test_cells_formatted_as_percentages(tmp_path):
         book.active.append(row)
     book.active["B2"].number_format = book.active["B3"].number_format = "0%"
     book.save(tmp_path / "t.xlsx")
-    assert read_profile(tmp_path / "t.xlsx").load == pytest.approx([0.1, 1])
+    assert read_traffic(tmp_path / "t.xlsx").total == pytest.approx([0.1, 1])
 
 
 def test_traffic_is_joined_to_sites_and_sectors(written):

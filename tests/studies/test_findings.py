@@ -55,11 +55,11 @@ def test_adaptive_comes_close_to_the_exhaustive_search_in_few_tries(quick):
 
 
 @pytest.mark.slow
-def test_sleep_adds_to_the_saving_of_each_policy(quick):
-    parts = quick("energy-parts")[0]
-    assert column(parts, "saving", policy="always-on") < 0
-    for name in ("adaptive", "steered-beams", "learned-beams"):
-        assert column(parts, "saving", policy=f"{name}-sleep") > column(parts, "saving", policy=name)
+def test_the_plan_saves_more_than_a_threshold_on_every_radio_and_in_a_crowd(quick):
+    cases, parts = quick("energy-parts")
+    ours, theirs = (column(cases, "saving_percent", policy=name) for name in ("planned", "threshold-sleep"))
+    assert (ours > theirs).all()
+    assert column(parts, "Adds (points)").sum() == pytest.approx(ours[0], abs=0.5)
 
 
 @pytest.mark.slow

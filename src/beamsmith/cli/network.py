@@ -11,12 +11,14 @@ from beamsmith.cli.file_options import with_option_groups
 
 app = typer.Typer()
 
-LEARNED = (
-    "adaptive, nn-round, nn-ceil, federated, knn, dqn, adaptive-sleep, steered-beams, steered-beams-sleep, "
-    "learned-beams or learned-beams-sleep"
-)
+LEARNED = "adaptive, nn-round, nn-ceil, federated, knn or dqn"
 _POLICIES = (
     f"Give it once for each policy: a file from `train`, or first-feasible, covering, exhaustive, always-on, {LEARNED}."
+)
+_DAY_POLICIES = (
+    "Give it once for each policy; savings are on the first. A file from `train`, or standard, threshold-sleep, "
+    "planned, always-on, or adaptive, steered-beams or learned-beams with or without -sleep.  "
+    "[default: standard, threshold-sleep, planned]"
 )
 
 ScenarioName = Annotated[str, typer.Argument(help="A TOML file, or paper-5prb, paper-15prb or dense-urban.")]
@@ -46,20 +48,17 @@ def energy(
     scenario: ScenarioName,
     setting: ScenarioBlock,
     running: RunBlock,
-    policy: Annotated[
-        list[str] | None,
-        typer.Option(
-            help=f"{_POLICIES} always-on is always run.  [default: first-feasible, adaptive, learned-beams-sleep]"
-        ),
-    ] = None,
+    policy: Annotated[list[str] | None, typer.Option(help=_DAY_POLICIES)] = None,
     traffic: Annotated[
-        Path | None, typer.Option(help="A CSV or Excel file of time and load.  [default: a built-in day]")
+        Path | None,
+        typer.Option(help="A table whose last day is judged.  [default: the scenario's, or a built-in day]"),
     ] = None,
-    drops: Drops = 100,
+    drops: Drops = 12,
     as_json: AsJson = False,
 ) -> None:
-    """Give each policy's kWh a day and blocking, on the same traffic."""
-    from beamsmith.workflows.energy import DEFAULT_POLICIES, daily_energy
+    """Plan which sectors sleep, and give the electricity saved beside what users pay for it."""
+    from beamsmith.network.day.recipes import DEFAULT_POLICIES
+    from beamsmith.workflows.energy import daily_energy
 
     run = daily_energy(
         scenario, policy or DEFAULT_POLICIES, traffic, drops, **setting.arguments(), **running.arguments()

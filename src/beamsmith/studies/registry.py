@@ -29,6 +29,6 @@ STUDIES: dict[str, Study] = {
     "network-kpis-los": Study("multicell:network_kpis_los", "The same with every link LOS"),
     "network-kpis-isolated": Study("multicell:network_kpis_isolated", "The same, LOS with no interference"),
     "adaptive-policy": Study("savings:adaptive_policy", "adaptive against the exhaustive search"),
-    "energy-parts": Study("savings:energy_parts", "What own beams, learning and sleep each save"),
+    "energy-parts": Study("electricity:energy_parts", "The day's saving by measure, radio and traffic"),
     "learned-policies": Study("policy_training:learned_policies", "knn, nn-*, federated and dqn on equal traffic"),
 }

@@ -12,15 +12,13 @@ import numpy as np
 
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.formats.folders import read_sector_codebooks
-from beamsmith.core.arrays import Complexes
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
 from beamsmith.network.coverage.joint import network_learner
 from beamsmith.network.coverage.maps import NetworkState
-from beamsmith.network.coverage.sweeps import full_sweep, widened_sweep
+from beamsmith.network.coverage.sweeps import full_sweep, on_whole_array, widened_sweep
 from beamsmith.network.links.beams import sector_wide_beam
 from beamsmith.network.links.survey import Survey
-from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.settings import MAX_SSB_BEAMS
 from beamsmith.network.snapshot.policies.rules import AlwaysOn
 from beamsmith.network.snapshot.registry import POLICIES, resolve_policies
@@ -55,7 +53,7 @@ def state_of(survey: Survey, beams: Beams, count: int, asleep: Sequence[int]) ->
         # A policy that has no beams of its own sends its SSBs on the configuration that it starts with.
         start = sector_wide_beam(scenario) if isinstance(policy, AlwaysOn) else scenario.catalogue.weights(0)
         beams_of = [[start]] * sectors if policy.codebooks is None else policy.codebooks.weights
-        sweeps = [_on_whole_array(scenario, own) for own in beams_of]
+        sweeps = [on_whole_array(scenario, own) for own in beams_of]
         return NetworkState(sweeps, awake if policy.anchors is None else awake & policy.anchors)
     books = _codebooks(survey, beams, count)
     if len(books) != sectors:
@@ -91,10 +89,3 @@ def _is_policy_file(path: PathLike) -> bool:
     with suppress(OSError, ValueError, AttributeError):  # the codebook's reader names what is wrong with any other
         return bool(json.loads(Path(path).read_bytes()).get("format") == POLICY_FORMAT)
     return False
-
-
-def _on_whole_array(scenario: Scenario, beams: Sequence[Complexes]) -> Complexes:
-    weights = np.zeros((len(beams), scenario.antenna.rows, scenario.antenna.columns), complex)
-    for whole, beam in zip(weights, beams, strict=True):
-        whole[: beam.shape[0], : beam.shape[1]] = beam
-    return weights.reshape(len(beams), -1)

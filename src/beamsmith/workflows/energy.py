@@ -1,76 +1,62 @@
-"""`beamsmith energy`: kWh a day and blocking for each policy, on the same offered traffic."""
+"""`beamsmith energy`: a sleep schedule, the electricity that it saves, and what users pay for it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import ceil
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from beamsmith.core.checkpoints import parts_folder
+from beamsmith.codebook.formats.folders import BEAMS_FOLDER, sector_file, write_sector_codebooks
+from beamsmith.core.checkpoints import Checkpoint, fingerprint, parts_folder
 from beamsmith.core.errors import check_range
 from beamsmith.core.executors import check_scheduler
-from beamsmith.core.files import PathLike, to_json, write_text
+from beamsmith.core.files import PathLike, check_writable, to_json, write_text
 from beamsmith.io.tables import write_csv
-from beamsmith.network.power.models import power_model
-from beamsmith.network.scenario.daily import BUILT_IN_PROFILE, Profile, read_profile
+from beamsmith.network.day.choosing import RecipeLike, resolve_recipes
+from beamsmith.network.day.demand import HOURS, demand_of, traffic_table_of
+from beamsmith.network.day.outcome import SCHEDULE_COLUMNS, Outcome, judge
+from beamsmith.network.day.planning import Planner, surveyed
+from beamsmith.network.day.recipes import DEFAULT_POLICIES
+from beamsmith.network.scenario.layout import layout_of
 from beamsmith.network.scenario.loading import Scenario
-from beamsmith.network.scenario.settings import MAX_USERS
-from beamsmith.network.snapshot.energy import (
-    Day,
-    at_peak,
-    day_heading,
-    day_summary,
-    energy_table,
-    powers_by_step,
-    savings_by_model,
-    savings_table,
-    stops_up_to,
-)
-from beamsmith.network.snapshot.registry import PolicyLike, resolve_policies
-from beamsmith.network.snapshot.runs import open_checkpoint, run_drops
+from beamsmith.network.scenario.traffic_series import TrafficTable
+from beamsmith.network.scenario.traffic_table import read_traffic
 from beamsmith.workflows.network import prepare
 from beamsmith.workflows.printing import aligned
 
 FORMAT = "beamsmith-energy-results"
-VERSION = 1
-DEFAULT_POLICIES = ("first-feasible", "adaptive", "learned-beams-sleep")
+VERSION = 2
+DEFAULT_DROPS, MAX_DROPS = 12, 1000
+_FILES = ("results.json", "power.csv", "schedule.csv", "energy.html")
 
 
 @dataclass(frozen=True, eq=False)
 class EnergyRun:
-    """Each policy's day. `always-on` comes first."""
+    """Each policy's judged day. The first policy is the reference of the savings."""
 
-    scenario: Scenario
-    seed: int
-    drops: int
-    policies: dict[str, Day]
+    outcome: Outcome
 
     def to_json(self) -> dict[str, Any]:
-        day = self.policies["always-on"]
-        return {
-            "drops": self.drops,
-            "seed": self.seed,
-            "peak_users": float(day.profile.users(day.scenario_users).max()),
-            "mean_users": float(day.mean("offered").mean()),
-            "policies": {name: day_summary(name, self.policies) for name in self.policies},
-            "saving_by_power_model": savings_by_model(self.policies),
-            "scenario": self.scenario.to_json(),
-        }
+        return self.outcome.to_json()
 
     def text(self) -> str:
-        return (
-            f"{day_heading(self.policies)}\nMeans, ± half the 95 % interval:\n"
-            f"{aligned(energy_table(self.policies))}\n\n"
-            "Saving against always-on under other constants, with the policies' decisions unchanged:\n"
-            f"{aligned(savings_table(self.policies))}"
+        outcome, drops = self.outcome, self.outcome.drops
+        parts = ["\n".join([*outcome.sentences(), *outcome.warnings()])]
+        parts.append(
+            f"Means over {drops:,} drop{'s' * (drops > 1)}, ± half the 95 % interval:\n{aligned(outcome.table())}"
         )
+        if len(outcome.measures) > 2:
+            parts.append(
+                f"The measures of {outcome.featured}, added one at a time:\n{aligned(outcome.measures_table())}"
+            )
+        return "\n\n".join(parts)
 
 
 def daily_energy(
     scenario: Scenario | PathLike,
-    policies: Sequence[PolicyLike] = DEFAULT_POLICIES,
-    traffic: Profile | PathLike | None = None,
-    drops: int = 100,
+    policies: Sequence[RecipeLike] = DEFAULT_POLICIES,
+    traffic: TrafficTable | PathLike | None = None,
+    drops: int = DEFAULT_DROPS,
     seed: int = 0,
     *,
     all_los: bool = False,
@@ -81,48 +67,54 @@ def daily_energy(
     report: PathLike | None = None,
     autosave: bool = False,
 ) -> EnergyRun:
-    """Run the policies, and `always-on`, through a traffic profile: a file, or the built-in day.
+    """Plan each policy on the earlier days of the `traffic`, and judge it on the last, with `drops` draws of users.
 
-    `output` and `autosave` are as for `simulate_network`. The folder receives `results.json` and `power.csv`.
+    The traffic is the scenario's table unless given, or else a built-in day. `output` and `autosave` are as for
+    `simulate_network`. The folder receives `results.json`, `schedule.csv`, `power.csv`, `energy.html` and the beams.
     """
+    check_range("the number of drops", drops, 1, MAX_DROPS)
+    check_range("the seed", seed, 0, 2**63 - 1)
     loaded = prepare(scenario, all_los, changes, drops, workers, report, [scenario, traffic, *policies])
-    profile = (
-        BUILT_IN_PROFILE
-        if traffic is None
-        else traffic
-        if isinstance(traffic, Profile)
-        else read_profile(traffic, loaded.rate_bps)
-    )
+    recipes, table = resolve_recipes(policies, loaded), _traffic_table(traffic, loaded)
+    if table.ids:
+        table.per_site(layout_of(loaded).sites)  # refuses ids that do not match, before any tracing
+    for name in _FILES if output is not None else ():
+        check_writable(Path(output or "", name))
     check_scheduler(scheduler)
-    scenario_users = at_peak(loaded, seed).max_arrivals
-    peak_users = ceil(profile.users(scenario_users).max())
-    check_range("the number of users at the traffic profile's peak", peak_users, 0, MAX_USERS)
-    peak = loaded.changed({"traffic.offered_users": max(peak_users, 1)})
-    stops = stops_up_to(peak.max_arrivals)
-    with parts_folder(output, autosave, [peak.to_json(), seed, drops, stops, list(map(str, policies))]) as parts:
-        open_checkpoint(parts, peak, seed, stops)
-        resolved = resolve_policies(
-            ["always-on", *([policies] if isinstance(policies, str) else policies)], loaded, seed
-        )
-        results = run_drops(
-            peak, resolved, drops, seed, workers=workers, scheduler=scheduler, folder=parts, stops=stops
-        )
-        days = {name: Day(result, profile, scenario_users, stops) for name, result in results.items()}
-        run = EnergyRun(loaded, seed, drops, days)
+    settings = loaded.to_json() | {"tariff": None, "beamsmith": version("beamsmith"), "seed": seed}
+    settings["traffic table"] = fingerprint([table.start_h, table.values, table.unit, table.ids, str(table.first_day)])
+    with parts_folder(output, autosave, [settings, drops, [recipe.key for recipe in recipes]]) as parts:
+        checkpoint = Checkpoint(parts, settings)
+        learning = surveyed(loaded, seed, workers, scheduler)
+        planner = Planner(learning, demand_of(learning.network, table), checkpoint)
+        outcome = judge(planner, planner.plans(recipes), drops, explain=output is not None or report is not None)
         if output is not None:
-            _write_results(run, Path(output))
-        if report is not None:
+            _write_results(outcome, Path(output))
+        if pages := [path for path in (report, output and Path(output, "energy.html")) if path]:
             from beamsmith.report.energy_page import energy_page
-            from beamsmith.report.page import write_page
 
-            write_page(energy_page(days, seed), report)
-    return run
+            html = energy_page(outcome).html()
+            for path in pages:
+                write_text(path, html)
+    return EnergyRun(outcome)
 
 
-def _write_results(run: EnergyRun, folder: Path) -> None:
-    write_text(folder / "results.json", to_json({"format": FORMAT, "version": VERSION} | run.to_json(), 1) + "\n")
-    day = run.policies["always-on"]
-    unit = "w" if power_model(run.scenario).in_watts else "share"
-    columns = {"hour": day.profile.start_h, "users": day.profile.users(day.scenario_users)}
-    columns |= {f"{name}_{unit}": powers for name, powers in powers_by_step(run.policies).items()}
+def _traffic_table(traffic: TrafficTable | PathLike | None, scenario: Scenario) -> TrafficTable:
+    if isinstance(traffic, TrafficTable):
+        return traffic
+    return traffic_table_of(scenario) if traffic is None else read_traffic(traffic)
+
+
+def _write_results(outcome: Outcome, folder: Path) -> None:
+    """The featured policy's beams go in `beams`, and other policies' own in folders named after them."""
+    write_text(folder / "results.json", to_json({"format": FORMAT, "version": VERSION} | outcome.to_json(), 1) + "\n")
+    write_csv(folder / "schedule.csv", SCHEDULE_COLUMNS, outcome.schedule())
+    unit, steps = "w" if outcome.network.power.in_watts else "share", outcome.days[outcome.reference].by_step
+    columns = {"hour": [step * HOURS / len(steps) for step in range(len(steps))], "users": steps["users"].round(1)}
+    columns |= {f"{name}_{unit}": powers for name, powers in outcome.powers().items()}
     write_csv(folder / "power.csv", list(columns), zip(*columns.values(), strict=True))
+    names = layout_of(outcome.network.scenario).names
+    for name, plan in outcome.plans.items():
+        if name == outcome.featured or plan.recipe.beams_key != "full":
+            own = BEAMS_FOLDER if name == outcome.featured else sector_file("", f"{BEAMS_FOLDER}-{name}").stem
+            write_sector_codebooks(dict(zip(names, plan.codebooks, strict=True)), folder / own)

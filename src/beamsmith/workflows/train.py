@@ -35,8 +35,6 @@ class PolicyTraining:
                 f"{fit['validation_mse']:.3g}, {'within' if fit['within_limit'] else 'above'} the paper's limit of "
                 f"{summary['mse_limit']}. A constant gives {summary['constant_mse']:.3g}."
             )
-        if self.policy.anchors is not None:
-            lines.append(f"{self.policy.anchors.sum()} of {len(self.policy.anchors)} sectors always stay awake.")
         if rewards := summary.get("mean_reward_by_round"):
             lines.append(
                 f"Mean reward an admission: {rewards[0]:.3f} in the first round, {rewards[-1]:.3f} in the last."

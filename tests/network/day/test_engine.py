@@ -5,19 +5,19 @@ import pytest
 
 from beamsmith.link.adaptation import mcs_ladder
 from beamsmith.link.mcs import efficiencies, needed_sinr_db, spectral_efficiency
-from beamsmith.network.day.engine import FILE, USER, Air, draw_luck, serve, to_levels
+from beamsmith.network.day.engine import FILE, USER, Air, draw_luck, gears_of, serve, to_levels
 
 SUBCARRIERS = 1200
 TOP_BITS_PER_SLOT = 12 * SUBCARRIERS * 948 / 1024 * 8
 
 
-def air_of(snr_db, downlink=(14,), kept_rate=np.inf, patience=np.inf):
+def air_of(snr_db, downlink=(14,), thrift=0, patience=np.inf):
     """`snr_db` is (places, sectors, beams). Half of the array is 6 dB weaker."""
     snr_db = np.asarray(snr_db, float)
     levels = to_levels(10 ** (np.stack([snr_db, snr_db - 6], axis=2) / 10))
     sectors = np.tile(np.arange(snr_db.shape[1], dtype=np.int16), (len(snr_db), 1))
-    shares, luck = np.array([1, 0.5]), draw_luck(np.random.default_rng(0))
-    return Air(levels, sectors, shares, kept_rate, np.array(downlink), 5, SUBCARRIERS, mcs_ladder(2), patience, luck)
+    gears, luck = gears_of(np.array([1, 0.5]), thrift), draw_luck(np.random.default_rng(0))
+    return Air(levels, sectors, gears, np.array(downlink), 5, SUBCARRIERS, mcs_ladder(2), patience, luck)
 
 
 def run(air, places, arrived, user, bits, slots, links=0, beams=0, signalling=0, skip_idle=True):
@@ -61,7 +61,7 @@ def test_a_file_goes_round_the_sweep_and_the_uplink_as_worked_by_hand():
 
 def test_half_of_the_array_is_used_only_where_it_keeps_the_rate():
     for snr_db, share in ((40, 0.5), (20, 1)):
-        _, use = run(air_of([[[snr_db]]], kept_rate=1.0), [0], [0], 0, 1e6, 100)
+        _, use = run(air_of([[[snr_db]]], thrift=0.01), [0], [0], 0, 1e6, 100)
         assert use["antennas"][0] == share * use["busy"][0]
 
 
@@ -77,12 +77,12 @@ def test_only_the_beam_that_is_on_air_interferes():
     assert 0.88 * spectral_efficiency(10) < bits_per_element(0) < 1.05 * spectral_efficiency(10)
 
 
-def test_the_outer_loop_loses_a_tenth_of_the_blocks_and_users_share_the_time_equally():
+def test_the_outer_loop_loses_a_tenth_of_the_blocks_and_users_receive_equally_many():
     slots = 20_000
     files, _ = run(air_of([[[40]], [[12]]]), [0, 1], [0, 0], [0, 1], 1e12, slots)
-    near, far = (1e12 - files["bits_left"]) / (slots / 2 * 12 * SUBCARRIERS)
-    assert near == pytest.approx(7.40625, rel=0.02)
-    assert far == pytest.approx(0.9 * spectral_efficiency(12), rel=0.05)
+    near, far = (1e12 - files["bits_left"]) / (slots * 12 * SUBCARRIERS)
+    assert near == pytest.approx(7.40625 * 0.9 / 1.9, rel=0.02)
+    assert far == pytest.approx(0.9 * spectral_efficiency(12) / 1.9, rel=0.05)
 
 
 def test_an_overloaded_sector_gives_up_on_the_excess():
@@ -93,7 +93,7 @@ def test_an_overloaded_sector_gives_up_on_the_excess():
 
 def test_skipping_idle_slots_changes_nothing():
     rng = np.random.default_rng(2)
-    air = air_of(rng.uniform(-5, 35, (30, 4, 3)), downlink=(14, 14, 14, 10, 0), kept_rate=0.8)
+    air = air_of(rng.uniform(-5, 35, (30, 4, 3)), downlink=(14, 14, 14, 10, 0), thrift=0.8)
     arrived, user = np.sort(rng.uniform(0, 20_000, 600)), rng.integers(30, size=600)
     links, beams = np.divmod(air.levels[:, :, 0].reshape(30, -1).argmax(axis=1), 3)
     fast, exact = (run(air, range(30), arrived, user, 4e5, 25_000, links, beams, 0, skip) for skip in (True, False))

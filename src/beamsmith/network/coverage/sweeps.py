@@ -1,5 +1,6 @@
 """The SSB sweeps that need no measurement, and what an SSB's gain is worth."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -57,6 +58,14 @@ def _full_sweep(array: AntennaArray, bits: int, sector: Sector) -> Codebook:
         )
     ]
     return steer(array, np.concatenate(directions), bits)
+
+
+def on_whole_array(scenario: Scenario, beams: Sequence[Complexes]) -> Complexes:
+    """Return weights (beams, elements) from beams (rows, columns) on sub-arrays in one corner."""
+    weights = np.zeros((len(beams), scenario.antenna.rows, scenario.antenna.columns), complex)
+    for whole, beam in zip(weights, beams, strict=True):
+        whole[: beam.shape[0], : beam.shape[1]] = beam
+    return weights.reshape(len(beams), -1)
 
 
 def at_full_power(scenario: Scenario, weights: Complexes) -> Complexes:

@@ -14,6 +14,7 @@ from beamsmith.core.arrays import Floats, Ints, from_db, to_db
 from beamsmith.core.compiled import kernel
 from beamsmith.link.adaptation import next_back_off_db, rung_at
 from beamsmith.link.mcs import WATERFALL_DB
+from beamsmith.network.power.radio import ANTENNA_SHARE
 
 Records: TypeAlias = NDArray[np.void]
 Levels: TypeAlias = NDArray[np.uint8]
@@ -23,14 +24,15 @@ GRANT_SYMBOLS = 2  # one for the control message, and one for the demodulation r
 _GRANTS_PER_SLOT = 4
 _PAST_KEPT = 0.98  # of a user's mean rate, each slot
 _PAST_KEPT_AFTER = _PAST_KEPT ** np.arange(1024)
+_LUCK_PERIOD = 4096
 _BEGUN_PATIENCE = 8  # TR 36.814 gives up on a 0.5 MB file after 8 s
 _FLOOR_DB, _LEVEL_DB = -40.0, 0.5
 LEVEL_DB = _FLOOR_DB + _LEVEL_DB * np.arange(256)
 LEVEL_SNR = np.append(0, from_db(LEVEL_DB[1:]))
 
-# `place`, `link` and `beam` index the table of levels. The engine keeps the fields after those.
+# `place`, `link` and `beam` index the table of levels. The engine keeps the rest; a `rung` of −1 is to be chosen.
 USER = np.dtype(
-    [(name, np.int32) for name in ("place", "link", "beam", "part", "rung", "first_file", "last_file", "next_user")]
+    [(name, np.int32) for name in ("place", "link", "beam", "gear", "rung", "first_file", "last_file", "next_user")]
     + [(name, np.float64) for name in ("queued_bits", "noise_rise_db", "back_off_db", "mean_bits")]
     + [("granted_slot", np.int64)]
 )
@@ -39,10 +41,15 @@ FILE = np.dtype(
     [(name, np.float64) for name in ("arrived", "ready", "ended", "bits", "bits_left")]
     + [("user", np.int32), ("next_file", np.int32)]
 )
-# In symbols: the time on air; that time weighted by the share of TxRUs; that weighted by the share of PRBs; listening.
+# In symbols: the time on air; that time weighted by the share of TxRUs; that by the share of power; listening.
 USE = np.dtype([(name, np.float64) for name in ("busy", "antennas", "radiated", "listening")])
 _SECTOR = np.dtype([(name, np.int64) for name in ("first_user", "first_grant", "grants", "listened_cycle")])
-_GRANT = np.dtype([(name, np.int32) for name in ("user", "part", "beam", "start", "stop")] + [("bits", np.float64)])
+_GRANT = np.dtype(
+    [(name, np.int32) for name in ("user", "part", "beam", "start", "stop")]
+    + [(name, np.float64) for name in ("bits", "density", "density_db")]
+)
+# A part of the array, its share of the TxRUs, the power density as a ratio and in dB, and the cost of a symbol
+GEAR = np.dtype([("part", np.int64)] + [(name, np.float64) for name in ("antennas", "density", "density_db", "cost")])
 
 
 def to_levels(snr: Floats) -> Levels:
@@ -54,14 +61,13 @@ class Air(NamedTuple):
     """What stays fixed while the engine runs.
 
     A place has links to `sectors` (places, links). `levels` (places, links, parts, beams) holds the SNR of each beam
-    from each part of the array, whose shares of the TxRUs are `shares` (parts,), largest first. A smaller part is used
-    while it keeps `kept_rate` of the whole array's rate.
+    from each part of the array. Each block goes out in the one of `gears` that has the least cost for its rate; the
+    first is the whole array at full power.
     """
 
     levels: Levels
     sectors: NDArray[np.int16]
-    shares: Floats
-    kept_rate: float
+    gears: Records
     downlink: Ints  # (slots of a sweep's period,): the symbols of each that are downlink
     cycle_slots: int  # of the TDD pattern
     subcarriers: int
@@ -70,9 +76,24 @@ class Air(NamedTuple):
     luck_db: Floats  # from `draw_luck`
 
 
+def gears_of(shares: Floats, thrift: float) -> Records:
+    """Return the ways to send a block, from parts of the array that hold `shares` (parts,) of the TxRUs.
+
+    A symbol costs 1 + thrift × its dynamic power, s_a (0.4 + 0.6 s_p). With no thrift there is only the first gear.
+    Each part may halve its power density s_p, which costs the user 3 dB; the smallest may do so three times.
+    """
+    steps = [(part, halvings) for part in range(len(shares)) for halvings in range(2 if part + 1 < len(shares) else 4)]
+    part, halvings = np.array(steps if thrift else steps[:1]).T
+    gears = np.empty(len(part), GEAR)
+    gears["part"], gears["antennas"], gears["density"] = part, shares[part], 0.5**halvings
+    gears["density_db"] = to_db(gears["density"])
+    gears["cost"] = 1 + thrift * gears["antennas"] * (ANTENNA_SHARE + (1 - ANTENNA_SHARE) * gears["density"])
+    return gears
+
+
 def draw_luck(rng: np.random.Generator) -> Floats:
     """Draw how far above its SINR of even odds a block must be to be received. Blocks look theirs up by slot."""
-    return rng.logistic(0, WATERFALL_DB, 4093)
+    return rng.logistic(0, WATERFALL_DB, _LUCK_PERIOD)
 
 
 def serve(air: Air, signalling: Ints, users: Records, files: Records, slots: range, skip_idle: bool = True) -> Records:
@@ -92,8 +113,7 @@ def serve(air: Air, signalling: Ints, users: Records, files: Records, slots: ran
 def _run(
     levels: Levels,
     sector_of: NDArray[np.int16],
-    shares: Floats,
-    kept_rate: float,
+    gears: Records,
     downlink: Ints,
     cycle_slots: int,
     subcarriers: int,
@@ -122,8 +142,7 @@ def _run(
                     busy[busy_count] = sector
                     busy_count += 1
                 user["next_user"], sectors[sector]["first_user"] = sectors[sector]["first_user"], number
-                user["first_file"] = admitted
-                _adapt(user, levels, ladder, kept_rate)
+                user["first_file"], user["rung"] = admitted, -1
             else:
                 files[user["last_file"]]["next_file"] = admitted
             user["last_file"], files[admitted]["next_file"] = admitted, -1
@@ -133,48 +152,59 @@ def _run(
             slot = int(np.ceil(files[admitted]["ready"])) if admitted < len(files) else stop
             continue
 
-        phase, granted = slot % len(downlink), 0
-        for sector in busy[:busy_count]:
-            state, used, symbol = sectors[sector], use[sector], signalling[sector, phase]
+        phase, cycle, luck, granted = slot % len(downlink), slot // cycle_slots, slot % _LUCK_PERIOD, 0
+        for index in range(busy_count if downlink[phase] else 0):
+            state, used, symbol = sectors[busy[index]], use[busy[index]], signalling[busy[index], phase]
             state["first_grant"] = granted
             while downlink[phase] - symbol > GRANT_SYMBOLS and state["grants"] < _GRANTS_PER_SLOT:
-                number = _most_deserving(users, ladder, state["first_user"], slot)
-                if number < 0:
+                best, best_score, number = -1, -1.0, state["first_user"]
+                while number >= 0:  # proportional fairness, among those who have no grant in this slot
+                    user = users[number]
+                    if user["rung"] < 0:
+                        _adapt(user, levels, ladder, gears)
+                    score = ladder[user["rung"]]["bits"] / (1 + _mean_bits(user, slot))
+                    if score > best_score and user["granted_slot"] != slot:
+                        best, best_score = number, score
+                    number = user["next_user"]
+                if best < 0:
                     break
-                user, grant = users[number], grants[granted]
-                bits_per_symbol = subcarriers * ladder[user["rung"]]["bits"]
+                user, grant = users[best], grants[granted]
+                gear, bits_per_symbol = gears[user["gear"]], subcarriers * ladder[user["rung"]]["bits"]
                 filled = min(user["queued_bits"] / bits_per_symbol, downlink[phase] - symbol - GRANT_SYMBOLS)
                 symbols = int(np.ceil(filled)) + GRANT_SYMBOLS
-                grant["user"], grant["part"], grant["beam"] = number, user["part"], user["beam"]
+                grant["user"], grant["part"], grant["beam"] = best, gear["part"], user["beam"]
                 grant["start"], grant["stop"], grant["bits"] = symbol, symbol + symbols, filled * bits_per_symbol
+                grant["density"], grant["density_db"] = gear["density"], gear["density_db"]
                 user["mean_bits"], user["granted_slot"] = _mean_bits(user, slot), slot
                 used["busy"] += symbols
-                used["antennas"] += symbols * shares[user["part"]]
-                used["radiated"] += symbols * shares[user["part"]] * filled / np.ceil(filled)
+                used["antennas"] += symbols * gear["antennas"]
+                used["radiated"] += symbols * gear["antennas"] * gear["density"] * filled / np.ceil(filled)
                 symbol, granted = symbol + symbols, granted + 1
                 state["grants"] += 1
-            if state["grants"] and state["listened_cycle"] != slot // cycle_slots:  # for the acknowledgements
-                state["listened_cycle"] = slot // cycle_slots
+            if state["grants"] and state["listened_cycle"] != cycle:  # for the acknowledgements
+                state["listened_cycle"] = cycle
                 used["listening"] += 1
 
-        for grant in grants[:granted]:
+        for index in range(granted):
+            grant = grants[index]
             user = users[grant["user"]]
-            place, rung = user["place"], ladder[user["rung"]]
-            interference = 0.0
+            place, rung, interference = user["place"], ladder[user["rung"]], 0.0
             for link in range(sector_of.shape[1] if busy_count > 1 else 0):
                 other = sectors[sector_of[place, link]]
                 if other["grants"] and link != user["link"]:
-                    for index in range(other["first_grant"], other["first_grant"] + other["grants"]):
-                        sent = grants[index]
-                        shared = min(sent["stop"], grant["stop"]) - max(sent["start"], grant["start"])
-                        interference += max(shared, 0) * LEVEL_SNR[levels[place, link, sent["part"], sent["beam"]]]
-            user["noise_rise_db"] = 10 * np.log10(1 + interference / (grant["stop"] - grant["start"]))
-            sinr_db = LEVEL_DB[levels[place, user["link"], grant["part"], grant["beam"]]] - user["noise_rise_db"]
-            received = sinr_db > rung["even_odds_db"] + luck_db[(slot + 509 * grant["user"]) % len(luck_db)]
+                    for number in range(other["first_grant"], other["first_grant"] + other["grants"]):
+                        sent = grants[number]
+                        shared = max(min(sent["stop"], grant["stop"]) - max(sent["start"], grant["start"]), 0)
+                        snr = sent["density"] * LEVEL_SNR[levels[place, link, sent["part"], sent["beam"]]]
+                        interference += shared * snr
+            user["noise_rise_db"] = 10 * np.log10(np.float32(1 + interference / (grant["stop"] - grant["start"])))
+            snr_db = LEVEL_DB[levels[place, user["link"], grant["part"], grant["beam"]]] + grant["density_db"]
+            needed_db = rung["even_odds_db"] + luck_db[(luck + 509 * grant["user"]) % _LUCK_PERIOD]
+            received = snr_db - user["noise_rise_db"] > needed_db
             user["back_off_db"] = next_back_off_db(user["back_off_db"], received, rung["lowest"], rung["highest"])
             if received or rung["lowest"]:  # a user whom no MCS reaches must not be owed every slot
                 user["mean_bits"] += (1 - _PAST_KEPT) * grant["bits"]
-            _adapt(user, levels, ladder, kept_rate)
+            user["rung"] = -1
             _deliver(user, files, grant["bits"] * received, slot + grant["stop"] / SYMBOLS_PER_SLOT, patience)
 
         for index in range(busy_count - 1, -1, -1):
@@ -188,17 +218,16 @@ def _run(
 
 
 @kernel
-def _adapt(user: np.void, levels: Levels, ladder: Records, kept_rate: float) -> None:
-    """Choose the part of the array and the MCS, from the interference that the user last met."""
-    least_bits = 0.0
-    for part in range(levels.shape[2]):
-        snr_db = LEVEL_DB[levels[user["place"], user["link"], part, user["beam"]]]
-        rung = rung_at(snr_db - user["noise_rise_db"] - user["back_off_db"])
-        if part == 0:
-            least_bits = kept_rate * ladder[rung]["bits"]
-        elif ladder[rung]["bits"] < least_bits or ladder[rung]["lowest"]:
-            break
-        user["part"], user["rung"] = part, rung
+def _adapt(user: np.void, levels: Levels, ladder: Records, gears: Records) -> None:
+    """Choose the gear and the MCS, from the interference that the user last met."""
+    least, lost_db = np.inf, user["noise_rise_db"] + user["back_off_db"]
+    for number in range(len(gears)):
+        gear = gears[number]
+        snr_db = LEVEL_DB[levels[user["place"], user["link"], gear["part"], user["beam"]]] + gear["density_db"]
+        rung = rung_at(snr_db - lost_db)
+        cost = gear["cost"] / ladder[rung]["bits"]
+        if cost < least and (number == 0 or not ladder[rung]["lowest"]):
+            least, user["gear"], user["rung"] = cost, number, rung
 
 
 @kernel
@@ -207,30 +236,17 @@ def _mean_bits(user: np.void, slot: int) -> float:
 
 
 @kernel
-def _most_deserving(users: Records, ladder: Records, number: int, slot: int) -> int:
-    """Return the waiting user of the greatest rate over its own mean rate who has no grant in this slot, or −1."""
-    best, best_score = -1, -1.0
-    while number >= 0:
-        user = users[number]
-        score = ladder[user["rung"]]["bits"] / (1 + _mean_bits(user, slot))
-        if score > best_score and user["granted_slot"] != slot:
-            best, best_score = number, score
-        number = user["next_user"]
-    return best
-
-
-@kernel
 def _deliver(user: np.void, files: Records, bits: float, now: float, patience: float) -> None:
     """Take received bits off the user's files, oldest first, and give up on those that have waited too long."""
     while user["first_file"] >= 0:
         file = files[user["first_file"]]
-        taken = file["bits_left"] if bits > file["bits_left"] - 0.5 else bits  # half a bit absorbs rounding
-        bits = max(bits - taken, 0.0)
-        file["bits_left"] -= taken
-        user["queued_bits"] -= taken
-        begun = file["bits_left"] < file["bits"]
-        if file["bits_left"] > 0 and now - file["arrived"] < patience * (_BEGUN_PATIENCE if begun else 1):
-            break
+        if now - file["arrived"] < patience * (_BEGUN_PATIENCE if file["bits_left"] < file["bits"] else 1):
+            taken = file["bits_left"] if bits > file["bits_left"] - 0.5 else bits  # half a bit absorbs rounding
+            bits = max(bits - taken, 0.0)
+            file["bits_left"] -= taken
+            user["queued_bits"] -= taken
+            if file["bits_left"] > 0:
+                break
         user["queued_bits"] -= file["bits_left"]
         file["ended"], user["first_file"] = now, file["next_file"]
 

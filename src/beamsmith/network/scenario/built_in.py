@@ -46,7 +46,6 @@ BUILT_IN: dict[str, dict[str, Any]] = {
         "radio.subcarrier_spacing_hz": 120e3,
         "radio.eirp_dbm": 60.0,
         "radio.noise_figure_db": 10.0,
-        "beams.sub_arrays": ((2, 2, 4), (4, 4, 8), (8, 8, 20)),
         "power.model": "tr38864",
         "power.sleep_depth": "deep",
     },

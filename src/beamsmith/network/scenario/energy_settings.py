@@ -75,6 +75,8 @@ class PlanSettings(Section):
     mean_throughput_loss: Share = 0.05
     edge_throughput_loss: Share = 0.10
     coverage_loss: Share = 0.001
+    coverage_margin_db: float = Field(default=3.0, ge=0, le=30)
+    standby: bool = True
     swept_beams: int = Field(default=8, ge=2, le=MAX_SSB_BEAMS)
     follow_ups: int = Field(default=4, ge=1, le=16)
     tuning_drops: int = Field(default=6, ge=2, le=1000)

@@ -1,5 +1,6 @@
 """A scenario: built in, or read from TOML."""
 
+import logging
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from beamsmith.network.scenario.built_in import BUILT_IN, DERIVED_KEYS, derived_
 from beamsmith.network.scenario.city import input_file, read_city, read_correction
 from beamsmith.network.scenario.energy_settings import DaySettings, PlanSettings, PowerSettings, TariffSettings
 from beamsmith.network.scenario.sites import read_site_table
+from beamsmith.network.scenario.watts import read_watts
 
 _MAX_BYTES = 1 << 24
 _UNSET = "none"  # TOML has no null
@@ -218,6 +220,9 @@ def _with_files(values: Mapping[str, Any], changes: Mapping[str, Any], folder: P
         resolved = read_correction(folder / str(name)) | resolved
     if isinstance(offsets := resolved.get("channel.sector_offsets_db"), Mapping):
         resolved["channel.sector_offsets_db"] = tuple(offsets.items())
+    if isinstance(name := resolved.get("power.table"), str | Path):
+        watts = {f"power.{key}": value for key, value in read_watts(folder / name)._asdict().items()}
+        resolved = watts | resolved | {"power.table": input_file(folder / name, "a table of measured power")}
     if isinstance(name := resolved.get("layout.sites"), str | Path):
         resolved |= _placed_sites(folder / name, {**values, **resolved}, resolved)
     if isinstance(name := resolved.get("antenna.catalogue"), str | Path):
@@ -242,6 +247,9 @@ def _placed_sites(path: Path, values: Mapping[str, Any], changes: Mapping[str, A
 
 def _validated(values: Mapping[str, Any]) -> Scenario:
     known = _values_of(Scenario())
+    if retired := [key for key in settings.RETIRED_KEYS if key in values]:
+        logging.getLogger("beamsmith").warning("These settings no longer have any effect: %s", ", ".join(retired))
+        values = {key: value for key, value in values.items() if key not in retired}
     for key, value in values.items():
         if key not in known:
             raise InputError(f"unknown key `{key}`; did you mean `{_nearest(key, list(known))}`?")

@@ -11,6 +11,15 @@ MAX_CELLS = 400
 MAX_SECTORS = 3 * MAX_CELLS
 MAX_USERS = 50_000
 MAX_SSB_BEAMS = 64
+# The first release's, which nothing reads now
+RETIRED_KEYS = (
+    "beams.slots",
+    "beams.rf_chains",
+    "beams.sub_arrays",
+    "beams.probes",
+    "sleep.checked_users",
+    "sleep.planning_drops",
+)
 DISTRICT: Final = "district"  # the generated map
 _STEP_ON_A_MAP_M = 5.0  # three points across a narrow street
 _STEPS_PER_RADIUS = 10
@@ -197,29 +206,14 @@ class AntennaSettings(Section):
 
 
 class BeamSettings(Section):
-    """For policies that serve users on their own beams: the frame, and each sector's codebook.
+    """The phase shifters' bits, and the users that each sector learns its joint beams from."""
 
-    Each of `sub_arrays` is (rows, columns, beams).
-    """
-
-    slots: int = Field(default=16, ge=1, le=40)
-    rf_chains: int = Field(default=2, ge=1, le=8)
-    sub_arrays: tuple[tuple[Side, Side, Side], ...] = Field(default=((4, 1, 4), (8, 2, 8), (12, 4, 20)), min_length=1)
     bits: int = Field(default=3, ge=1, le=8)
-    probes: int = Field(default=96, ge=4, le=1024)
     users_per_sector: int = Field(default=150, ge=20, le=5000)
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if (beams := sum(count for _, _, count in self.sub_arrays)) > MAX_SSB_BEAMS:
-            raise ValueError(f"sub_arrays have {beams} beams in all, but NR sweeps at most {MAX_SSB_BEAMS} SSBs")
-        return self
 
 
 class SleepSettings(Section):
-    """For policies that let sectors sleep. A user finds a sector whose SSBs reach it with `ssb_snr_db`."""
+    """A user finds a sector whose SSBs reach it with `ssb_snr_db`. `wake_ratio` is for stored policies in `network`."""
 
     ssb_snr_db: float = Field(default=-6.0, ge=-20, le=30)
     wake_ratio: float = Field(default=1.0, gt=0)
-    checked_users: int = Field(default=30_000, ge=100, le=1_000_000)
-    planning_drops: int = Field(default=10, ge=1, le=1000)

@@ -11,6 +11,7 @@ import numpy as np
 
 from beamsmith.core.files import PathLike
 from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.scenario.settings import RETIRED_KEYS
 
 # The first release projected latitude and longitude on a sphere, which is off by up to 0.6 % of a distance.
 _PROJECTION_ERROR = 0.007
@@ -74,4 +75,6 @@ def comparable(scenario: Scenario, stored: Mapping[str, Any] | None) -> dict[str
         if isinstance(values, dict):
             known = stored.get(section, {})
             content[section] = {k: v for k, v in values.items() if k in known or v != usual[section][k]}
+    for section, _, name in (key.partition(".") for key in RETIRED_KEYS):
+        content[section] |= {name: stored[section][name]} if name in stored.get(section, {}) else {}
     return {section: values for section, values in content.items() if values != {} or section in stored}

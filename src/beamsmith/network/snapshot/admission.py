@@ -81,7 +81,7 @@ class SectorState:
     @property
     def served_w(self) -> Floats:
         """The power now sent to each user but the newcomer."""
-        return np.asarray(self._scheduler.grid.user_w[self.users[:-1], 0])
+        return np.asarray(self._scheduler.grid.user_w[self.users[:-1]])
 
     @property
     def power_w(self) -> Floats:
@@ -139,7 +139,7 @@ class SubArrayScheduler(Scheduler):
         start: int = 0,
         observer: Observer | None = None,
     ) -> None:
-        super().__init__(channels, slots=1)
+        super().__init__(channels)
         scenario, sectors = self.scenario, channels.drop.layout.sectors
         self.catalogue = scenario.catalogue
         self.memories: dict[int, dict[str, Any]] = defaultdict(dict)

@@ -35,18 +35,14 @@ _PERCENTILES = (5, 50, 95)
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """One policy's `COUNTS`, (drops, stops, counts). The last stop is the end of the drop."""
+    """One policy's `COUNTS`, (drops, counts), at the end of each drop."""
 
     scenario: Scenario
     counts: Floats
 
     def count(self, name: str) -> Floats:
-        """Return one of `COUNTS`, (drops, stops)."""
+        """Return one of `COUNTS`, (drops,)."""
         return self.counts[..., COUNTS.index(name)]
-
-    @property
-    def usage(self) -> Floats:
-        return self.counts[..., -len(USAGE) :]
 
     @property
     def kpis(self) -> dict[str, Floats]:
@@ -55,8 +51,8 @@ class Results:
         Spectral efficiency is the paper's: the whole network's throughput over the bandwidth.
         """
         scenario, model = self.scenario, power_model(self.scenario)
-        offered, served, stranded, outages, tried, radiated_w, elements, _, awake, _ = self.counts[:, -1].T
-        throughput_mbps, consumed = served * scenario.rate_bps / 1e6, model.consumed(self.usage[:, -1])
+        offered, served, stranded, outages, tried, radiated_w, elements, _, awake, _ = self.counts.T
+        throughput_mbps, consumed = served * scenario.rate_bps / 1e6, model.consumed(self.counts[:, -len(USAGE) :])
         values = {
             "spectral_efficiency_bps_hz": throughput_mbps * 1e6 / scenario.radio.bandwidth_hz,
             "radiated_mbps_per_w": _ratio(throughput_mbps, radiated_w),

@@ -13,6 +13,7 @@ from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.snapshot.policies.protocol import Controller
 from beamsmith.network.snapshot.policies.rules import AlwaysOn, Covering, Exhaustive, FirstFeasible
 from beamsmith.network.snapshot.training import LEARNED_POLICIES, policy_named, read_policy
+from beamsmith.network.snapshot.training.recipes import refuse_stored_only
 
 PolicyLike: TypeAlias = Controller | PathLike
 
@@ -41,6 +42,7 @@ def resolve_policies(wanted: Sequence[PolicyLike], scenario: Scenario, seed: int
             policy = read_policy(item, scenario)
             policies[fspath(item) if policy.name in policies or policy.name in named else policy.name] = policy
         else:
+            refuse_stored_only(item)
             nearest = get_close_matches(fspath(item), POLICIES, n=1, cutoff=0)[0]
             raise InputError(f"unknown policy {item!r}; did you mean {nearest}? The policies are {', '.join(POLICIES)}")
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.arrays import Floats
 from beamsmith.core.checkpoints import Checkpoint
 from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import InputError, check_range
@@ -29,11 +29,9 @@ _DROPS_PER_TASK = 10
 _log = logging.getLogger("beamsmith")
 
 
-def open_checkpoint(
-    folder: PathLike | None, scenario: Scenario, seed: int, stops: Ints | None = None, training: bool = False
-) -> Checkpoint:
+def open_checkpoint(folder: PathLike | None, scenario: Scenario, seed: int, training: bool = False) -> Checkpoint:
     """Open a run's folder, and refuse one that was started with another scenario, seed or release."""
-    settings = {"beamsmith": version("beamsmith"), "seed": seed, "training": training, "loads": stops}
+    settings = {"beamsmith": version("beamsmith"), "seed": seed, "training": training}
     return Checkpoint(folder, comparable(scenario, stored_settings(folder)) | settings)
 
 
@@ -46,13 +44,12 @@ def run_drops(
     workers: int | None = None,
     scheduler: str | None = None,
     folder: PathLike | None = None,
-    stops: Ints | None = None,
     training: bool = False,
 ) -> dict[str, Results]:
     """Run every policy on the same drops. The results depend on the seed, and on nothing about the workers.
 
     Each policy's drops are stored in `folder` as they end. A later call computes only what is missing there, so it may
-    also add drops or policies. Counts are kept at the end of each drop, or after each number of arrivals in `stops`.
+    also add drops or policies.
     """
     check_range("the number of drops", drops, 1, MAX_DROPS)
     check_range("the seed", seed, 0, 2**63 - 1)
@@ -60,9 +57,9 @@ def run_drops(
     policies = list(policies.values() if isinstance(policies, Mapping) else policies)
     if not names or len(set(names)) < len(names):
         raise InputError(f"give at least one policy, and each only once, not {names}")
-    shape = len(names), drops, 1 if stops is None else len(stops), len(COUNTS)
+    shape = len(names), drops, 1, len(COUNTS)  # the stored format has an axis of one
     check_range("policies × drops × values kept of each", int(np.prod(shape)), 1, _MAX_VALUES)
-    checkpoint = open_checkpoint(folder, scenario, seed, stops, training)
+    checkpoint = open_checkpoint(folder, scenario, seed, training)
     keys = [policy.key for policy in policies]
 
     counts, tasks = np.empty(shape), []
@@ -78,7 +75,7 @@ def run_drops(
         _log.info("Resuming: %d of %d drops are stored in %s", done, drops, folder)
     if tasks:
         link_source(scenario).prepare(workers, scheduler)
-    work = partial(_run_task, scenario, policies, seed, stops, training)
+    work = partial(_run_task, scenario, policies, seed, training)
     with progress("Simulating drops", drops, done) as advance:
         for index, result in run_tasks(work, tasks, workers, scheduler):
             part, missing = tasks[index]
@@ -86,23 +83,21 @@ def run_drops(
             new = {keys[policy]: counts[policy, part] for policy in missing}
             checkpoint.save(f"{part.start:07d}", (checkpoint.load(f"{part.start:07d}") or {}) | new)
             advance(part.stop - part.start)
-    return {name: Results(scenario, values) for name, values in zip(names, counts, strict=True)}
+    return {name: Results(scenario, values[:, 0]) for name, values in zip(names, counts, strict=True)}
 
 
 def _run_task(
     scenario: Scenario,
     policies: Sequence[Controller],
     seed: int,
-    stops: Ints | None,
     training: bool,
     task: tuple[slice, list[int]],
 ) -> Floats:
-    """Return counts (policies, drops, stops, counts)."""
+    """Return counts (policies, drops, 1, counts)."""
     part, chosen = task
-    rows = [-1] if stops is None else stops
     results = []
     for index in range(part.start, part.stop):
         drop = Drop(scenario, seed, index, training)
-        results.append([simulate(drop, policies[policy]).history[rows] for policy in chosen])
+        results.append([simulate(drop, policies[policy]).history[-1:] for policy in chosen])
         drop.forget_channels()
     return np.swapaxes(results, 0, 1)

@@ -10,16 +10,16 @@ from beamsmith.network.snapshot.power_control import empty_grid
 
 
 class Scheduler(ABC):
-    """Holds one drop's allocations of (RF chain, time slot, PRB).
+    """Holds one drop's allocations of PRBs.
 
     `elements` and `chains` (sectors,) are what each sector powers while it is awake, averaged over time.
     """
 
-    def __init__(self, channels: DropChannels, slots: int) -> None:
+    def __init__(self, channels: DropChannels) -> None:
         self.channels = channels
         self.scenario = channels.drop.scenario
         self.objective = objective_of(self.scenario)
-        self.grid = empty_grid(self.scenario, slots)
+        self.grid = empty_grid(self.scenario)
         self.radiated_w = 0.0
         self.tried = 0
         self.elements = np.zeros(channels.drop.layout.sectors)

@@ -49,9 +49,7 @@ def begin(allocation: Allocation, user: int, sector: int) -> bool:
         allocation.verdict[configuration] = UNTRIED
     allocation.tried[0] = 0
     allocation.members[sector, allocation.size[sector]] = user
-    free = rate_free_prbs(
-        channels, grid, user, grid.cell_of[sector], np.int64(0), grid.weigh_interference, allocation.worth
-    )
+    free = rate_free_prbs(channels, grid, user, grid.cell_of[sector], grid.weigh_interference, allocation.worth)
     return bool(free >= allocation.prbs_of.shape[1])
 
 
@@ -90,7 +88,7 @@ def _judge(allocation: Allocation, sector: int, configuration: int, commit: Flag
         user = allocation.members[sector, member]
         for index in range(per_user):
             prb = allocation.picked[configuration, index] if member == newcomer else allocation.prbs_of[user, index]
-            grid.wanted_resource[links], grid.wanted_user[links], grid.wanted_beam[links] = prb, user, configuration
+            grid.wanted_prb[links], grid.wanted_user[links], grid.wanted_beam[links] = prb, user, configuration
             links += 1
     grid.max_sector_w[sector] = allocation.max_radiated_w[configuration]
     verdict = settle(channels, grid, sector, links, commit, commit)
@@ -99,7 +97,7 @@ def _judge(allocation: Allocation, sector: int, configuration: int, commit: Flag
     if verdict == FEASIBLE:
         allocation.network_change_w[configuration] = grid.total_change_w[0]
         for member in range(newcomer + 1):
-            allocation.power_w[configuration, member] = grid.user_w[allocation.members[sector, member], 0] * (
+            allocation.power_w[configuration, member] = grid.user_w[allocation.members[sector, member]] * (
                 member < oldest
             )
         for link in range(links):

@@ -1,4 +1,4 @@
-"""Policies that give each sector a codebook and each user its own beam, and policies that let sectors sleep."""
+"""Policies that the first release stored: a codebook for each sector, and sectors that sleep until needed."""
 
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -7,10 +7,11 @@ import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.core.arrays import Bools, Complexes, Ints
+from beamsmith.core.arrays import Bools, Complexes, Floats, Ints
 from beamsmith.core.checkpoints import fingerprint
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.network.links.beams import SectorCodebooks
+from beamsmith.network.links.fading import fill_gains
 from beamsmith.network.scenario.layout import layout_of
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.settings import MAX_SSB_BEAMS
@@ -18,18 +19,55 @@ from beamsmith.network.snapshot.admission import Observer
 from beamsmith.network.snapshot.drop import DropChannels
 from beamsmith.network.snapshot.policies.adaptive import Adaptive
 from beamsmith.network.snapshot.policies.learned import Learned
+from beamsmith.network.snapshot.power_control import FEASIBLE, NO_PRBS, USER_POWER, rate_free_prbs, settle
+from beamsmith.network.snapshot.records import by_reference
 from beamsmith.network.snapshot.scheduler import Scheduler
-from beamsmith.network.snapshot.time_sharing import TimeSharingScheduler
+
+_MOST_TRIES = 4
 
 
-def check_sub_array(scenario: Scenario, rows: int, columns: int) -> None:
-    """Refuse a sub-array of which the antenna cannot hold one for each RF chain."""
-    antenna, chains = scenario.antenna, scenario.beams.rf_chains
-    if (antenna.rows // rows) * (antenna.columns // columns) < chains:
-        raise InputError(
-            f"each of beams.rf_chains = {chains} needs its own {rows}×{columns} sub-array, "
-            f"and a {antenna.rows}×{antenna.columns} antenna does not hold that many"
-        )
+class OwnBeamScheduler(Scheduler):
+    """Serves each user on the beam of the sector's codebook that adds least power. Each beam takes an RF chain."""
+
+    def __init__(self, channels: DropChannels) -> None:
+        super().__init__(channels)
+        self._first_beam = len(self.scenario.catalogue) + 1
+        self._elements_of = channels.beams.elements[:, self._first_beam :]
+        self._on_air = np.zeros(self._elements_of.shape, bool)
+        self.elements[:] = self.scenario.power.ssb_time_share * self._elements_of.mean(axis=1)
+        self._record = by_reference(self.grid)
+
+    def _gains(self, user: int, sector: int) -> Floats:
+        gains = np.empty((self._on_air.shape[1], self.grid.prbs), np.float32)
+        for beam, row in enumerate(gains):
+            fill_gains(self.channels.record, user, sector, self._first_beam + beam, row)
+        return gains
+
+    def offer(self, user: int, sector: int, ceiling: float) -> int:
+        grid, prices, count = self.grid, self.objective, self.scenario.traffic.prbs_per_user
+        worth, gains = np.empty(grid.prbs, np.float32), self._gains(user, sector)
+        if rate_free_prbs(self.channels.record, self._record, user, grid.cell_of[sector], np.True_, worth) < count:
+            return NO_PRBS
+        picked = np.argsort(np.where(worth >= 0, -gains * worth, np.inf), axis=1)[:, :count]
+        power_w = grid.sinr * (1 / np.take_along_axis(gains * worth, picked, axis=1).clip(1e-30)).sum(axis=1)
+        opening = (prices.per_chain + prices.per_element * self._elements_of[sector]) * ~self._on_air[sector]
+        cost = np.where(power_w <= grid.max_user_w, prices.per_radiated_w * power_w + opening, np.inf)
+        verdict = USER_POWER
+        for beam in np.argsort(cost)[: np.count_nonzero(cost < ceiling)][:_MOST_TRIES]:
+            self.tried += 1
+            grid.wanted_prb[:count], grid.wanted_user[:count] = picked[beam], user
+            grid.wanted_beam[:count] = self._first_beam + beam
+            if (verdict := settle(self.channels.record, self._record, sector, count, np.False_, np.False_)) == FEASIBLE:
+                settle(self.channels.record, self._record, sector, count, np.True_, np.True_)
+                self.radiated_w += grid.total_change_w[0]
+                self.elements[sector] += self._elements_of[sector, beam] * ~self._on_air[sector, beam]
+                self.chains[sector] += ~self._on_air[sector, beam]
+                self._on_air[sector, beam] = True
+                break
+        return verdict
+
+    def ssb_gain(self, user: int, sector: int) -> float:
+        return float(self._gains(user, sector).mean(axis=1).max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +92,7 @@ class OwnBeams(Learned):
         object.__setattr__(self, "codebooks", SectorCodebooks(weights))
 
     def scheduler(self, channels: DropChannels, observer: Observer | None) -> Scheduler:
-        return TimeSharingScheduler(channels)
+        return OwnBeamScheduler(channels)
 
     def to_json(self) -> dict[str, Any]:
         beams = {"phase_indices": [size.tolist() for size in self.phase_indices], "bits": self.bits}
@@ -66,7 +104,8 @@ class OwnBeams(Learned):
         for size in indices:
             if size.ndim != 4 or len(size) != layout_of(scenario).sectors or not size.size:
                 raise InputError("its `phase_indices` must be sub-arrays × sectors × beams × rows × columns")
-            check_sub_array(scenario, *size.shape[2:])
+            if size.shape[2] > scenario.antenna.rows or size.shape[3] > scenario.antenna.columns:
+                raise InputError("its {}×{} sub-array does not fit the antenna".format(*size.shape[2:]))
         check_range("the number of beams", sum(size.shape[1] for size in indices), 1, MAX_SSB_BEAMS)
         return cls(name, indices, content["bits"], content["sites"], anchors)
 
@@ -101,7 +140,7 @@ def sites_of(scenario: Scenario) -> str:
 
 def _checked_anchors(content: dict[str, Any], scenario: Scenario) -> Bools | None:
     if content["sites"] != sites_of(scenario):
-        raise InputError("was made for other sites or another channel model, so it could strand users; train it again")
+        raise InputError("was made for other sites or another channel model, so it could strand users")
     anchors = None if content["anchors"] is None else np.array(content["anchors"], bool)
     if anchors is not None and (anchors.shape != (layout_of(scenario).sectors,) or not anchors.any()):
         raise InputError("its `anchors` must say of each sector whether it stays awake, and at least one must")

@@ -30,7 +30,6 @@ from beamsmith.network.snapshot.training.regression import (
     search_shapes,
 )
 from beamsmith.network.snapshot.training.samples import PAPER_SAMPLES, VECTORS, collect_samples
-from beamsmith.network.snapshot.training.sleeping import OWN_BEAM_POLICIES, plan_adaptive_sleep, plan_own_beams
 from beamsmith.network.snapshot.training.surveys import SURVEYED_USERS, train_adaptive
 
 DQN_ROUNDS = 30
@@ -123,15 +122,8 @@ def _adaptive(scenario: Scenario, seed: int, samples: int = SURVEYED_USERS) -> T
     return Trained(train_adaptive(scenario, seed, samples), {"samples": samples})
 
 
-def _planned(plan: Callable[[Scenario, int], Learned], scenario: Scenario, seed: int) -> Trained:
-    policy = plan(scenario, seed)
-    return Trained(policy, {} if policy.anchors is None else {"sectors_always_awake": int(policy.anchors.sum())})
-
-
 RECIPES = {
     "adaptive": Recipe(Adaptive, _adaptive, ("samples",)),
-    "adaptive-sleep": Recipe(AdaptiveSleep, partial(_planned, plan_adaptive_sleep)),
-    **{name: Recipe(OwnBeams, partial(_planned, partial(plan_own_beams, name))) for name in OWN_BEAM_POLICIES},
     "nn-round": Recipe(TwoNetworks, partial(_named_networks, "nn-round"), (*_NETWORK_OPTIONS, "search")),
     "nn-ceil": Recipe(TwoNetworks, partial(_named_networks, "nn-ceil"), (*_NETWORK_OPTIONS, "search")),
     "federated": Recipe(TwoNetworks, partial(_named_networks, "federated"), (*_NETWORK_OPTIONS, "rounds")),
@@ -139,10 +131,20 @@ RECIPES = {
     "dqn": Recipe(Dqn, _dqn, ("rounds",)),
 }
 LEARNED_POLICIES = tuple(RECIPES)
+# The first release trained these. Its files still run, but `energy` now plans beams and sleep for itself.
+STORED_ONLY: dict[str, type[Learned]] = {"adaptive-sleep": AdaptiveSleep} | {
+    f"{beams}-beams{sleep}": OwnBeams for beams in ("steered", "learned") for sleep in ("", "-sleep")
+}
+
+
+def refuse_stored_only(name: object) -> None:
+    if name in STORED_ONLY:
+        raise InputError(f"{name} is a policy of `energy`, which plans it for a day of traffic; run that instead")
 
 
 def train_policy(name: str, scenario: Scenario, seed: int, **options: int) -> Trained:
     """Train one of `LEARNED_POLICIES`. An option that does not apply to it is refused."""
+    refuse_stored_only(name)
     if name not in RECIPES:
         raise InputError(f"{name!r} is not a policy that can be trained; choose from {', '.join(LEARNED_POLICIES)}")
     recipe = RECIPES[name]

@@ -11,11 +11,12 @@ from beamsmith.io.tables import read_text
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.stored import comparable, with_stored_sites
 from beamsmith.network.snapshot.policies.learned import Learned
-from beamsmith.network.snapshot.training.recipes import LEARNED_POLICIES, RECIPES, Trained
+from beamsmith.network.snapshot.training.recipes import RECIPES, STORED_ONLY, Trained
 
 FORMAT = "beamsmith-policy"
 VERSION = 1
 _MAX_BYTES = 1 << 25
+_KINDS = {name: recipe.kind for name, recipe in RECIPES.items()} | STORED_ONLY
 
 _log = logging.getLogger("beamsmith")
 
@@ -44,11 +45,11 @@ def read_policy(path: PathLike, scenario: Scenario) -> Learned:
             raise InputError("is not a trained policy; `beamsmith train` makes one")
         check_format(content, FORMAT, VERSION)
         try:
-            if (name := content["policy"]) not in LEARNED_POLICIES:
-                raise InputError(f"its policy must be one of {', '.join(LEARNED_POLICIES)}, not {str(name)[:40]!r}")
+            if (name := content["policy"]) not in _KINDS:
+                raise InputError(f"its policy must be one of {', '.join(_KINDS)}, not {str(name)[:40]!r}")
             _check_catalogue(Catalogue.from_entries(content["catalogue"]), scenario.catalogue)
             scenario = with_stored_sites(scenario, content["scenario"])
-            policy = RECIPES[name].kind.from_json(name, content["parameters"], scenario)
+            policy = _KINDS[name].from_json(name, content["parameters"], scenario)
             change = first_difference(content["scenario"], comparable(scenario, content["scenario"]), "scenario")
         except KeyError as error:
             raise InputError(f"has no {error}") from error

@@ -1,0 +1,159 @@
+"""One step of a day under one policy: users attach and are handed over, the engine serves them, and guards watch."""
+
+import numpy as np
+
+from beamsmith.core.arrays import Bools, Floats, Ints
+from beamsmith.link.adaptation import mcs_ladder
+from beamsmith.network.day.engine import FILE, SYMBOLS_PER_SLOT, USER, Air, Records, draw_luck, gears_of, serve
+from beamsmith.network.day.frame import STANDBY_PERIOD_S, SWEEP_PERIOD_S
+from beamsmith.network.day.handover import balanced_links, called_links, strongest_links
+from beamsmith.network.day.network import Network
+from beamsmith.network.day.policy import DayPolicy, Shift
+from beamsmith.network.day.tally import count_files, tally_type, weighted_sum
+from beamsmith.network.day.users import Period, Visitors
+from beamsmith.network.day.waking import CONTROL_PERIOD_S, Watch
+from beamsmith.network.power.radio import Activity
+
+_WARM_UP_S = 0.2
+_GROWING = 0.2  # a queue is taken to be growing while a file has waited this share of the time so far
+_FILLING_PATIENCES = 5  # by then such a queue has begun to give files up
+_LONGEST_LEAD_IN = 40
+_LUCK_DB = draw_luck(np.random.default_rng(38214))
+
+
+def simulate_step(
+    network: Network, policy: DayPolicy, shift: Shift, visitors: Visitors, duration_s: float, brief: bool = False
+) -> Records:
+    """Return the step's tally.
+
+    While sectors are waking or queues are growing, each second counts once. Then a sample of `day.sample_s` seconds
+    stands for the rest of the step. With a sample as long as the step, every second is simulated. A `brief` run, which
+    is enough to compare policies, does not wait for an overloaded sector's queue to fill.
+    """
+    day, run = network.scenario.day, _Run(network, policy, shift)
+    slots, warm_up = round(CONTROL_PERIOD_S / network.frame.slot_s), round(_WARM_UP_S / network.frame.slot_s)
+    run.advance(visitors.lead_in(0, warm_up), warm_up)
+    lead_in, filling_s = list[Records](), 0 if brief else _FILLING_PATIENCES * day.patience_s
+    while len(lead_in) < _LONGEST_LEAD_IN:
+        elapsed_s = len(lead_in) * CONTROL_PERIOD_S
+        growing = elapsed_s < filling_s and run.longest_wait_s > _GROWING * (_WARM_UP_S + elapsed_s)
+        if not (growing or run.watch.unsettled):
+            break
+        lead_in.append(run.advance(visitors.lead_in(len(lead_in) + 1, slots), slots))
+    periods = int(min(day.sample_s, duration_s) / CONTROL_PERIOD_S)
+    sample = [run.advance(visitors.sample(index, slots), slots) for index in range(periods)]
+    each = CONTROL_PERIOD_S / duration_s
+    weights = [each] * len(lead_in) + [(1 - each * len(lead_in)) / periods] * periods
+    return weighted_sum(np.array(lead_in + sample), np.array(weights))
+
+
+class _Run:
+    """The state that lasts from one control period to the next. `_numbers` names the rows of `_users`, in order."""
+
+    def __init__(self, network: Network, policy: DayPolicy, shift: Shift) -> None:
+        scenario, frame, links, power = network.scenario, network.frame, network.links, network.power
+        self.watch = Watch(shift, power.off.transition_s)
+        self._network, self._policy, self._shift = network, policy, shift
+        self._measurements = network.measurements(policy.sweep, policy.thrift > 0)
+        self._air = Air(
+            policy.sweep.levels,
+            links.sectors,
+            gears_of(links.shares, policy.thrift),
+            frame.downlink,
+            len(scenario.day.tdd_pattern),
+            12 * scenario.radio.prbs,
+            mcs_ladder(scenario.day.mcs_table),
+            scenario.day.patience_s / frame.slot_s,
+            _LUCK_DB,
+        )
+        self._idling = network.idling(policy.sweep)
+        self._slot, self._numbers = 0, np.empty(0, np.int64)
+        self._users, self._waiting = np.empty(0, USER), np.empty(0, FILE)
+
+    @property
+    def longest_wait_s(self) -> float:
+        return float(self._slot - self._waiting["arrived"].min(initial=self._slot)) * self._network.frame.slot_s
+
+    def advance(self, period: Period, slots: int) -> Records:
+        """Simulate a period, and return its tally."""
+        network, day, slot_s = self._network, self._network.scenario.day, self._network.frame.slot_s
+        tally, duration_s = np.zeros((), tally_type(network.sectors)), slots * slot_s
+        had_server = self._gather_users(period)
+        users, before = self._users, self._users["link"].copy()
+        woken, kept_waiting = self._attach()
+        moved, attached = had_server & (users["link"] != before), users["link"] >= 0
+        held_s = day.handover_s * moved + (STANDBY_PERIOD_S + network.power.off.transition_s) * kept_waiting
+
+        files = period.files.copy()
+        files["arrived"] += self._slot
+        files = np.concatenate([self._waiting, files])
+        files["user"] = np.searchsorted(self._numbers, files["user"])
+        files["ready"] = np.maximum(files["arrived"], self._slot + held_s[files["user"]] / slot_s * (self._slot > 0))
+        unreached = files[~attached[files["user"]]]
+        unreached["ended"] = unreached["arrived"]
+        order = np.argsort(files["ready"], kind="stable")
+        files = files.take(order[attached[files["user"][order]]])
+
+        members = np.bincount(network.links.sectors[users["place"], users["link"]], attached, network.sectors)
+        signalling = network.frame.signalling(self._policy.sweep.beams, members * self._measurements)
+        use = serve(self._air, signalling, users, files, range(self._slot, self._slot + slots))
+        self._slot += slots
+        self._waiting = files.take(np.flatnonzero(np.isnan(files["ended"])))
+        self._waiting["user"] = self._numbers[self._waiting["user"]]
+
+        count_files(tally, np.concatenate([files, unreached]), 8 * day.file_bytes, slot_s, duration_s)
+        tally["load"] = use["busy"] / network.frame.grantable(signalling)[0].clip(1) * (SWEEP_PERIOD_S / duration_s)
+        tally["power"][:-1] = self._power(use, slots, members)
+        tally["users"], tally["awake"] = len(period.present), self.watch.awake
+        tally["handovers"] = (moved & attached).sum() / duration_s
+        tally["wakes"] = (woken + self.watch.observe(tally["load"])) / duration_s
+        tally["power"][-1] = tally["wakes"] * network.power.off.transition_energy
+        return tally
+
+    def _gather_users(self, period: Period) -> Bools:
+        """Keep those who are present, and those who have left but for a file under way. Mark those with a sector."""
+        numbers = np.union1d(period.present, self._waiting["user"])
+        if not np.array_equal(numbers, self._numbers):
+            users = np.zeros(len(numbers), USER)
+            users["link"] = users["granted_slot"] = -1
+            users[np.isin(numbers, self._numbers)] = self._users[np.isin(self._numbers, numbers)]
+            self._numbers, self._users = numbers, users
+        users, sectors = self._users, self._network.links.sectors
+        serving = np.where(users["link"] >= 0, sectors[users["place"], users["link"]], -1)
+        users["place"][np.searchsorted(numbers, period.present)] = period.places
+        same = sectors[users["place"]] == serving[:, None]
+        users["link"] = np.where(same.any(axis=1), same.argmax(axis=1), -1)
+        return np.asarray(serving >= 0)
+
+    def _attach(self) -> tuple[int, Bools]:
+        """Give each user a sector and a beam. Return how many sectors were called from standby, and who waited."""
+        network, users, sweep, shift = self._network, self._users, self._policy.sweep, self._shift
+        sectors, day = network.links.sectors[users["place"]], network.scenario.day
+        snr_db = np.where(network.heard(sweep, users["place"]), sweep.snr_db[users["place"]].astype(float), -np.inf)
+
+        def from_only(chosen: Bools) -> Floats:
+            return np.where(chosen[sectors], snr_db, -np.inf)
+
+        callers, called = called_links(from_only(shift.awake), from_only(shift.standby))
+        kept_waiting = np.zeros(len(users), bool)
+        kept_waiting[callers] = ~self.watch.awake[sectors[callers, called]]
+        woken = self.watch.call(sectors[callers, called])
+        choice = sectors, from_only(self.watch.awake), users["link"].astype(np.int64), day
+        links: Ints = (
+            balanced_links(*choice, self._idling.mbps_per_bit) if self._policy.balancing else strongest_links(*choice)
+        )
+        users["link"], users["beam"] = links, sweep.beam[users["place"], links]
+        return woken, kept_waiting
+
+    def _power(self, use: Records, slots: int, members: Floats) -> list[float]:
+        """Return the network's mean power: awake and at rest, asleep, for signalling, and for data."""
+        power, frame, awake = self._network.power, self._network.frame, self.watch.awake
+        signalling = frame.activity(self._policy.sweep.beams, members * self._measurements)
+        data = Activity(*(use[name] / (slots * SYMBOLS_PER_SLOT) for name in Activity._fields))
+        if self._policy.micro_sleep:
+            resting = np.where(members > 0, power.micro_sleep, self._idling.unused)
+        else:
+            silent = frame.downlink.sum() / frame.symbols - signalling.antennas - data.antennas
+            resting = power.micro_sleep + power.antennas * silent
+        asleep = np.where(self._shift.standby, self._idling.standby, power.off.power)
+        return [resting @ awake, asleep[~awake].sum(), power.dynamic(signalling) @ awake, power.dynamic(data).sum()]
