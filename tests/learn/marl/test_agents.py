@@ -69,7 +69,8 @@ def test_dense_agents_solve_a_game_whose_values_are_known(rng):
         actor_rate=(0.002, 0.0),
         critic_rate=(0.01, 0.001),
         discount=0.5,
-        samples_per_update=16,
+        replay_samples=1024,
+        batch_samples=128,
         neighbours=1,
         noise_rad=(0.5, 0.5),
     )

@@ -21,11 +21,11 @@ class AgentSettings:
     critic_width: int = 32
     components: int = 12  # of the channel, which a periodic critic learns
     actor_rate: tuple[float, float] = (0.05, 0.005)
-    critic_rate: tuple[float, float] = (0.01, 0.003)
+    critic_rate: tuple[float, float] = (0.04, 0.01)
     discount: float = 0.0
     target_rate: float = 0.1  # τ in θ′ ← τ θ + (1 − τ) θ′
-    replay_samples: int = 1024
-    batch_samples: int = 128
+    replay_samples: int = 256
+    batch_samples: int = 64
     samples_per_update: int = 16  # 0 switches the gradient updates off
     neighbours: int = 4
     noise_rad: tuple[float, float] = (0.5, 0.3)
