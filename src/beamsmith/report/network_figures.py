@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.collections import LineCollection
+import shapely
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, RegularPolygon
 from matplotlib.ticker import LogLocator
@@ -12,6 +13,7 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.geometry import unit_vectors
 from beamsmith.core.arrays import Floats, squared_magnitude, to_db
 from beamsmith.network.links.beams import base_element
+from beamsmith.network.scenario.city import city_of
 from beamsmith.network.scenario.layout import toward
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.traffic import traffic_of
@@ -33,7 +35,11 @@ def drop_figure(drop: Drop, result: DropResult) -> Figure:
     servers_m = layout.nearest_masts_m(users_m)[served, layout.mast[sector_of[served]], :2]
     width_m, height_m = np.ptp(traffic.centres_m, axis=0) + 2 * radius_m
     with new_figure(size_in=(7.2, 1 + 6.4 * min(max(height_m / width_m, 0.4), 1))) as (figure, (axes,)):
-        for x, y in traffic.centres_m[np.isnan(traffic.azimuth_deg)]:
+        if (city := city_of(scenario.layout)) is not None:
+            outlines = [shapely.get_coordinates(building.outline.exterior) for building in city.buildings]
+            axes.add_collection(PolyCollection(outlines, facecolors="#dcdfe5"), autolim=False)
+            figure.supxlabel(city.credit, fontsize=7, color=MUTED)
+        for x, y in traffic.centres_m[np.isnan(traffic.azimuth_deg) & (city is None)]:
             axes.add_patch(RegularPolygon((x, y), 6, radius=radius_m, orientation=np.pi / 6, fc="none", ec="#c5cad3"))
         for index, (x, y) in enumerate(traffic.hot_spots_m if scenario.traffic.hot_spot_share else ()):
             label = "Hot spot" if index == 0 else None

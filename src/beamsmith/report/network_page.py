@@ -51,7 +51,7 @@ def settings_section(scenario: Scenario) -> Section:
     """List every setting. Tables such as sites are only counted."""
 
     def shown(value: object) -> str:
-        if isinstance(value, list) and (len(value) > 4 or isinstance(value[0], dict)):
+        if isinstance(value, list) and (len(value) > 4 or any(isinstance(item, dict) for item in value)):
             return f"{len(value)} entries"
         return "default" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 

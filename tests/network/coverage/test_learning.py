@@ -56,7 +56,9 @@ def test_one_multi_cell_log_from_uncalibrated_arrays_gives_beams_that_truly_help
     probes = beamsmith.make_probes("1x8", bits=3, count=32, output="probes.json")
     truth = beamsmith.Hardware(np.exp(2j * np.pi * rng.random(8)))
     write_log(survey, np.arange(0, len(survey.places), 2), geography, rng, replace(probes, hardware=truth))
-    result = run("joint log.csv --probes probes.json --beams 4 --no-compare -o out")
+    result = run("joint log.csv --probes probes.json --beams 4 --block 8 -o out")
+    estimates = result["held_out"]["sweeps"]
+    assert estimates["joint"]["sinr_p5_db"]["mean"] > estimates["widened"]["sinr_p5_db"]["mean"] + 1
     assert (result["sectors"], result["beams"]) == (4, 4)
     learned = [
         beamsmith.read_codebook(f"out/beams/{name}.json")

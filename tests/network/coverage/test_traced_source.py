@@ -128,3 +128,13 @@ def test_a_drop_holds_any_number_of_taps_and_blocks_the_users_that_no_ray_reache
     exact = frequency_response(paths, element, drop.layout.orientation(0), USER_ARRAY, offsets_hz)[0]
     fill_gains(channels.record, user, 0, 0, gains)
     assert gains == pytest.approx((np.abs(exact) ** 2).sum(axis=(1, 2, 3)) / scenario.radio.noise_w, rel=0.01)
+
+
+@pytest.mark.slow
+def test_masts_give_the_same_map_here_in_workers_and_on_a_cluster(town, scheduler, monkeypatch):
+    maps = []
+    for index, where in enumerate([{"workers": 1}, {"workers": 2}, {"scheduler": scheduler}]):
+        monkeypatch.setenv("BEAMSMITH_CACHE", f"cache{index}")
+        sources._traced.cache_clear()
+        maps.append(beamsmith.map_coverage(town, **where).state.map.sinr_db)
+    assert all(np.array_equal(maps[0], other, equal_nan=True) for other in maps[1:])

@@ -87,7 +87,8 @@ class Spectra:
     def covariances(self, links: Ints, noise_mw: float) -> Covariances:
         """Return some links of one sector as its users, at its ports, in √mW."""
         order = np.argsort(-self.snr[links], axis=1)
-        direction, snr = (np.take_along_axis(values[links], order, axis=1) for values in (self.direction, self.snr))
+        direction = np.take_along_axis(self.direction[links], order, axis=1)
+        snr = np.take_along_axis(self.snr[links], order, axis=1)
         kept = snr >= _FAINTEST_PATH * snr[:, :1]
         vectors = self.responses[direction[kept]] * np.sqrt(snr[kept] * np.float32(noise_mw))[:, None]
         vectors = self.hardware[self.sector[links[0]]].at_ports(vectors) if len(links) else vectors

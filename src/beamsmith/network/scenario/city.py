@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,9 @@ from beamsmith.network.scenario.settings import InputFile, LayoutSettings
 
 CORRECTION_FORMAT, CORRECTION_VERSION = "beamsmith-correction", 1
 _REACH_M = 30_000.0  # from the origin; the projection keeps lengths to a few mm a kilometre that far
+
+_district = cache(generate_district)
+_latest: dict[tuple[InputFile, tuple[float, float] | None, float], CityMap] = {}
 
 
 def input_file(path: Path, kind: str) -> InputFile:
@@ -37,20 +40,14 @@ def city_of(layout: LayoutSettings) -> CityMap | None:
     return None if layout.map is None else read_city(layout.map, layout.origin, layout.building_height_m)
 
 
-_centred: dict[tuple[InputFile, tuple[float, float] | None, float], CityMap] = {}
-
-
-@lru_cache(maxsize=4)
 def read_city(source: InputFile | str, origin_deg: tuple[float, float] | None, height_m: float) -> CityMap:
-    """Read a map about an origin, which by default is its middle."""
+    """Read a map about an origin, which by default is its middle. The latest is kept, under the origin that it got."""
     if isinstance(source, str):
-        return generate_district()
-    if (city := _centred.pop((source, origin_deg, height_m), None)) is not None:
-        return city
-    if input_file(Path(source.path), "a map").sha256 != source.sha256:
-        raise InputError(f"{source.path}: has changed since the scenario was loaded")
-    city = read_map(source.path, origin_deg, height_m, _REACH_M)
-    if origin_deg is None:  # it will be asked for again about the origin that was found
-        _centred.clear()
-        _centred[source, city.origin_deg, height_m] = city
+        return _district()
+    if (city := _latest.get((source, origin_deg, height_m))) is None:
+        if input_file(Path(source.path), "a map").sha256 != source.sha256:
+            raise InputError(f"{source.path}: has changed since the scenario was loaded")
+        city = read_map(source.path, origin_deg, height_m, _REACH_M)
+        _latest.clear()
+        _latest.update({(source, origin, height_m): city for origin in (origin_deg, city.origin_deg)})
     return city
