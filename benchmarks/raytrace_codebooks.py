@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from beamsmith import Goal, Mast, Placement, learn_codebook, trace
+from beamsmith import Goal, Mast, Placement, learn_codebook, trace, widened_codebook
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.split import split
 from beamsmith.codebook.evaluate.metrics import loss_db
@@ -26,7 +26,7 @@ BITS = 3
 
 
 def one_seed(kind, seed, options):
-    """Return the losses (beam counts, codebooks): learned, exact, smoothed exact, steered, then the two full sets."""
+    """Return the losses (beam counts, codebooks): learned, exact, smoothed exact, widened, then the two full sets."""
     channels = trace(MAP, SITE_DEG, MAST, Placement(options.users, kind), seed=seed).channels
     array, (seen, unseen) = channels.array, map(covariances_of, split(channels))
     losses_db = []
@@ -36,7 +36,7 @@ def one_seed(kind, seed, options):
             learn_codebook(channels, goal, seed=seed).codebook,
             shape(seen, array, replace(goal, smoothing_beamwidths=0), np.random.default_rng(seed)),
             shape(seen, array, goal, np.random.default_rng(seed)),
-            steering_codebook(array, beams, BITS),
+            widened_codebook(array, beams, BITS),
             steering_codebook(array, 32, BITS),
             dft_codebook(array, BITS),
         )
@@ -46,12 +46,12 @@ def one_seed(kind, seed, options):
 
 def print_table(kind, options):
     losses_db = np.array([one_seed(kind, seed, options) for seed in range(options.seeds)]).transpose(1, 2, 0)
-    print(f"\n| Beams, {kind.upper()} | Learned | Exact | Learned − exact | Learned − smoothed exact | Steered |")
+    print(f"\n| Beams, {kind.upper()} | Learned | Exact | Learned − exact | Learned − smoothed exact | Widened |")
     print("|---|---|---|---|---|---|")
-    for beams, (learned, exact, smoothed, steered, *_) in zip(options.beams, losses_db, strict=True):
+    for beams, (learned, exact, smoothed, widened, *_) in zip(options.beams, losses_db, strict=True):
         print(
             f"| {beams} | {mean_interval(learned):.2f} | {exact.mean():.2f} | {mean_interval(learned - exact):.2f} "
-            f"| {mean_interval(learned - smoothed):.2f} | {steered.mean():.2f} |"
+            f"| {mean_interval(learned - smoothed):.2f} | {widened.mean():.2f} |"
         )
     over_sector, dft = map(mean_interval, losses_db[0, -2:])
     print(f"\n32 beams steered over the sector lose {over_sector:.2f}, and the 32 of the DFT {dft:.2f}.", flush=True)
