@@ -19,6 +19,7 @@ from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.core.executors import run_tasks
 from beamsmith.core.files import PathLike, check_writable, reading
 from beamsmith.core.progress import progress
+from beamsmith.learn.calibration.options import Landmarks
 from beamsmith.learn.probing.shaping import Goal
 from beamsmith.radio.reports import Reports
 from beamsmith.workflows.fit import fit_codebook
@@ -76,6 +77,8 @@ def fit_sectors(
     **options: Any,
 ) -> LearnedSectors:
     """Run `fit_codebook` as `learn_sectors` runs `learn_codebook`. Every sector logged the same `probes`."""
+    if options.get("landmarks") not in (None, Landmarks()):
+        raise InputError("known directions are for one sector; fit each log by itself")
     if options.get("report") is not None:
         raise InputError("a report belongs to one sector, so give only one log")
     against, beam_file = options.pop("against", None), options.get("beam_file")

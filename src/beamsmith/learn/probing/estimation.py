@@ -8,29 +8,24 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.hardware import ANY_RAMP, AS_DRAWN, Hardware
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.core.arrays import Floats, squared_magnitude
-from beamsmith.core.compiled import chunks, map_threads
+from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
 from beamsmith.core.progress import progress
 from beamsmith.learn.calibration.findings import hardware_sentences
 from beamsmith.learn.calibration.ramp import behind_steering_beams, with_likeliest_ramp
-from beamsmith.learn.probing.clusters import shapes_of
 from beamsmith.learn.probing.evidence import Evidence
-from beamsmith.learn.probing.observations import Observations, has_signal
+from beamsmith.learn.probing.observations import has_signal
 from beamsmith.learn.probing.pursuit import MAIN
 from beamsmith.learn.probing.reading import Reading, Trial, probes_to_hide
-from beamsmith.learn.probing.retrieval import LearnedPriors
-from beamsmith.learn.probing.site_model import SiteModel, predicted_amplitudes
+from beamsmith.learn.probing.site_model import SiteModel
 from beamsmith.learn.probing.sweeps import Sweeps, parts_of_sweeps, whole_sweeps
+from beamsmith.learn.probing.users import users_from_paths, users_without_geometry
 from beamsmith.radio.reports import Reports
 
 _SITE_USERS = 2000  # enough to learn what users have in common
 _PAIRED_USERS = 600
-_UNSEEN_POWER_SHARE = 0.1  # a guess at the weak paths of a user who reports only its strongest beams
-_SPECTRUM_STEPS = 15
-_VALUES_PER_CHUNK = 1 << 21
 # Shares of pairs of hidden probes in their measured order. Failed searches gave up to 0.56, and rough logs from 0.62.
-LEAST_ORDERED_SHARE, _WELL_ORDERED_SHARE = 0.6, 0.85
+_LEAST_ORDERED_SHARE, _WELL_ORDERED_SHARE = 0.6, 0.85
 _CLEAR_LEAD = 0.04
 # The most by which fitted beams were flattered in benchmarks/rough_hardware.py and benchmarks/measured_arrays.py
 _FLATTERY_DB_PER_SHARED_ERROR, _FLATTERY_DB_PER_MISORDERED = 28.0, 8.0
@@ -116,12 +111,12 @@ def estimate_users(
 
     model = SiteModel.of_main_paths(trial.sample, trial.weights, hardware, trial.responses)
     if freed:
-        users = _retrieve_all(sweeps.observations, trial.sample.subset(slice(_PAIRED_USERS)), model, rng)
+        users = users_without_geometry(sweeps.observations, trial.sample.subset(slice(_PAIRED_USERS)), model, rng)
     elif trial.sees_weak_paths:
         model = model.with_pairs_of(model.find_paths(trial.sample.subset(slice(_PAIRED_USERS)), rng))
-        users = _estimate_all(sweeps.observations, model, rng, sees_weak_paths=True)
+        users = users_from_paths(sweeps.observations, model, rng, sees_weak_paths=True)
     else:
-        users = _estimate_all(sweeps.observations, model, rng, sees_weak_paths=False)
+        users = users_from_paths(sweeps.observations, model, rng, sees_weak_paths=False)
     silent = Covariances.from_components(np.zeros((1, 1, probes.array.elements), complex))
     users = Covariances.concatenate([users, silent]).subset(np.where(heard, heard.cumsum() - 1, users.users))
     if freed or not _passes(chosen, probes.array):
@@ -134,7 +129,7 @@ def estimate_users(
 
 def _passes(reading: Reading, array: AntennaArray) -> bool:
     """One element makes no beams, so there is nothing to get wrong."""
-    return reading.evidence is None or reading.ordered_share >= LEAST_ORDERED_SHARE or array.elements == 1
+    return reading.evidence is None or reading.ordered_share >= _LEAST_ORDERED_SHARE or array.elements == 1
 
 
 def _hints(probes: Codebook, installed: Codebook | None) -> list[Hardware]:
@@ -166,7 +161,7 @@ def _best_way(
     if best[2][0].evidence and best[2][0].ordered_share < _WELL_ORDERED_SHARE - 0.1:
         parts = trials_of(parts_of_sweeps(ways[-1].observations, rng))
         for way, trial in sorted(parts, key=lambda entry: -entry[1].known.ordered_share)[:1]:
-            if lead(way, trial.known) > max(lead(best[0], best[2][0]), LEAST_ORDERED_SHARE):
+            if lead(way, trial.known) > max(lead(best[0], best[2][0]), _LEAST_ORDERED_SHARE):
                 return way, trial, trial.best_readings(hints)
     return best
 
@@ -178,49 +173,3 @@ def _check_variation(level_dbm: Floats, array: AntennaArray) -> None:
             "every user reports one level for all beams; check that the array switched beams, and that the receiver "
             "was not saturated"
         )
-
-
-def _retrieve_all(
-    observations: Observations, sample: Observations, model: SiteModel, rng: np.random.Generator
-) -> Covariances:
-    """Recover every user's channel with no geometry, starting from that of the most alike in the `sample`."""
-
-    def retrieve(job: tuple[slice, np.random.Generator]) -> Covariances:
-        part, rng = observations.subset(job[0]), job[1]
-        alike = (shapes_of(part) @ shapes_of(sample).T).argmax(axis=1)
-        components = priors.retrieve(part, priors.channels[alike], rng)
-        advance(part.users)
-        return Covariances.from_components(components * part.scale[:, None, None])
-
-    with progress("Estimating users", observations.users) as advance:
-        priors = LearnedPriors.learn(
-            sample, model.probes, model.components_of(model.find_paths(sample, rng))[:, 0], rng
-        )
-        parts = chunks(observations.users, 1024)
-        return Covariances.concatenate(map_threads(retrieve, zip(parts, rng.spawn(len(parts)), strict=True)))
-
-
-def _estimate_all(
-    observations: Observations, model: SiteModel, rng: np.random.Generator, *, sees_weak_paths: bool
-) -> Covariances:
-    """Find every user's paths, then the weak rest of its power."""
-    find = model.find_paths if sees_weak_paths else model.main_paths
-    with progress("Estimating users", 2 * observations.users) as advance:
-        found = find(observations, rng, advance)
-        noise_mw = np.quantile(found.diffuse_power * observations.scale**2, 0.1)
-
-        def finish(job: tuple[slice, np.random.Generator]) -> Covariances:
-            users, rng = job
-            part, paths = observations.subset(users), found.subset(users)
-            components, diffuse = model.components_of(paths), paths.diffuse_power
-            noise = np.minimum(noise_mw / part.scale**2, diffuse).astype(np.float32)
-            rest = diffuse - noise if sees_weak_paths else _UNSEEN_POWER_SHARE * squared_magnitude(paths.gains[:, MAIN])
-            known = predicted_amplitudes(components, noise, model.probes) ** 2
-            scattered = model.scattered_components(part, paths, known, rest, _SPECTRUM_STEPS * sees_weak_paths, rng)
-            advance(part.users)
-            return Covariances.from_components(
-                np.concatenate([components, scattered], axis=1) * part.scale[:, None, None]
-            )
-
-        parts = chunks(observations.users, min(_VALUES_PER_CHUNK // (8 * max(model.probes.shape)), 512))
-        return Covariances.concatenate(map_threads(finish, zip(parts, rng.spawn(len(parts)), strict=True)))

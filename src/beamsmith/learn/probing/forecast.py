@@ -116,7 +116,11 @@ def forecast(
         rival_db = result.rival_loss_db[key]
         optimisms_db[key] = own_optimism_db - _optimism_db(rival_db, losses_of(refitted_rivals.get(key, rival)), kept)
         verdict = _corrected(compare_levels(-own_db, -rival_db, blocks, rng), optimisms_db[key])
-        verdicts[key] = allowing_for(estimate, verdict, _other_gains_db(estimate, users, codebook, rival))
+        changes_db = _other_gains_db(estimate, users, codebook, rival)
+        if probes.probing is None and not estimate.sees_weak_paths:
+            # Between sparse beams, a weak user on a sidelobe passes for a strong one in a gap, who would gain much.
+            changes_db.append(((estimate.explained or 0) - 1) * max(verdict.gain_db.mean, 0))
+        verdicts[key] = allowing_for(estimate, verdict, changes_db)
     order = sorted(verdicts, key=lambda key: (key != INSTALLED, verdicts[key].gain_db.mean))
     if (places := len(np.unique(blocks))) < MIN_BLOCKS:
         doubts.append(f"It covers only {counted(places, 'separate place')}.")
@@ -181,10 +185,3 @@ def doubts_about(estimate: Estimate, probes: Codebook, users: int, goal: Goal) -
     if users < (wanted := _FEWEST_USERS_PER_BEAM * goal.beams):
         doubts.append(f"It has {counted(users, 'user')} with a signal, and {wanted} are wanted for these beams.")
     return doubts
-
-
-_doubts = doubts_about
-
-
-def _predicts_little(estimate: Estimate) -> bool:
-    return not can_judge(estimate)

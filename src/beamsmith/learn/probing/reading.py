@@ -17,18 +17,20 @@ from beamsmith.learn.probing.pursuit import MAIN
 from beamsmith.learn.probing.retrieval import LearnedPriors
 from beamsmith.learn.probing.site_model import FoundPaths, SiteModel, nearness_of, predicted_amplitudes
 
+# Set on the cases of benchmarks/rough_hardware.py and benchmarks/measured_arrays.py.
 _TRIAL_VALUES, _FEWEST_TRIAL_USERS, _MOST_TRIAL_USERS = 8000, 320, 1000
 _HIDDEN_SHARE, _MOST_HIDDEN = 1 / 8, 16
-# A model's miss on the hidden probes, as a share of another's
-_FAR_BETTER, _CLEARLY_BETTER, _BETTER, _AS_GOOD = 0.55, 0.92, 0.98, 1.05
-_STILL_GAINING, _MOST_ROUNDS = 0.975, 6
-_WORTH_REFINING = 0.6
-_CLOSE_START, _SAME_ARRAY = 0.9, 0.972  # the second is 0.12 dB, of which the grid of directions explains 0.03
+_FAR_BETTER, _CLEARLY_BETTER, _BETTER, _AS_GOOD = 0.55, 0.92, 0.98, 1.05  # one model's miss over another's
+_STILL_GAINING, _MOST_ROUNDS = 0.975, 6  # one step's misfit over the last's
+_WORTH_REFINING = 0.6  # an ordered share; below it the search has failed
+_CLOSE_START, _SAME_ARRAY = 0.9, 0.972  # agreements; the second is 0.12 dB, of which the grid explains 0.03
 _SAME_ON_FEW = 0.94  # from four reports each, the estimate of a perfect array errs by up to this
 _BEYOND_CHANCE = 0.87  # fitting a perfect array to four reports each cut the misfit to 0.9 at most
-_NEGLIGIBLE_ERROR = 0.004
+_NEGLIGIBLE_ERROR, _POOR_GEOMETRY = 0.004, 0.04  # shared errors
+_HANDFUL = 20
 _MOST_COUPLED_PORTS = 256
-_VALUES_PER_PORT, _QUICK_PORTS, _POOR_GEOMETRY, _SPARED = 1.5, 64, 0.04, 3
+# With no geometry: the reports that a port needs, the ports up to which it is quick, and the probes that test it
+_VALUES_PER_PORT, _QUICK_PORTS, _SPARED = 1.5, 64, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +39,8 @@ class Reading:
 
     `miss` is the sum of its errors in their amplitudes, and `misfit` the same for the probes that it saw. Errors are
     absolute, because among orthogonal beams a few large ones are unavoidable. Where users report only a few beams,
-    `miss` is one over the correlation instead. `components` (users, components, ports)
-    and `diffuse_power` (users,) are its estimate of the trial's users.
+    `miss` is one over the correlation instead.
+    `components` (users, components, ports) and `diffuse_power` (users,) are its estimate of the trial's users.
     """
 
     model: SiteModel
@@ -145,7 +147,8 @@ class Trial:
         known, few = self.known, not self.sees_weak_paths
         if self._agreement(reading, known.hardware) > (_SAME_ON_FEW if few else _SAME_ARRAY):
             return False
-        if fitted and self.steering:  # through steering beams, an offset is like a reflection that most users share
+        # Through steering beams or from a handful of users, an offset is like a reflection that most users share.
+        if fitted and (self.steering or self.users.users < _HANDFUL):
             return reading.miss < _FAR_BETTER * known.miss
         # Few of the hidden probes are reported, so there a far better fit to the others counts too.
         return reading.miss < _BETTER * known.miss or (few and reading.misfit < _BEYOND_CHANCE * known.misfit)

@@ -6,6 +6,7 @@ import numpy as np
 
 from beamsmith.codebook.codebook import Probing
 from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.errors import InputError
 from beamsmith.learn.probing.observations import UNBOUNDED, Observations
 from beamsmith.radio.reports import Reports
 
@@ -27,6 +28,8 @@ class Sweeps:
 def whole_sweeps(reports: Reports, probing: Probing | None) -> list[Sweeps]:
     """Return each way to read sweeps that were made at one place. `probing` is None for beams from elsewhere."""
     groups = probing.groups if probing else 1
+    if groups < 1 or reports.beams % groups:
+        raise InputError(f"the probes' file puts its {reports.beams} beams in {groups} groups, which cannot be equal")
     plain = Observations.of(replace(reports, rsrp_dbm=_centred_steps(reports.rsrp_dbm, groups)))
     if plain.missing.mean() > _FEW_MISSING:
         ways = [plain.with_missing_as_weak(groups), *([] if probing and probing.reported else [plain])]
