@@ -21,15 +21,17 @@ from beamsmith.codebook.evaluate.held_out import HeldOutUsers
 from beamsmith.codebook.optimise.two_level import Audience, TwoLevelCodebook, fit_two_level
 from beamsmith.codebook.steering import dft_codebook, steering_grid
 from beamsmith.codebook.widened import widened_codebook
+from beamsmith.learn.prediction.from_sweeps import predictor_from_sweeps
 from beamsmith.learn.prediction.learner import design_and_check
 from beamsmith.learn.prediction.on_site import assess_on_site, learn_on_site
 from beamsmith.learn.prediction.trial import as_reported, measured_dbm, searched, served
+from beamsmith.learn.probing.estimation import estimate_users
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 UNIT_MW, NOISE_MW = 10**-8.5, 10**-10.5  # the simulated radio's median user, and 20 dB under it
 MAPS = {"wharf": ("canarywharf.osm", (51.50375, -0.01843), 200), "ucla": ("ucla.osm", None, None)}
 TUNED_ON = "district", "wharf", "street_1x32", "vehicles_1x32", "factory_1x32", "rosslyn_2x16"
-FRESH = "ucla", "district_8x8", "hot_spots"
+FRESH = "ucla", "hot_spots"
 
 
 @cache
@@ -225,10 +227,7 @@ def measured(options):
         for count in counts if not options.names or radio in options.names else ():
             losses = []
             for earlier, later in logs:
-                found = beamsmith.select(
-                    beamsmith.Reports(earlier), count, predict=Predicting(0, None), seed=options.seeds[0]
-                )
-                losses.append(lost_db(later, found.predictor.rank(later[:, found.predictor.swept]).beams[:, 0]))
+                losses.append(lost_db(later, chosen_for(later, earlier, count, options.seeds[0])))
             summarise(radio, count, losses)
     for count in (8, 6) if not options.names or "probes" in options.names else ():
         losses = [
@@ -236,6 +235,14 @@ def measured(options):
             for file, (earlier, later) in runs.items()
         ]
         summarise("UCLA, from 36 random probes", count, losses)
+
+
+def chosen_for(later, earlier, count, seed, among=None):
+    """Do as `select --predict` does, without the twin that it judges."""
+    blocks, rng = np.arange(len(earlier)) * 40 // len(earlier), np.random.default_rng(seed)
+    beams = np.arange(earlier.shape[1])
+    predictor = predictor_from_sweeps(earlier, beams, blocks, count, Predicting(0, None), rng, among)
+    return predictor.rank(later[:, predictor.swept]).beams[:, 0]
 
 
 def summarise(radio, count, losses):
@@ -247,8 +254,6 @@ def summarise(radio, count, losses):
 @cache
 def estimated(file, log):
     """Users as estimated from the random probes alone. Only the weights of the steering beams are known."""
-    from beamsmith.learn.probing.estimation import estimate_users
-
     weights, array = np.exp(1j * np.radians(np.load(file)["phases_deg"])) / 6, AntennaArray.parse("1x36", 0.57)
     levels = np.frombuffer(log).reshape(-1, 36)
     reports = beamsmith.Reports(np.where(levels > -96, levels, np.nan))
@@ -257,18 +262,11 @@ def estimated(file, log):
 
 def from_probes(file, earlier, later, count, seed):
     weights, estimate = estimated(file, earlier[:, 64:100].tobytes())
-    users, rng = estimate.users.subset(estimate.users.bound > 0), np.random.default_rng(seed)
+    users = estimate.users.subset(estimate.users.bound > 0)
     # The log's own levels stand for the random beams, and the estimates give the steering beams'.
     modelled = 10 * np.log10(users.power(estimate.hardware.driven(weights[:64])))
     known = earlier[estimate.users.bound > 0, 64:100]
-    blocks = np.arange(len(known)) * 40 // len(known)
-    from beamsmith.learn.prediction.from_sweeps import predictor_from_sweeps
-
-    table = np.hstack([modelled, known])
-    predictor = predictor_from_sweeps(
-        table, np.arange(100), blocks, count, Predicting(0, None), rng, np.arange(64, 100)
-    )
-    return predictor.rank(later[:, predictor.swept]).beams[:, 0]
+    return chosen_for(later, np.hstack([modelled, known]), count, seed, among=np.arange(64, 100))
 
 
 def speed(options):

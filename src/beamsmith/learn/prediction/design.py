@@ -25,7 +25,7 @@ from beamsmith.radio.access import MAX_SSB_BEAMS
 MAX_FOLLOW_UPS = 32
 _EXAMPLES, _STEPS, _PASSES = 8192, 800, 8  # at an effort of one
 _VARIED = Variety()
-_CLOSE = Variety(0.1, 0.1, 0.07, 0.4, 0.05)  # the serving beams gain 0.04 dB by staying nearer to the users
+_CLOSE = Variety(0.1, 0.1, 0.05, 0.4, 0.05)  # the serving beams gain 0.04 dB by staying nearer to the users
 _MOST_TABLE_CELLS = 1 << 24
 _FAINT, _COARSE_STEP = 0.17, 0.02  # of the best amplitude. Coarse serving levels make the file a third of the size
 _NEIGHBOURS, _NEAR = 2000, 0.1  # an example widens once its fourth nearest among so many is further than this
@@ -120,7 +120,8 @@ def serving_for(
     hardware: Hardware = AS_DRAWN,
 ) -> Codebook:
     """Return the table of narrow beams for users who have a signal."""
-    close = examples_of(users, array, hardware, 3 * predicting.examples // 2, _varied(_CLOSE, goal), rng)
+    count = predicting.examples * (5 if array.elements <= 64 else 3) // 2
+    close = examples_of(users, array, hardware, count, _varied(_CLOSE, goal), rng)
     passes = round(2 + (_PASSES - 2) * min(predicting.effort, 2))
     return fit_serving(close, array, serving_count(array), goal.phase_bits, hardware, passes)
 

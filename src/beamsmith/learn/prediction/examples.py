@@ -29,7 +29,7 @@ class Variety:
 
     turn_beamwidths: float = 0.13
     wider: float = 0.15
-    anywhere: float = 0.22
+    anywhere: float = 0.15
     faded: float = 0.7
     echoed: float = 0.12
 
