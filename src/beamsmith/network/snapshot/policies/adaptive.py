@@ -53,13 +53,16 @@ class Adaptive(Learned, Policy):
         notes, newcomer = _note_arrival(state), len(state.users) - 1
         memory, prices, limit_w = state.memory, state.objective, state.scenario.radio.max_user_power_w
         fixed_w = state.catalogue.elements * (prices.per_element / prices.per_radiated_w)
+        radiable_w = state.catalogue.elements * (state.scenario.radio.max_element_power_w or inf)
         best: list[int] = []
         best_w, refusals = inf, 0
         rejection_w = ADMISSION_VALUE * limit_w + fixed_w[state.configuration] + state.served_w.sum()
         memory["spare"] += TRIES_ALLOWED
         for attempt in range(MAX_TRIES):
             target_w = best_w if best else rejection_w
-            choice, saving_w = most_promising(self._record, memory["record"], newcomer + 1, fixed_w, limit_w, target_w)
+            choice, saving_w = most_promising(
+                self._record, memory["record"], newcomer + 1, fixed_w, limit_w, radiable_w, target_w
+            )
             price_w = TRY_PRICE * limit_w * exp(max(-memory["spare"], 0) / _TRIES_PER_RISE)
             # Refusals that the sector's own users do not explain come from other cells, and tend to recur.
             if attempt and saving_w / (1 + refusals) < price_w:
@@ -70,7 +73,7 @@ class Adaptive(Learned, Policy):
             measured = np.log(trial.alone_w[0])
             notes.served[:newcomer, choice], notes.arriving[newcomer, choice] = measured[:-1], measured[-1]
             if not trial.feasible[0]:
-                refusals += trial.alone_w.max() <= limit_w
+                refusals += trial.alone_w.max() <= limit_w and trial.alone_w.sum() <= radiable_w[choice]
                 continue
             notes.interference[newcomer] = np.log(trial.power_w[0, -1]) - measured[-1]
             if (cost_w := fixed_w[choice] + trial.power_w.sum()) < best_w:

@@ -148,11 +148,12 @@ def _normal_below(z: float) -> float:
 
 @kernel
 def most_promising(
-    prior: Prior, notes: Notes, users: int, fixed: Floats, limit: float, best: float
+    prior: Prior, notes: Notes, users: int, fixed: Floats, limit: float, radiable: Floats, best: float
 ) -> tuple[int, float]:
     """Return the untried configuration that is expected to save most against the cost `best`, and that saving.
 
     Costs are in radiated watts: fixed[c] plus the users' powers, each of which must stay within `limit`.
+    Together they must stay within radiable[c], which is what the configuration's elements can radiate.
     """
     choices, size, log_limit = len(fixed), prior.mean.shape[3], math.log(limit)
     work, sums = np.empty((size + 2, size)), np.zeros((5, choices))
@@ -171,6 +172,9 @@ def most_promising(
     for choice in range(choices):
         if math.isnan(notes.arriving[users - 1, choice]):
             spread = math.sqrt(cost_variance[choice]) + 1e-12
+            if radiable[choice] < math.inf:  # the sum is about log-normal, and interference adds a fifth of doubt
+                margin = math.log(radiable[choice] / cost[choice]) / math.hypot(spread / cost[choice], 0.2)
+                risk[choice] = 1 - (1 - risk[choice]) * _normal_below(margin)
             z = (best - fixed[choice] - cost[choice]) / spread
             saving = (1 - risk[choice]) * spread * (max(z, 0.0) + math.log1p(math.exp(-1.7 * abs(z))) / 1.7)
             if saving > most:
