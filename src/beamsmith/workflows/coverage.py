@@ -13,7 +13,7 @@ from beamsmith.codebook.formats.folders import BEAMS_FOLDER
 from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.executors import MAX_WORKERS, check_scheduler
-from beamsmith.core.files import PathLike, to_json, write_text
+from beamsmith.core.files import PathLike, check_writable, to_json, write_text
 from beamsmith.io.gis import MAX_PIXELS, Raster, write_geojson, write_geotiff
 from beamsmith.io.tables import write_csv
 from beamsmith.network.coverage.drive_test import Correction, fit_drive_test
@@ -82,6 +82,7 @@ def map_coverage(
     if against is not None or against_asleep:
         wanted.append((beams if against is None else against, sectors_named(survey.layout, against_asleep)))
     logged = None if drive_test is None else driven_sectors(survey.layout, drive_test, cell_names, log)
+    check_writable(None if output is None else Path(output, "sectors.csv"))
     check_scheduler(scheduler)
 
     with nullcontext() if output is None else held(output):

@@ -41,7 +41,10 @@ def title_of(beams: Beams, count: int) -> str:
 def check_beams(beams: Beams | None) -> None:
     """Refuse a name that means nothing, before any tracing."""
     if isinstance(beams, str | OsPath) and beams not in (*SWEEPS, *POLICIES) and not Path(beams).exists():
-        raise InputError(f"{beams}: is not a file, a folder, a policy of `network`, or one of {', '.join(SWEEPS)}")
+        raise InputError(
+            f"{beams}: is not a file, a folder, a policy of `network`, or one of {', '.join(SWEEPS)}; "
+            "for a policy of `energy`, give the folder that it wrote"
+        )
 
 
 def state_of(survey: Survey, beams: Beams, count: int, asleep: Sequence[int]) -> NetworkState:
