@@ -30,7 +30,8 @@ def network_snr_db(sectors, members):
 
 def ours(sectors, members, slots):
     from beamsmith.link.adaptation import mcs_ladder
-    from beamsmith.network.day.engine import FILE, USER, Air, draw_luck, gears_of, serve, to_levels
+    from beamsmith.network.day.air import FILE, USER, Air, draw_luck, gears_of, to_levels
+    from beamsmith.network.day.engine import serve
 
     number = np.arange(sectors * members)
     levels = to_levels(10 ** (network_snr_db(sectors, members)[:, :, None] / 10))

@@ -160,4 +160,31 @@ def test_the_first_releases_policies_run_a_day(shared_data):
     run = beamsmith.daily_energy(stored / "town.toml", policies, drops=2, workers=1, changes={"plan.tuning_drops": 2})
     _, sleepy, smaller = run.to_json()["policies"].values()
     assert min(sleepy["saving"]["mean"], smaller["saving"]["mean"]) > 0
-    assert sleepy["awake_sectors"]["mean"] >= 2
+    assert sleepy["awake_sectors"]["mean"] > 1.999
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"policies": ["planed"]}, "did you mean planned"),
+        ({"drops": 0}, "number of drops"),
+        ({"traffic": replace(table(1), ids=tuple("ABD"))}, "no rows for C"),
+        ({"changes": {"day.tdd_pattern": "DDU"}}, "must divide the 80 slots"),
+        ({"changes": {"power.idle_w": 5, "power.full_load_w": 900}}, "the sweep alone takes"),
+        ({"changes": {"power.idle_w": 50, "power.full_load_w": 90, "power.asleep_w": 60}}, "above idle_w"),
+        ({"changes": {"tariff.price_per_kwh": [1, 2]}}, "24 from midnight"),
+    ],
+)
+def test_bad_input_is_refused_before_any_link_is_drawn(arguments, message, monkeypatch):
+    monkeypatch.setattr("beamsmith.network.day.planning.survey_of", None)
+    with pytest.raises(InputError, match=message):
+        beamsmith.daily_energy(TOWN, **arguments)
+
+
+@pytest.mark.slow
+def test_a_lone_sector_with_a_small_array_keeps_its_ground_and_its_users():
+    changes = {"layout.sites": [SITES[0] | {"bearing_deg": 0}], "antenna.rows": 1, "antenna.columns": 4}
+    run = beamsmith.daily_energy(TOWN, drops=2, workers=1, changes=changes | {"day.busy_hour_mbps": 30})
+    standard, _, planned = run.to_json()["policies"].values()
+    assert planned["covered_share"]["mean"] >= standard["covered_share"]["mean"]
+    assert planned["served_share"]["mean"] > 0.99

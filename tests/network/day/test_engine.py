@@ -5,7 +5,8 @@ import pytest
 
 from beamsmith.link.adaptation import mcs_ladder
 from beamsmith.link.mcs import efficiencies, needed_sinr_db, spectral_efficiency
-from beamsmith.network.day.engine import FILE, USER, Air, draw_luck, gears_of, serve, to_levels
+from beamsmith.network.day.air import FILE, USER, Air, draw_luck, gears_of, to_levels
+from beamsmith.network.day.engine import serve
 
 SUBCARRIERS = 1200
 TOP_BITS_PER_SLOT = 12 * SUBCARRIERS * 948 / 1024 * 8

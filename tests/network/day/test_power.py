@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from beamsmith.core.errors import InputError
+from beamsmith.network.day.air import FILE, to_levels
 from beamsmith.network.day.days import simulate_steps
-from beamsmith.network.day.engine import FILE, to_levels
 from beamsmith.network.day.links import Links
 from beamsmith.network.day.network import Network
 from beamsmith.network.day.policy import DayPolicy, Guard, Shift, Sweep

@@ -10,7 +10,7 @@ from beamsmith.core.checkpoints import Checkpoint, fingerprint
 from beamsmith.core.compiled import chunks
 from beamsmith.core.executors import run_tasks
 from beamsmith.core.progress import progress
-from beamsmith.network.day.engine import Records
+from beamsmith.network.day.air import Records
 from beamsmith.network.day.network import Network
 from beamsmith.network.day.policy import DayPolicy
 from beamsmith.network.day.simulation import simulate_step

@@ -153,9 +153,10 @@ def _carried_mbps(network: Network, prb_share: Floats) -> Floats:
     for row, share in enumerate(prb_share):
         load_per_mbps = estimate.service(one_each, awake, share, 1).load
         mbps[row] = share / np.where(load_per_mbps > 0, load_per_mbps, np.inf)
-    standard, wanted = [DayPolicy.standard(network.full_sweep, HOURS)], prb_share[-HOURS:].mean(axis=0)
+    standard, wanted = [DayPolicy.standard(network.full_sweep, HOURS)], prb_share[-HOURS:]
+    busy = wanted.sum(axis=1) ** 2 / ((wanted.sum(axis=1) ** 2).sum() or 1)  # the busy hours matter most
     for drops in _PRB_ROUNDS:
         runs = [simulate_steps(network, standard, mbps[-HOURS:], slice(None), 0, drop, True) for drop in drops]
-        found = np.array(runs)["load"].mean(axis=(0, 1, 2))
-        mbps *= ((wanted + _SLIGHT_LOAD) / (found + _SLIGHT_LOAD)) ** _PRB_STEP
+        found = np.array(runs)["load"].mean(axis=(0, 1))
+        mbps *= ((busy @ wanted + _SLIGHT_LOAD) / (busy @ found + _SLIGHT_LOAD)) ** _PRB_STEP
     return mbps

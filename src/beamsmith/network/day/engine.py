@@ -5,95 +5,33 @@ block meets the interference of the beams that other sectors send in those same 
 are skipped, which changes no result.
 """
 
-from typing import NamedTuple, TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
-from beamsmith.core.arrays import Floats, Ints, from_db, to_db
+from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import kernel
 from beamsmith.link.adaptation import next_back_off_db, rung_at
-from beamsmith.link.mcs import WATERFALL_DB
-from beamsmith.network.power.radio import ANTENNA_SHARE
+from beamsmith.network.day.air import (
+    GRANT_SYMBOLS,
+    LEVEL_DB,
+    LEVEL_SNR,
+    LUCK_PERIOD,
+    SYMBOLS_PER_SLOT,
+    USE,
+    Air,
+    Levels,
+    Records,
+)
 
-Records: TypeAlias = NDArray[np.void]
-Levels: TypeAlias = NDArray[np.uint8]
-
-SYMBOLS_PER_SLOT = 14
-GRANT_SYMBOLS = 2  # one for the control message, and one for the demodulation reference signal
 _GRANTS_PER_SLOT = 4
 _PAST_KEPT = 0.98  # of a user's mean rate, each slot
 _PAST_KEPT_AFTER = _PAST_KEPT ** np.arange(1024)
-_LUCK_PERIOD = 4096
 _BEGUN_PATIENCE = 8  # TR 36.814 gives up on a 0.5 MB file after 8 s
-_FLOOR_DB, _LEVEL_DB = -40.0, 0.5
-LEVEL_DB = _FLOOR_DB + _LEVEL_DB * np.arange(256)
-LEVEL_SNR = np.append(0, from_db(LEVEL_DB[1:]))
-
-# `place`, `link` and `beam` index the table of levels. The engine keeps the rest; a `rung` of −1 is to be chosen.
-USER = np.dtype(
-    [(name, np.int32) for name in ("place", "link", "beam", "gear", "rung", "first_file", "last_file", "next_user")]
-    + [(name, np.float64) for name in ("queued_bits", "noise_rise_db", "back_off_db", "mean_bits")]
-    + [("granted_slot", np.int64)]
-)
-# Times are in slots. A file can be sent from `ready` on, and `ended` is NaN until it is delivered or given up.
-FILE = np.dtype(
-    [(name, np.float64) for name in ("arrived", "ready", "ended", "bits", "bits_left")]
-    + [("user", np.int32), ("next_file", np.int32)]
-)
-# In symbols: the time on air; that time weighted by the share of TxRUs; that by the share of power; listening.
-USE = np.dtype([(name, np.float64) for name in ("busy", "antennas", "radiated", "listening")])
 _SECTOR = np.dtype([(name, np.int64) for name in ("first_user", "first_grant", "grants", "listened_cycle")])
 _GRANT = np.dtype(
     [(name, np.int32) for name in ("user", "part", "beam", "start", "stop")]
     + [(name, np.float64) for name in ("bits", "density", "density_db")]
 )
-# A part of the array, its share of the TxRUs, the power density as a ratio and in dB, and the cost of a symbol
-GEAR = np.dtype([("part", np.int64)] + [(name, np.float64) for name in ("antennas", "density", "density_db", "cost")])
-
-
-def to_levels(snr: Floats) -> Levels:
-    """Store linear SNRs in one byte each, in steps of 0.5 dB. Level 0 is no signal."""
-    return np.asarray(np.rint((to_db(snr) - _FLOOR_DB) / _LEVEL_DB).clip(0, 255), np.uint8)
-
-
-class Air(NamedTuple):
-    """What stays fixed while the engine runs.
-
-    A place has links to `sectors` (places, links). `levels` (places, links, parts, beams) holds the SNR of each beam
-    from each part of the array. Each block goes out in the one of `gears` that has the least cost for its rate; the
-    first is the whole array at full power.
-    """
-
-    levels: Levels
-    sectors: NDArray[np.int16]
-    gears: Records
-    downlink: Ints  # (slots of a sweep's period,): the symbols of each that are downlink
-    cycle_slots: int  # of the TDD pattern
-    subcarriers: int
-    ladder: Records  # from `mcs_ladder`
-    patience_slots: float  # a file that has not begun by then is given up
-    luck_db: Floats  # from `draw_luck`
-
-
-def gears_of(shares: Floats, thrift: float) -> Records:
-    """Return the ways to send a block, from parts of the array that hold `shares` (parts,) of the TxRUs.
-
-    A symbol costs 1 + thrift × its dynamic power, s_a (0.4 + 0.6 s_p). With no thrift there is only the first gear.
-    Each part may halve its power density s_p, which costs the user 3 dB; the smallest may do so three times.
-    """
-    steps = [(part, halvings) for part in range(len(shares)) for halvings in range(2 if part + 1 < len(shares) else 4)]
-    part, halvings = np.array(steps if thrift else steps[:1]).T
-    gears = np.empty(len(part), GEAR)
-    gears["part"], gears["antennas"], gears["density"] = part, shares[part], 0.5**halvings
-    gears["density_db"] = to_db(gears["density"])
-    gears["cost"] = 1 + thrift * gears["antennas"] * (ANTENNA_SHARE + (1 - ANTENNA_SHARE) * gears["density"])
-    return gears
-
-
-def draw_luck(rng: np.random.Generator) -> Floats:
-    """Draw how far above its SINR of even odds a block must be to be received. Blocks look theirs up by slot."""
-    return rng.logistic(0, WATERFALL_DB, _LUCK_PERIOD)
 
 
 def serve(air: Air, signalling: Ints, users: Records, files: Records, slots: range, skip_idle: bool = True) -> Records:
@@ -152,7 +90,7 @@ def _run(
             slot = int(np.ceil(files[admitted]["ready"])) if admitted < len(files) else stop
             continue
 
-        phase, cycle, luck, granted = slot % len(downlink), slot // cycle_slots, slot % _LUCK_PERIOD, 0
+        phase, cycle, luck, granted = slot % len(downlink), slot // cycle_slots, slot % LUCK_PERIOD, 0
         for index in range(busy_count if downlink[phase] else 0):
             state, used, symbol = sectors[busy[index]], use[busy[index]], signalling[busy[index], phase]
             state["first_grant"] = granted
@@ -199,7 +137,7 @@ def _run(
                         interference += shared * snr
             user["noise_rise_db"] = 10 * np.log10(np.float32(1 + interference / (grant["stop"] - grant["start"])))
             snr_db = LEVEL_DB[levels[place, user["link"], grant["part"], grant["beam"]]] + grant["density_db"]
-            needed_db = rung["even_odds_db"] + luck_db[(luck + 509 * grant["user"]) % _LUCK_PERIOD]
+            needed_db = rung["even_odds_db"] + luck_db[(luck + 509 * grant["user"]) % LUCK_PERIOD]
             received = snr_db - user["noise_rise_db"] > needed_db
             user["back_off_db"] = next_back_off_db(user["back_off_db"], received, rung["lowest"], rung["highest"])
             if received or rung["lowest"]:  # a user whom no MCS reaches must not be owed every slot

@@ -10,7 +10,7 @@ import numpy as np
 from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.core.compiled import kernel
 from beamsmith.link.mcs import efficiencies, needed_sinr_db
-from beamsmith.network.day.engine import LEVEL_DB, LEVEL_SNR
+from beamsmith.network.day.air import LEVEL_DB, LEVEL_SNR
 from beamsmith.network.day.handover import CALL_BELOW_DB, CALL_GAIN_DB
 from beamsmith.network.day.network import Network
 from beamsmith.network.day.policy import Sweep

@@ -7,7 +7,7 @@ import numpy as np
 
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError
-from beamsmith.network.day.engine import GRANT_SYMBOLS, SYMBOLS_PER_SLOT
+from beamsmith.network.day.air import GRANT_SYMBOLS, SYMBOLS_PER_SLOT
 from beamsmith.network.power.radio import Activity, RadioPower
 from beamsmith.network.scenario.loading import Scenario
 

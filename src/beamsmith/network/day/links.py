@@ -13,7 +13,7 @@ from beamsmith.codebook.steering import steer
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.progress import progress
 from beamsmith.network.coverage.sweeps import at_full_power, full_sweep, ssb_snr_per_gain, swept_directions
-from beamsmith.network.day.engine import Levels, to_levels
+from beamsmith.network.day.air import Levels, to_levels
 from beamsmith.network.links.survey import Survey
 from beamsmith.network.scenario.loading import Scenario
 

@@ -11,13 +11,13 @@ from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.core.arrays import Bools, Floats
 from beamsmith.core.checkpoints import Checkpoint, fingerprint
-from beamsmith.core.errors import InputError
+from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.executors import run_tasks
 from beamsmith.core.progress import progress
 from beamsmith.network.coverage.sweeps import full_sweep, widened_sweep
+from beamsmith.network.day.air import LEVEL_DB
 from beamsmith.network.day.cover import Cover
 from beamsmith.network.day.demand import Demand
-from beamsmith.network.day.engine import LEVEL_DB
 from beamsmith.network.day.estimate import Estimate
 from beamsmith.network.day.frame import Frame
 from beamsmith.network.day.links import surveyed_links
@@ -32,6 +32,9 @@ from beamsmith.network.day.tuning import Family, Rehearsal, Tuned
 from beamsmith.network.links.survey import survey_of
 from beamsmith.network.power.radio import radio_power
 from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.scenario.places import places_of
+
+_MAX_PLACES = 200_000  # 12 kB each
 
 _log = logging.getLogger("beamsmith")
 
@@ -39,6 +42,7 @@ _log = logging.getLogger("beamsmith")
 def surveyed(scenario: Scenario, seed: int, workers: int | None, scheduler: str | None) -> Learning:
     """Trace or draw the scenario's links, and work out today's sweep. Its users are given their best serving beam."""
     radio_power(scenario, *Frame(scenario).idle_and_full_load(len(full_sweep(scenario, 0))))  # refuses before tracing
+    check_range("the number of places at this layout.step_m", len(places_of(scenario)), 1, _MAX_PLACES)
     survey = survey_of(scenario, seed=seed, workers=workers, scheduler=scheduler)
     (links, usual), beams = surveyed_links(survey), len(full_sweep(scenario, 0))
     snr_db = LEVEL_DB[usual.as_ssb[:, :, :beams].max(axis=2)].astype(np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 
 from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.core.checkpoints import fingerprint
-from beamsmith.network.day.engine import Levels
+from beamsmith.network.day.air import Levels
 
 
 @dataclass(frozen=True, eq=False)

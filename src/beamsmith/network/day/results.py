@@ -8,8 +8,8 @@ import numpy as np
 from beamsmith.core.arrays import Bools, Floats
 from beamsmith.core.intervals import Interval, mean_interval
 from beamsmith.network.day import tally
+from beamsmith.network.day.air import Records
 from beamsmith.network.day.demand import HOURS
-from beamsmith.network.day.engine import Records
 from beamsmith.network.day.network import Network
 from beamsmith.network.day.policy import DayPolicy
 from beamsmith.network.snapshot.kpis import paired_ratio

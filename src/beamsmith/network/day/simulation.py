@@ -4,7 +4,8 @@ import numpy as np
 
 from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.link.adaptation import mcs_ladder
-from beamsmith.network.day.engine import FILE, SYMBOLS_PER_SLOT, USER, Air, Records, draw_luck, gears_of, serve
+from beamsmith.network.day.air import FILE, SYMBOLS_PER_SLOT, USER, Air, Records, draw_luck, gears_of
+from beamsmith.network.day.engine import serve
 from beamsmith.network.day.frame import STANDBY_PERIOD_S, SWEEP_PERIOD_S
 from beamsmith.network.day.handover import balanced_links, called_links, strongest_links
 from beamsmith.network.day.network import Network

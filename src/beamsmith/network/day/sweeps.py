@@ -24,8 +24,8 @@ from beamsmith.learn.prediction.serving import fit_serving
 from beamsmith.learn.prediction.trial import as_reported, gathered_reports, measured_dbm
 from beamsmith.learn.probing.shaping import Goal
 from beamsmith.network.coverage.sweeps import at_full_power, noise_dbm, ssb_snr_per_gain, swept_directions
+from beamsmith.network.day.air import LEVEL_DB, LEVEL_SNR, Levels
 from beamsmith.network.day.cover import needed_db
-from beamsmith.network.day.engine import LEVEL_DB, LEVEL_SNR, Levels
 from beamsmith.network.day.links import BeamLevels, levels_of, serving_beams
 from beamsmith.network.day.network import Network
 from beamsmith.network.day.policy import Sweep

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from beamsmith.core.arrays import Floats
-from beamsmith.network.day.engine import Records
+from beamsmith.network.day.air import Records
 
 POWER_PARTS = ("awake", "asleep", "signalling", "data", "transitions")
 _COUNTS = ("wakes", "handovers", "users", "offered_bits", "lost_bits")

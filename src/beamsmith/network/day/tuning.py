@@ -9,8 +9,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from beamsmith.core.arrays import Floats
+from beamsmith.network.day.air import Records
 from beamsmith.network.day.days import simulate_steps
-from beamsmith.network.day.engine import Records
 from beamsmith.network.day.network import Network
 from beamsmith.network.day.policy import DayPolicy
 from beamsmith.network.day.tally import averaged, edge_mbps, mean_mbps, mean_power, served_share, weighted_sum

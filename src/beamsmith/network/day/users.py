@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beamsmith.core.arrays import Floats, Ints
-from beamsmith.network.day.engine import FILE, Records
+from beamsmith.network.day.air import FILE, Records
 from beamsmith.network.scenario.energy_settings import DaySettings
 
 
