@@ -144,7 +144,7 @@ def fit_two_level(
     batches = np.array_split(rng.permutation(len(audience.shares)), -(-len(audience.shares) // _BATCH_USERS))
     parts = [audience.subset(batch) for batch in batches]
     start = aimed_widened(
-        users, narrow.array, wide, bits, floor and floor.sector, floor.hardware if floor else narrow.hardware
+        users, narrow.array, wide, bits, floor.sector if floor else None, floor.hardware if floor else narrow.hardware
     )
     phases = np.angle(start.weights).astype(np.float32)
     family = np.full((wide, children), -1)

@@ -17,6 +17,7 @@ import optax
 from jax import Array
 
 from beamsmith.channel.covariance import Covariances
+from beamsmith.codebook.optimise.optimiser import unit_weights
 from beamsmith.core.arrays import Complexes, Floats, Ints, from_db
 from beamsmith.core.errors import check_range
 from beamsmith.learn.wolpertinger.layers import Perceptron
@@ -49,7 +50,7 @@ class LearnedProbing:
     @property
     def probes(self) -> Complexes:
         """The probing beams (probes, elements)."""
-        return np.exp(1j * np.asarray(self.network.phases)) / np.sqrt(self.network.phases.shape[1])
+        return unit_weights(np.asarray(self.network.phases))
 
     def rank(self, rsrp_dbm: Floats, top: int) -> Ints:
         """Return the `top` likeliest narrow beams, from each user's reports (users, probes) on every probe."""
