@@ -9,6 +9,7 @@ from typer import Option
 import beamsmith
 from beamsmith.cli.common import ActiveUsers, Scheduler, Seed, Workers
 from beamsmith.cli.conditions import number_pair
+from beamsmith.cli.help import Heading
 from beamsmith.core.errors import InputError
 from beamsmith.learn.calibration.options import Landmarks
 
@@ -19,13 +20,15 @@ class FloorBlock:
 
     coverage_floor: Annotated[
         str | None,
-        Option(metavar="DB|off", help="Least gain over one element in 95 % of the sector's directions. [default: 0]"),
+        Heading.GOAL.option(
+            metavar="DB|off", help="Least gain over one element in 95 % of the sector's directions. [default: 0]"
+        ),
     ] = None
-    sector: Annotated[str, Option(metavar="LOW,HIGH", help="The sector's azimuths in degrees, from boresight.")] = (
-        "-60,60"
-    )
+    sector: Annotated[
+        str, Heading.GOAL.option(metavar="LOW,HIGH", help="The sector's azimuths in degrees, from boresight.")
+    ] = "-60,60"
     sector_elevation: Annotated[
-        str, Option(metavar="LOW,HIGH", help="The sector's elevations, for a planar array.")
+        str, Heading.GOAL.option(metavar="LOW,HIGH", help="The sector's elevations, for a planar array.")
     ] = "-15,0"
 
     def served(self) -> "beamsmith.Sector":
@@ -48,14 +51,18 @@ class GoalBlock(FloorBlock):
 
     objective: Annotated[
         Literal["mean-loss", "coverage", "linear-gain", "sum-rate"],
-        Option(help="Mean loss in dB, the worst 5 % of losses, mean received power, or multi-user sum rate."),
+        Heading.GOAL.option(
+            help="Mean loss in dB, the worst 5 % of losses, mean received power, or multi-user sum rate."
+        ),
     ] = "mean-loss"
     smoothing: Annotated[
         float | None,
-        Option(metavar="BEAMWIDTHS", help="Allow for unlogged places nearby; 0 for fixed users. [default: 0.1 to 0.2]"),
+        Heading.GOAL.option(
+            metavar="BEAMWIDTHS", help="Allow for unlogged places nearby; 0 for fixed users. [default: 0.1 to 0.2]"
+        ),
     ] = None
-    together: Annotated[int, Option(help="Users on air together, for the sum-rate objective.")] = 4
-    snr: Annotated[float, Option(help="The median user's SNR from one element, in dB.")] = 20.0
+    together: Annotated[int, Heading.GOAL.option(help="Users on air together, for the sum-rate objective.")] = 4
+    snr: Annotated[float, Heading.GOAL.option(help="The median user's SNR from one element, in dB.")] = 20.0
 
     def goal(self, beams: int, bits: int | None) -> "beamsmith.Goal":
         return beamsmith.Goal(
@@ -68,12 +75,20 @@ class PredictBlock:
     """Whether to predict each user's narrow beam, and how users will search."""
 
     predict: Annotated[
-        bool, Option("--predict", help="Sweep these beams, and predict each user's narrow beam from its reports.")
+        bool,
+        Heading.PREDICTION.option(
+            "--predict", help="Sweep these beams, and predict each user's narrow beam from its reports."
+        ),
     ] = False
     refine: Annotated[
-        int | None, Option(help="With --predict, narrow beams that each user then measures. [default: 4; select: 0]")
+        int | None,
+        Heading.PREDICTION.option(
+            help="With --predict, narrow beams that each user then measures. [default: 4; select: 0]"
+        ),
     ] = None
-    effort: Annotated[float | None, Option(help="With --predict, scales the work of the design. [default: 1]")] = None
+    effort: Annotated[
+        float | None, Heading.PREDICTION.option(help="With --predict, scales the work of the design. [default: 1]")
+    ] = None
 
     def predicting(self, **usual: Any) -> "beamsmith.Predicting | None":
         given = {name: value for name in ("refine", "effort") if (value := getattr(self, name)) is not None}
@@ -110,16 +125,22 @@ class LandmarkBlock:
 
     known_direction: Annotated[
         list[str] | None,
-        Option(
+        Heading.LANDMARKS.option(
             metavar="USER=AZ,EL", help="A user of the log in line of sight, and its angles from the array's normal."
         ),
     ] = None
     mast: Annotated[
         str | None,
-        Option(metavar="X,Y,HEIGHT", help="The array's place among the log's positions; LAT,LON,HEIGHT for degrees."),
+        Heading.LANDMARKS.option(
+            metavar="X,Y,HEIGHT", help="The array's place among the log's positions; LAT,LON,HEIGHT for degrees."
+        ),
     ] = None
-    bearing: Annotated[float | None, Option(help="With --mast, where the array faces, clockwise from north.")] = None
-    downtilt: Annotated[float, Option(help="With --mast, the array's tilt below the horizon in degrees.")] = 0.0
+    bearing: Annotated[
+        float | None, Heading.LANDMARKS.option(help="With --mast, where the array faces, clockwise from north.")
+    ] = None
+    downtilt: Annotated[
+        float, Heading.LANDMARKS.option(help="With --mast, the array's tilt below the horizon in degrees.")
+    ] = 0.0
 
     def parsed(self) -> Landmarks:
         named = (text.rpartition("=") for text in self.known_direction or ())

@@ -13,6 +13,7 @@ from beamsmith.cli.common import AsJson, Scheduler, Seed, Workers, show
 from beamsmith.cli.conditions import ConditionsBlock
 from beamsmith.cli.file_options import with_option_groups
 from beamsmith.cli.flags import with_flags
+from beamsmith.cli.help import Heading
 from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.core.errors import InputError
 from beamsmith.radio.log_options import LogOptions
@@ -60,15 +61,31 @@ def learn(
         typer.Option(help="probe, marl, drl, aco, direction-matching, full-channel, widened or best-steering."),
     ] = "probe",
     reported: Reported = None,
-    uncalibrated: Annotated[bool, typer.Option("--uncalibrated", help="Simulate a random phase per element.")] = False,
-    phase_error: Annotated[float, typer.Option(help="Simulate phase offsets within ± this many degrees.")] = 0.0,
-    gain_error: Annotated[float, typer.Option(help="Simulate gain offsets of this deviation in dB.")] = 0.0,
-    position_error: Annotated[float, typer.Option(help="Simulate position errors of this many wavelengths.")] = 0.0,
-    dead_share: Annotated[float, typer.Option(help="Simulate this share of dead elements.")] = 0.0,
-    budget: Annotated[int | None, typer.Option(help="Beam transmissions for marl, drl or aco.")] = None,
-    preset: Annotated[Literal["tuned", "published"] | None, typer.Option(help="MARL's settings.")] = None,
-    checkpoint: Annotated[Path | None, typer.Option(help="Save marl or drl here, and resume from it.")] = None,
-    curve: Annotated[Path | None, typer.Option(help="Write the learning curve as .csv, .svg, .pdf or .png.")] = None,
+    uncalibrated: Annotated[
+        bool, Heading.SIMULATED_RADIO.option("--uncalibrated", help="Simulate a random phase per element.")
+    ] = False,
+    phase_error: Annotated[
+        float, Heading.SIMULATED_RADIO.option(help="Simulate phase offsets within ± this many degrees.")
+    ] = 0.0,
+    gain_error: Annotated[
+        float, Heading.SIMULATED_RADIO.option(help="Simulate gain offsets of this deviation in dB.")
+    ] = 0.0,
+    position_error: Annotated[
+        float, Heading.SIMULATED_RADIO.option(help="Simulate position errors of this many wavelengths.")
+    ] = 0.0,
+    dead_share: Annotated[float, Heading.SIMULATED_RADIO.option(help="Simulate this share of dead elements.")] = 0.0,
+    budget: Annotated[
+        int | None, Heading.TRIAL_AND_ERROR.option(help="Beam transmissions for marl, drl or aco.")
+    ] = None,
+    preset: Annotated[
+        Literal["tuned", "published"] | None, Heading.TRIAL_AND_ERROR.option(help="MARL's settings.")
+    ] = None,
+    checkpoint: Annotated[
+        Path | None, Heading.TRIAL_AND_ERROR.option(help="Save marl or drl here, and resume from it.")
+    ] = None,
+    curve: Annotated[
+        Path | None, Heading.TRIAL_AND_ERROR.option(help="Write the learning curve as .csv, .svg, .pdf or .png.")
+    ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     seed: Seed = 0,
@@ -143,7 +160,10 @@ def fit(
     bits: Annotated[int | None, typer.Option(help="Bits of the phase shifters. [default: the probes']")] = None,
     against: Annotated[Path | None, typer.Option(help="The installed codebook, to estimate the gain over.")] = None,
     reported: Annotated[
-        int | None, typer.Option(help="With --predict, the strongest swept beams that users will report. [default: 4]")
+        int | None,
+        Heading.PREDICTION.option(
+            help="With --predict, the strongest swept beams that users will report. [default: 4]"
+        ),
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
     workers: Workers = None,

@@ -3,14 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from typer import Option
-
 import beamsmith
+from beamsmith.cli.help import Heading
 from beamsmith.core.errors import InputError
 
 
 def _option(metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=text, show_default=False, rich_help_panel="Conditions on the beams")
+    return Heading.CONDITIONS.option(metavar=metavar, help=text, show_default=False)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from beamsmith.cli.blocks import FloorBlock, ScenarioBlock
 from beamsmith.cli.common import AsJson, Scheduler, Workers, show
 from beamsmith.cli.file_options import with_option_groups
+from beamsmith.cli.help import Heading
 from beamsmith.core.errors import InputError
 from beamsmith.radio.log_options import LogOptions
 
@@ -36,9 +37,15 @@ def coverage(
     against: Annotated[str | None, Option(metavar="NAME|PATH", help="Also map the change from these beams.")] = None,
     against_asleep: Sectors = None,
     load: Annotated[float, Option(help="The share of the time for which other sectors send data.")] = 0.3,
-    drive_test: Annotated[Path | None, Option(help="A log with positions, which corrects the model.")] = None,
-    driven_beams: Annotated[str, Option(metavar="NAME|PATH", help="The beams on air during it.")] = "standard",
-    cell_names: Annotated[Path | None, Option(help="A table of its cells and their sectors.")] = None,
+    drive_test: Annotated[
+        Path | None, Heading.DRIVE_TEST.option(help="A log with positions, which corrects the model.")
+    ] = None,
+    driven_beams: Annotated[
+        str, Heading.DRIVE_TEST.option(metavar="NAME|PATH", help="The beams on air during it.")
+    ] = "standard",
+    cell_names: Annotated[
+        Path | None, Heading.DRIVE_TEST.option(help="A table of its cells and their sectors.")
+    ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,

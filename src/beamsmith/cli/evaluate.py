@@ -8,6 +8,7 @@ import typer
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.cli.common import ActiveUsers, AsJson, Seed, show
 from beamsmith.cli.file_options import with_option_groups
+from beamsmith.cli.help import Heading
 from beamsmith.codebook.formats.options import BeamFileOptions
 
 app = typer.Typer()
@@ -30,14 +31,18 @@ def evaluate(
     baselines: Annotated[bool, typer.Option("--baselines", help="Also fit the baselines to the other users.")] = False,
     link: Annotated[
         bool | None,
-        typer.Option(help="Add sum rate, block errors and leakage. [default: with --report]", show_default=False),
+        Heading.LINK.option(
+            help="Add sum rate, block errors and leakage. [default: with --report]", show_default=False
+        ),
     ] = None,
-    together: Annotated[int, typer.Option(help="Users served at once, for --link.")] = 4,
-    rf_chains: Annotated[int | None, typer.Option(help="RF chains, for --link. [default: one per user]")] = None,
+    together: Annotated[int, Heading.LINK.option(help="Users served at once, for --link.")] = 4,
+    rf_chains: Annotated[int | None, Heading.LINK.option(help="RF chains, for --link. [default: one per user]")] = None,
     snr: Annotated[float, typer.Option(help="The median user's SNR from one element in dB.")] = 20.0,
     active_users: ActiveUsers = 10,
-    feedback_bits: Annotated[int, typer.Option(help="Bits of channel feedback, for --link; 0 is exact.")] = 8,
-    modulation: Annotated[Literal["qpsk", "16qam", "64qam"], typer.Option(help="For --link's block errors.")] = "16qam",
+    feedback_bits: Annotated[int, Heading.LINK.option(help="Bits of channel feedback, for --link; 0 is exact.")] = 8,
+    modulation: Annotated[
+        Literal["qpsk", "16qam", "64qam"], Heading.LINK.option(help="For --link's block errors.")
+    ] = "16qam",
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:

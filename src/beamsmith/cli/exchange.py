@@ -21,8 +21,8 @@ def channels(
     source: Annotated[
         str,
         typer.Argument(
-            help="A DeepMIMO v3 or v4 folder; Sionna's arrays or a matrix (.npz, .npy, .mat); a table of rays; "
-            "or tr38901-uma or tr38901-umi."
+            help="A DeepMIMO folder; Sionna's arrays or a matrix (.npz, .npy, .mat); Wireless InSite paths; "
+            "a table of rays; or tr38901-uma or tr38901-umi."
         ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The channel file to write (.npz).")],

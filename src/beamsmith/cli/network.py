@@ -21,7 +21,7 @@ _DAY_POLICIES = (
     "[default: standard, threshold-sleep, planned]"
 )
 
-ScenarioName = Annotated[str, typer.Argument(help="A TOML file, or paper-5prb, paper-15prb or dense-urban.")]
+ScenarioName = Annotated[str, typer.Argument(help="A TOML file, or a built-in scenario, such as city or dense-urban.")]
 Drops = Annotated[int, typer.Option(help="Independent drops of users, shared by all the policies.")]
 
 

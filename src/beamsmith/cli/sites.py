@@ -9,6 +9,7 @@ from typer import Argument, Option
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.cli.common import AsJson, Seed, show
 from beamsmith.cli.file_options import with_option_groups
+from beamsmith.cli.help import Heading
 from beamsmith.core.errors import InputError
 
 app = typer.Typer()
@@ -37,36 +38,59 @@ def trace(
         float | None, Option(help="Where it faces, in degrees clockwise from north. [default: the most open way]")
     ] = None,
     tilt: Annotated[float, Option(help="Mechanical downtilt, in degrees.")] = 0,
-    array: Annotated[str, Option(help="ROWSxCOLS, ROWSxCOLSx2 (dual-polarised), or a file of positions.")] = "1x32",
+    array: Annotated[
+        str, Heading.ARRAY.option(help="ROWSxCOLS, ROWSxCOLSx2 (dual-polarised), or a file of positions.")
+    ] = "1x32",
     element: Annotated[
-        str, Option(help="back-baffled, tr38901, bowtie, isotropic, or a pattern file.")
+        str, Heading.ARRAY.option(help="back-baffled, tr38901, bowtie, isotropic, or a pattern file.")
     ] = "back-baffled",
-    user_array: Annotated[str, Option(help="Each user's array.")] = "1x1",
-    users: Annotated[int | None, Option(help="How many users to place. [default: 2000]")] = None,
+    user_array: Annotated[str, Heading.USERS.option(help="Each user's array.")] = "1x1",
+    users: Annotated[int | None, Heading.USERS.option(help="How many users to place. [default: 2000]")] = None,
     kind: Annotated[
         Literal["outdoor", "los", "nlos", "moving"],
-        Option(help="Anywhere outdoors, in or out of sight of the mast, or moving along the streets."),
+        Heading.USERS.option(help="Anywhere outdoors, in or out of sight of the mast, or moving along the streets."),
     ] = "outdoor",
-    positions: Annotated[Path | None, Option(help="A table of users, in place of placing them.")] = None,
-    sheet: Annotated[str | None, Option(help="The sheet of that table, in a workbook.")] = None,
-    sector: Annotated[float, Option(help="The width of the users' sector, in degrees.")] = 120,
-    radius: Annotated[float, Option(help="The farthest user, in metres.")] = 200,
-    user_height: Annotated[float, Option(help="In metres.")] = 1.5,
-    speed: Annotated[float | None, Option(help="Of moving users, in m/s. [default: 1.4 on foot, 8.3 by road]")] = None,
-    reached_only: Annotated[bool, Option("--reached-only", help="Replace users whom no ray reaches.")] = False,
-    frequency_hz: Annotated[float, Option("--frequency", help="The carrier, in hertz.", show_default="28e9")] = 28e9,
-    depth: Annotated[int, Option(help="The most reflections and diffractions on one ray.")] = 3,
-    diffraction: Annotated[bool, Option(help="Bend rays at corners and roof edges.")] = True,
-    material: Annotated[str, Option(help="Of the walls: concrete, brick, glass, metal, ...")] = "concrete",
-    ground_material: Annotated[str, Option(help="Of the ground.")] = "concrete",
-    dynamic_range: Annotated[float, Option(help="Drop rays this many dB below a user's strongest.")] = 40,
-    max_path_loss: Annotated[float, Option(help="A user whose best ray loses more dB has no path.")] = 160,
-    default_height: Annotated[float, Option(help="Of buildings for which the map gives none, in metres.")] = 15,
-    overpass_url: Annotated[
-        str | None, Option(help="The server to download from. [default: $BEAMSMITH_OVERPASS_URL, or overpass-api.de]")
+    positions: Annotated[Path | None, Heading.USERS.option(help="A table of users, in place of placing them.")] = None,
+    sheet: Annotated[str | None, Heading.TABLES.option(help="The sheet of that table, in a workbook.")] = None,
+    sector: Annotated[float, Heading.USERS.option(help="The width of the users' sector, in degrees.")] = 120,
+    radius: Annotated[float, Heading.USERS.option(help="The farthest user, in metres.")] = 200,
+    user_height: Annotated[float, Heading.USERS.option(help="In metres.")] = 1.5,
+    speed: Annotated[
+        float | None, Heading.USERS.option(help="Of moving users, in m/s. [default: 1.4 on foot, 8.3 by road]")
     ] = None,
-    cache: Annotated[Path | None, Option(help="The folder for downloaded maps. [default: the user's cache]")] = None,
-    refresh: Annotated[bool, Option("--refresh", help="Download the map even if it is in the cache.")] = False,
+    reached_only: Annotated[
+        bool, Heading.USERS.option("--reached-only", help="Replace users whom no ray reaches.")
+    ] = False,
+    frequency_hz: Annotated[
+        float, Heading.PROPAGATION.option("--frequency", help="The carrier, in hertz.", show_default="28e9")
+    ] = 28e9,
+    depth: Annotated[int, Heading.PROPAGATION.option(help="The most reflections and diffractions on one ray.")] = 3,
+    diffraction: Annotated[bool, Heading.PROPAGATION.option(help="Bend rays at corners and roof edges.")] = True,
+    material: Annotated[
+        str, Heading.PROPAGATION.option(help="Of the walls: concrete, brick, glass, metal, ...")
+    ] = "concrete",
+    ground_material: Annotated[str, Heading.PROPAGATION.option(help="Of the ground.")] = "concrete",
+    dynamic_range: Annotated[
+        float, Heading.PROPAGATION.option(help="Drop rays this many dB below a user's strongest.")
+    ] = 40,
+    max_path_loss: Annotated[
+        float, Heading.PROPAGATION.option(help="A user whose best ray loses more dB has no path.")
+    ] = 160,
+    default_height: Annotated[
+        float, Heading.PROPAGATION.option(help="Of buildings for which the map gives none, in metres.")
+    ] = 15,
+    overpass_url: Annotated[
+        str | None,
+        Heading.DOWNLOAD.option(
+            help="The server to download from. [default: $BEAMSMITH_OVERPASS_URL, or overpass-api.de]"
+        ),
+    ] = None,
+    cache: Annotated[
+        Path | None, Heading.DOWNLOAD.option(help="The folder for downloaded maps. [default: the user's cache]")
+    ] = None,
+    refresh: Annotated[
+        bool, Heading.DOWNLOAD.option("--refresh", help="Download the map even if it is in the cache.")
+    ] = False,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Annotated, Any
 
-from typer import Option
-
 from beamsmith.cli.file_options import with_option_groups
+from beamsmith.cli.help import Heading
 from beamsmith.io.options import table_options
 
 _READ_NO_TABLE = ("demo", "reproduce")
@@ -18,17 +17,21 @@ _READ_NO_TABLE = ("demo", "reproduce")
 class TableBlock:
     column: Annotated[
         list[str] | None,
-        Option(
+        Heading.TABLES.option(
             metavar="NAME=HEADER",
             help="Read a table's column or a map's property HEADER as NAME, such as latitude=GPS_N or floors=NSTOR. "
             "Repeatable.",
         ),
     ] = None
-    dates: Annotated[str | None, Option(metavar="day-first|month-first", help="How to read 01/02/2027.")] = None
-    decimal: Annotated[str | None, Option(metavar="point|comma", help="The decimal mark, where 1.200 is unclear.")] = (
-        None
-    )
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook that has several.")] = None
+    dates: Annotated[
+        str | None, Heading.TABLES.option(metavar="day-first|month-first", help="How to read 01/02/2027.")
+    ] = None
+    decimal: Annotated[
+        str | None, Heading.TABLES.option(metavar="point|comma", help="The decimal mark, where 1.200 is unclear.")
+    ] = None
+    sheet: Annotated[
+        str | None, Heading.TABLES.option(metavar="NAME", help="The sheet of a workbook that has several.")
+    ] = None
 
 
 def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
