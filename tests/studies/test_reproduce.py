@@ -2,17 +2,21 @@ import csv
 import json
 import runpy
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from beamsmith.antenna.array import AntennaArray
+from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.geometric import geometric_site
+from beamsmith.channel.raytrace.site import district_channels
 from beamsmith.channel.storage import write_channels
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.errors import InputError
-from beamsmith.learn.registry import Learner
+from beamsmith.learn.registry import Learner, find_learner
+from beamsmith.learn.runs import Milestone
 from beamsmith.radio.protocol import BudgetSpentError
 from beamsmith.studies.place import Place
 from beamsmith.studies.precoders import site_draws
@@ -53,6 +57,43 @@ def test_a_study_writes_data_figures_and_a_page(site, tmp_path):
     assert (aco["seeds_within"], idle["seeds_within"]) == ("2 of 2", "0 of 2")
     points = [row for row in rows_of(tmp_path / "curves.csv") if row["learner"] == "ACO" and row["seed"] == "1"]
     assert [int(row["transmissions"]) for row in points] == [49, 98, 196]
+
+
+def test_eight_beams_beat_32_only_for_users_in_a_narrow_fan(tmp_path):
+    sines = np.sin(np.radians(np.random.default_rng(0).uniform(-60, 60, 1500)))
+    matrices = np.exp(1j * np.pi * np.outer(sines, np.arange(32))).astype(np.complex64)[:, None, None, None]
+    write_channels(ChannelSet(matrices, AntennaArray.parse("1x32"), offsets_hz=np.zeros(1)), tmp_path / "fan.npz")
+    options = {"channels": tmp_path / "fan.npz", "learners": ["steering-sweep"], "quick": True}
+    rows = reproduce("user-spread", tmp_path / "out", **options).to_json()["tables"]["spread"]
+    ahead = {row["spread"]: float(row["points_ahead"]) for row in rows if row["codebook"] == "Exact channels"}
+    assert ahead[10] > 5
+    assert ahead[45] < -5
+
+
+def test_probing_is_within_the_goal_after_32_transmissions_where_blind_beams_are_not(tmp_path):
+    write_channels(district_channels(400, kind="nlos"), tmp_path / "nlos.npz")
+    learners = [replace(find_learner("probe"), budgets=(32,))]
+    options = {"channels": tmp_path / "nlos.npz", "learners": learners, "hardware": "calibrated", "seeds": 1}
+    (row,) = reproduce("measurements", tmp_path / "out", **options).to_json()["tables"]["needed"]
+    assert (row["median_transmissions"], row["blind_beams_suffice"]) == ("32", "no")
+
+
+def test_marls_lead_at_equal_reports_is_read_from_the_rivals_curve(site, tmp_path):
+    def fixed(label, good_from):
+        """Spend 10 reports, then 20. The beams are all alike until `good_from`."""
+
+        def learn(radio, beams, bits, rng, run):
+            good = steering_codebook(radio.array, beams, bits)
+            costs = (10,) if label == "MARL" else (10, 20)
+            run.milestones = [Milestone(n, n, good.phase_indices * (n >= good_from)) for n in costs]
+            return good
+
+        return Learner(label, learn)
+
+    learners = [fixed("MARL", 10), fixed("Late", 20)]
+    result = reproduce("measurements", tmp_path, channels=site, learners=learners, seeds=1, **SMALL)
+    (row,) = result.to_json()["tables"]["marl-lead"]
+    assert float(row["at_the_end_db"]) == 0 < float(row["at_equal_reports_db"])
 
 
 def test_an_interrupted_study_keeps_its_finished_runs(site, tmp_path):
@@ -106,7 +147,9 @@ def test_bad_options_are_refused_before_any_work(tmp_path, study, options, messa
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("study", ["gain-by-beams", "sum-rate", "requirements", "measurements"])
+@pytest.mark.parametrize(
+    "study", ["gain-by-beams", "user-spread", "published-settings", "sum-rate", "requirements", "measurements"]
+)
 def test_every_quick_study_runs_on_the_district(command, tmp_path, study):
     done = command("reproduce", study, "--quick", "--json", "-o", "out")
     assert done.returncode == 0, done.stderr

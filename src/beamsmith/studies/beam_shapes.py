@@ -11,21 +11,27 @@ from matplotlib.figure import Figure
 from beamsmith.antenna.geometry import unit_vectors
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.codebook.optimise.fitting import fit_beams
-from beamsmith.codebook.steering import best_steering_subset, steering_codebook
+from beamsmith.codebook.steering import best_steering_subset
 from beamsmith.codebook.widened import widened_codebook
-from beamsmith.core.arrays import Complexes, Floats, squared_magnitude
+from beamsmith.core.arrays import Floats, squared_magnitude
 from beamsmith.learn.registry import Learner, find_learner, mean_loss_db
 from beamsmith.report.style import COLOURS, INK, MUTED, new_figure
 from beamsmith.studies.findings import Findings, Plot, ResultTable
-from beamsmith.studies.place import Place, Population
+from beamsmith.studies.place import Place
+from beamsmith.studies.scores import (
+    BEST_STEERING,
+    CLASSICAL_BEAMS,
+    EXACT,
+    MEASURES,
+    WIDENED,
+    classical_score,
+    score_all,
+)
 from beamsmith.studies.trials import Effort, band, chosen_learners, spread, trials_in
 
 _BITS, _QUICK_BITS = (1, 2, 3, 4), (1, 3)
 _SIZES, _QUICK_SIZES = (2, 4, 6, 8, 12, 16, 32), (4, 8)
 _AZIMUTHS_DEG = np.linspace(-90, 90, 361)
-_CLASSICAL_BEAMS = 32
-_EXACT, _EXACT_LINEAR = "Exact channels", "Exact channels, linear gain"
-_WIDENED, _STEERING = "Widened, no measurement", "Best steering subset"
 
 
 def beam_patterns(
@@ -104,46 +110,29 @@ def gain_by_beams(
     points, needed, plots = [], [], []
     with trials_in(folder, effort.budget) as trials:
         for population in populations:
-            array, users = population.training.array, covariances_of(population.training)
             scores: dict[str, Floats] = {}  # (measure, size, seed)
             for (row, size), (column, each) in product(enumerate(sizes), enumerate(effort.seeds)):
-                rng = np.random.default_rng(each)
-                found = {
-                    learner.label: trials.beams(learner, population.training, size, bits, each) for learner in entrants
-                }
-                found[_EXACT] = fit_beams(users, array, size, bits, rng).weights
-                found[_EXACT_LINEAR] = fit_beams(users, array, size, bits, rng, "linear-gain").weights
-                found[_WIDENED] = widened_codebook(array, size, bits).weights
-                found[_STEERING] = best_steering_subset(users, array, size, bits).weights
-                for label, weights in found.items():
-                    share, loss_db = _score(population, weights)
+                for label, (share, loss_db) in score_all(trials, entrants, population, size, bits, each).items():
                     scores.setdefault(label, np.zeros((2, len(sizes), len(effort.seeds))))
                     scores[label][:, row, column] = share, loss_db
                     names = {"users": population.name, "codebook": label, "beams": size, "seed": each}
                     points.append(names | {"percent_of_egc": share, "loss_db": loss_db})
-            classical = _score(population, steering_codebook(array, _CLASSICAL_BEAMS, bits).weights)
+            classical = classical_score(population, bits)
             needed += [
                 _beams_needed(population.name, label, sizes, values, classical) for label, values in scores.items()
             ]
             caption = (
-                f"{population.name}, held-out users. {_CLASSICAL_BEAMS} steered beams (dotted) reach "
+                f"{population.name}, held-out users. {CLASSICAL_BEAMS} steered beams (dotted) reach "
                 f"{classical[0]:.1f} % of EGC and lose {classical[1]:.2f} dB."
             )
             plots.append(Plot(population.name.lower().replace(" ", "-"), caption, _plot(sizes, scores, classical)))
     notes = [
         f"{origin} Phases have {bits} bits. {effort}",
-        "The paper's measure is the mean linear gain, here as a share of equal-gain combining (EGC). The strongest "
-        "users dominate it. Ours is the mean loss in dB, in which every user counts the same.",
+        MEASURES,
     ]
-    caption = f"The fewest beams, of {', '.join(map(str, sizes))}, that match {_CLASSICAL_BEAMS} steered beams."
+    caption = f"The fewest beams, of {', '.join(map(str, sizes))}, that match {CLASSICAL_BEAMS} steered beams."
     tables = [ResultTable("needed", caption, needed), ResultTable("gains", "Every codebook.", points, shown=False)]
     return Findings("Gain against the number of beams (Figures 7 and 8)", notes, tables, plots)
-
-
-def _score(population: Population, weights: Complexes) -> tuple[float, float]:
-    """Return the mean linear gain as a percentage of EGC's, and the mean loss in dB."""
-    best = population.judges.power(weights).max(axis=1)
-    return float(100 * best.sum(dtype=float) / population.judges.bound.sum()), mean_loss_db(population.judges, weights)
 
 
 def _beams_needed(
@@ -156,7 +145,7 @@ def _beams_needed(
 
 
 def _plot(sizes: list[int], scores: dict[str, Floats], classical: tuple[float, float]) -> Figure:
-    plain = {_EXACT: (INK, "--"), _EXACT_LINEAR: (INK, "-."), _WIDENED: (MUTED, "-"), _STEERING: (MUTED, "--")}
+    plain = {EXACT: (INK, "--"), WIDENED: (MUTED, "-"), BEST_STEERING: (MUTED, "--")}
     with new_figure(1, 2, (8.0, 4.0)) as (figure, panels):
         for measure, (axes, name) in enumerate(zip(panels, ("Mean gain (% of EGC)", "Mean loss (dB)"), strict=True)):
             for index, (label, values) in enumerate(scores.items()):

@@ -22,9 +22,10 @@ from beamsmith.radio.receiver import Receiver
 from beamsmith.report.style import COLOURS, MUTED, new_figure
 from beamsmith.studies.findings import Findings, Plot, ResultTable
 from beamsmith.studies.place import Place, Population
+from beamsmith.studies.scores import WIDENED
 from beamsmith.studies.trials import Curve, Effort, Trials, chosen_learners, spread, trials_in
 
-USUAL_LEARNERS = ("probe", "direction-matching", "aco", "marl", "drl", "local-search", "marl-no-updates")
+USUAL_LEARNERS = ("probe", "steering-sweep", "direction-matching", "aco", "marl", "drl", "local-search-sampled")
 GOAL_DB = 1.0
 _HARDWARE = {"calibrated": (True,), "uncalibrated": (False,), "both": (True, False)}
 _QUICK_BUDGETS = 3
@@ -102,10 +103,8 @@ def measurements(
         ResultTable("needed", f"What it took to come within {GOAL_DB:g} dB and stay there.", _needed(results)),
         ResultTable("curves", "Every point of every run.", _points(results, effort), shown=False),
     ]
-    if pairs := _marl_against_drl(results):
-        tables.insert(
-            1, ResultTable("marl-against-drl", "MARL's sum rate less DRL's, seed by seed, in bit/s/Hz.", pairs)
-        )
+    if leads := _against_marl(results):
+        tables.insert(1, ResultTable("marl-lead", "MARL's lead over each other learner, seed by seed.", leads))
     plots = [
         Plot(
             cost, f"The gap against {name}. Each line is a learner's median over the seeds.", _plot(results, cost, name)
@@ -148,22 +147,30 @@ def _final(results: _Results) -> list[dict[str, Any]]:
             "sum_rate": spread([run.sum_rate for run in runs], 1),
             "without_zero_forcing": spread([run.plain_sum_rate for run in runs], 1),
             "transmissions": max(int(run.curve.transmissions[-1]) for run in runs),
+            "reports": max(int(run.curve.reports[-1]) for run in runs),
             "cpu_s": round(float(np.median([run.curve.cpu_s for run in runs])), 1),
         }
         for names, runs in _each(results)
     ]
 
 
-def _marl_against_drl(results: _Results) -> list[dict[str, Any]]:
-    return [
-        {"users": condition}
-        | {
-            name: spread([getattr(a, rate) - getattr(b, rate) for a, b in zip(runs["MARL"], runs["DRL"], strict=True)])
-            for name, rate in (("sum_rate", "sum_rate"), ("without_zero_forcing", "plain_sum_rate"))
-        }
-        for condition, runs in results.items()
-        if "MARL" in runs and "DRL" in runs
-    ]
+def _against_marl(results: _Results) -> list[dict[str, Any]]:
+    """A rival's gap at equal reports is that of its first codebook that cost MARL's reports or more, or its last."""
+    rows = []
+    for names, runs in _each(results):
+        if names["learner"] == "MARL" or "MARL" not in results[names["users"]]:
+            continue
+        leads = [
+            (
+                run.gap_db[-1] - marl.gap_db[-1],
+                run.gap_db[np.searchsorted(run.curve.reports[:-1], marl.curve.reports[-1])] - marl.gap_db[-1],
+                marl.sum_rate - run.sum_rate,
+            )
+            for marl, run in zip(results[names["users"]]["MARL"], runs, strict=True)
+        ]
+        columns = ("at_the_end_db", "at_equal_reports_db", "in_sum_rate")
+        rows.append(names | dict(zip(columns, map(spread, np.transpose(leads)), strict=True)))
+    return rows
 
 
 def cost_to_reach(spent: Floats, gap_db: Floats) -> float:
@@ -174,6 +181,10 @@ def cost_to_reach(spent: Floats, gap_db: Floats) -> float:
     """
     settled = np.maximum.accumulate(gap_db[::-1])[::-1] <= GOAL_DB
     return float(spent[settled.argmax()]) if settled.any() else np.inf
+
+
+def _blind_gap_db(runs: list[_Outcome]) -> float:
+    return float(np.median([run.blind_gap_db for run in runs]))
 
 
 def _needed(results: _Results) -> list[dict[str, Any]]:
@@ -188,7 +199,8 @@ def _needed(results: _Results) -> list[dict[str, Any]]:
                 for value in (needed[0], needed[len(needed) // 2], needed[-1])
             )
             row[f"median_{cost}"] = median + (f" ({least} to {worst})" if least != worst else "")
-        rows.append(row | {"seeds_within": f"{np.isfinite(needed).sum()} of {len(runs)}"})
+        row["seeds_within"] = f"{np.isfinite(needed).sum()} of {len(runs)}"
+        rows.append(row | {"blind_beams_suffice": "yes" if _blind_gap_db(runs) <= GOAL_DB else "no"})
     return rows
 
 
@@ -215,8 +227,7 @@ def _plot(results: _Results, cost: str, name: str) -> Figure:
                 axes.plot(
                     spent, np.median(gaps, axis=0), marker=marker, label=label, color=COLOURS[index % len(COLOURS)]
                 )
-            blind_db = np.median([run.blind_gap_db for run in runs])
-            axes.axhline(blind_db, color=MUTED, linestyle="--", linewidth=1, label="Widened, no measurement")
+            axes.axhline(_blind_gap_db(runs), color=MUTED, linestyle="--", linewidth=1, label=WIDENED)
             axes.axhline(GOAL_DB, color=MUTED, linestyle=":", linewidth=1)
             axes.set(title=condition, xscale="log", xlabel=name.capitalize(), ylabel="Gap to the exact fit (dB)")
             axes.set_ylim(-0.5, 8)

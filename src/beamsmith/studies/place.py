@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.channel.maps.reader import read_map
@@ -18,9 +19,10 @@ from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
 
 PAPER_SITE_DEG = (51.50375, -0.01843)
+USER_ARRAY = AntennaArray.parse("1x4")  # the paper's Table 1
 PAPER_BEARING_DEG = 200.0  # the paper gives none; its site is open only to the south and west
 _USERS, _QUICK_USERS = 1500, 400
-_FEWEST_USERS = 20  # in each half of a split
+FEWEST_USERS = 20  # in each half of a split
 _KINDS: dict[str, UserKind] = {"LOS": "los", "NLOS": "nlos"}
 
 
@@ -59,11 +61,11 @@ class Place:
                 "`site_deg=`, `bearing_deg=` and `height_m=` place the mast on a map, so they need `map_file=`"
             )
         if self.users is not None:
-            check_range("the number of users", self.users, 5 * _FEWEST_USERS, 100_000)
+            check_range("the number of users", self.users, 5 * FEWEST_USERS, 100_000)
 
-    def populations(self, quick: bool) -> tuple[list[Population], str]:
+    def populations(self, quick: bool, usual_users: int = _USERS) -> tuple[list[Population], str]:
         """Return the conditions, and a sentence on where they come from. The users are the same for every seed."""
-        users = self.users or (_QUICK_USERS if quick else _USERS)
+        users = self.users or (usual_users * _QUICK_USERS // _USERS if quick else usual_users)
         if self.channels is not None:
             sets, origin = _from_file(self.channels), f"The channels are those of {Path(self.channels).name}."
         elif self.map_file is not None:
@@ -72,19 +74,23 @@ class Place:
             sets = {name: district_channels(users, kind=kind) for name, kind in _KINDS.items()}
             origin = "No map or channels were given, so this is the generated district, not the paper's site."
         populations, counts = [], []
-        for name, channels in sets.items():
+        for name, channels in zip(sets, map(_with_user_arrays, sets.values()), strict=True):
             chosen = np.sort(np.random.default_rng(0).permutation(channels.users)[:users])
             held_out, heard = held_out_users(channels)[chosen], covariances_of(channels.subset(chosen)).bound > 0
             learning, judging = chosen[heard & ~held_out], chosen[heard & held_out]
             counts.append(f"{name}: {len(learning):,} users to learn from and {len(judging):,} held out")
             counts[-1] += f", besides {np.sum(~heard):,} with no signal" if not heard.all() else ""
-            if min(len(learning), len(judging)) < _FEWEST_USERS:
-                counts[-1] += f", which is too few (each needs {_FEWEST_USERS})"
+            if min(len(learning), len(judging)) < FEWEST_USERS:
+                counts[-1] += f", which is too few (each needs {FEWEST_USERS})"
             else:
                 populations.append(Population(name, channels.subset(learning), channels.subset(judging)))
         if not populations:
             raise InputError(f"{self.channels or self.map_file}: {'; '.join(counts)}")
-        return populations, f"{origin} The array is {populations[0].training.array}. {'. '.join(counts)}."
+        first = populations[0].training
+        return (
+            populations,
+            f"{origin} The array is {first.array}, and a user's {first.user_array}. {'. '.join(counts)}.",
+        )
 
     def _from_map(self, map_file: PathLike, users: int) -> tuple[dict[str, ChannelSet], str]:
         site_deg = self.site_deg or PAPER_SITE_DEG
@@ -106,3 +112,9 @@ def _from_file(path: PathLike) -> dict[str, ChannelSet]:
     if channels.los is None:
         return {"All users": channels}
     return {name: channels.subset(who) for name, who in (("LOS", channels.los), ("NLOS", ~channels.los)) if who.any()}
+
+
+def _with_user_arrays(channels: ChannelSet) -> ChannelSet:
+    """Give users the paper's four antennas, if there are rays to compute them from and they have only one."""
+    rays = not isinstance(channels.source, np.ndarray)
+    return replace(channels, user_array=USER_ARRAY) if rays and channels.user_shape[1] == 1 else channels

@@ -1,12 +1,10 @@
 """Every hybrid precoder of the codebook paper's comparison, designed from the same belief about the same users."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.codebook.steering import steering_grid
 from beamsmith.core.arrays import Complexes, squared_magnitude
@@ -22,7 +20,6 @@ if TYPE_CHECKING:
     from beamsmith.learn.rivals.cnn_mimo import CnnMimo
 
 USERS, PATHS = 4, 5
-USER_ARRAY = AntennaArray.parse("1x4")
 BELIEF_SNR_DB = 20.0
 TRAINING_DRAWS = 3000
 DRAWS_PER_SEED = 4
@@ -69,12 +66,6 @@ def design(
         "CNN-MIMO": cnn.precode(known.matrices),
         **{label: sweep(known.matrices, weights) for label, weights in learned.items()},
     }
-
-
-def with_user_arrays(channels: ChannelSet) -> ChannelSet:
-    """Give users the paper's four antennas, if there are rays to compute them from and they have only one."""
-    rays = not isinstance(channels.source, np.ndarray)
-    return replace(channels, user_array=USER_ARRAY) if rays and channels.user_shape[1] == 1 else channels
 
 
 def site_draws(channels: ChannelSet, draws: int, rng: np.random.Generator) -> SparseChannels:

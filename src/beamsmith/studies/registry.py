@@ -18,6 +18,8 @@ STUDIES: dict[str, Study] = {
     # Learning a codebook with multi-agent reinforcement learning
     "beam-patterns": Study("beam_shapes:beam_patterns", "Learned beams by phase bits (codebook Figure 6)"),
     "gain-by-beams": Study("beam_shapes:gain_by_beams", "Gain against beams, LOS and NLOS (Figures 7, 8)"),
+    "user-spread": Study("user_spread:user_spread", "Where 8 beams beat 32, by the users' spread"),
+    "published-settings": Study("published_settings:published_settings", "The paper's agents against their control"),
     "sum-rate": Study("sum_rates:sum_rate", "Sum rate against SNR (Figures 9, 10)"),
     "requirements": Study("requirements:requirements", "What each method needs to know (Table 3)"),
     "measurements": Study("measurements:measurements", "Quality against the measurements spent"),

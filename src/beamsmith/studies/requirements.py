@@ -46,7 +46,7 @@ def requirements(
     chosen_learners(precoders.LEARNED)
     populations, origin = (place or Place()).populations(quick)
     population, rng = populations[-1], np.random.default_rng(seed)
-    training, held_out = map(precoders.with_user_arrays, (population.training, population.held_out))
+    training, held_out = population.training, population.held_out
     truth = precoders.site_draws(held_out, precoders.DRAWS_PER_SEED * len(effort.seeds), rng)
     offsets = [UNCALIBRATED.draw(truth.array.elements, rng).factors for _ in truth.matrices]
     faulty = truth.uncalibrated(np.array(offsets)[:, None, None])

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
+from beamsmith.channel.covariance import covariances_of
+from beamsmith.codebook.steering import best_steering_subset
+from beamsmith.codebook.widened import widened_codebook
 from beamsmith.core.arrays import Complexes, Floats
 from beamsmith.core.errors import check_range
 from beamsmith.learn.registry import find_learner
@@ -15,7 +18,8 @@ from beamsmith.link.sparse_channels import SparseChannels
 from beamsmith.report.style import new_figure
 from beamsmith.studies import precoders
 from beamsmith.studies.findings import Findings, Plot, ResultTable
-from beamsmith.studies.place import Place, Population
+from beamsmith.studies.place import USER_ARRAY, Place, Population
+from beamsmith.studies.scores import BEST_STEERING, WIDENED
 from beamsmith.studies.trials import Effort, Trials, band, chosen_learners, spread, trials_in
 
 if TYPE_CHECKING:
@@ -45,7 +49,7 @@ def sum_rate(
     chosen_learners(precoders.LEARNED)
     populations, origin = (place or Place()).populations(quick)
     rng, draws = np.random.default_rng(seed), precoders.DRAWS_PER_SEED * len(effort.seeds)
-    arrays = populations[0].training.array, precoders.USER_ARRAY
+    arrays = populations[0].training.array, USER_ARRAY
     truth = SparseChannels.draw(*arrays, draws, rng)
     with trials_in(folder, effort.budget) as trials:
         learned = precoders.learn_each_draw(trials, truth, effort)
@@ -76,7 +80,8 @@ def sum_rate(
         f"{origin} Phases have {bits} bits. {effort}",
         f"With five random paths, MARL and DRL learn four beams for each of {draws} draws of four static users, and "
         f"the intervals are over the draws. At the site they learn one codebook of {beams} beams for each seed, which "
-        f"serves {_SITE_GROUPS} groups of four held-out users. The other methods design new beams for every group.",
+        f"serves {_SITE_GROUPS} groups of four held-out users, as do the widened and the best steering beams. "
+        "The other methods design new beams for every group.",
         f"{precoders.METHOD} Noisy channels and array responses have noise {precoders.BELIEF_SNR_DB:g} dB down.",
     ]
     return Findings(
@@ -106,14 +111,18 @@ def _rates(
 def _at_site(
     trials: Trials, population: Population, beams: int, effort: Effort, quick: bool, rng: np.random.Generator
 ) -> _Rates:
-    training, held_out = map(precoders.with_user_arrays, (population.training, population.held_out))
+    training, held_out = population.training, population.held_out
     cnn = precoders.train_cnn(precoders.site_draws(training, precoders.TRAINING_DRAWS, rng), effort.bits, quick, rng)
-    by_seed = []
+    by_seed, array = [], training.array
+    rivals = {
+        WIDENED: widened_codebook(array, beams, effort.bits).weights,
+        BEST_STEERING: best_steering_subset(covariances_of(training), array, beams, effort.bits).weights,
+    }
     for seed in effort.seeds:
         learned = {
             learner.label: trials.beams(learner, training, beams, effort.bits, seed)
             for learner in map(find_learner, precoders.LEARNED)
-        }
+        } | rivals
         by_seed.append(_rates(precoders.site_draws(held_out, _SITE_GROUPS, rng), effort.bits, cnn, learned, rng))
     return {method: np.stack([rates[method].mean(axis=-1) for rates in by_seed], axis=-1) for method in by_seed[0]}
 
@@ -128,5 +137,5 @@ def _plot(readings: dict[str, _Rates]) -> Figure:
                 axes.fill_between(_SNRS_DB, low, high, color=line.get_color(), alpha=0.12, linewidth=0)
             axes.set(title=f"{reading}; {_BELIEFS[belief]} channels", xlabel="SNR (dB)", ylabel="Sum rate (bit/s/Hz)")
             axes.label_outer()
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+        figure.legend(*panels[-1].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure

@@ -76,7 +76,8 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
         settings = self.settings
         soundings = settings.fingerprint * (1 if settings.sessions else settings.episode_steps + 1)
         served = settings.episode_steps * (1 + settings.precoding)
-        return len(self.service) * (self.radio.user_beams + settings.lanes * (served + soundings))
+        sweeps = self.radio.user_beams if settings.realign else 1
+        return len(self.service) * (sweeps + settings.lanes * (served + soundings))
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[Observations, Infos]:
         """`seed` fixes the scheduler. The radio's own randomness belongs to the radio."""
@@ -84,7 +85,8 @@ class BeamEnvironment(ParallelEnv):  # type: ignore[misc]
             self._rng = np.random.default_rng(seed)
         if self._move is not None:
             self._move()
-        levels_dbm = self.radio.synchronise(self.service.weights, self.listeners).rsrp_dbm
+        sweep = self.radio.synchronise if self.settings.realign else self.radio.measure
+        levels_dbm = sweep(self.service.weights, self.listeners).rsrp_dbm
         picked = pick_beams(levels_dbm)
         # A user who was given a beam that it did not report starts from its weakest report.
         own_dbm = np.fmax(levels_dbm[np.arange(len(picked)), picked], np.fmin.reduce(levels_dbm, axis=1))

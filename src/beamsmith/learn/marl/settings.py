@@ -15,7 +15,8 @@ class EnvironmentSettings:
     service, and starts Algorithm 1 from that user's RSRP in the sweep. Without, each step brings a new user, the
     phases carry over, and Algorithm 1 starts from zero. `reward_per_db` adds to Algorithm 1's reward for each dB
     by which a trial exceeds the user's RSRP in the sweep. With `precoding`, blocks pass through zero-forcing on the
-    users' fed-back channels, which doubles a step's transmissions.
+    users' fed-back channels, which doubles a step's transmissions. With `realign`, users turn their own beams toward
+    the beams in service in each sweep. Without, they stay on their strongest paths, so they can hear a better beam.
     """
 
     on_air: int = 4
@@ -25,6 +26,7 @@ class EnvironmentSettings:
     fingerprint: bool = True
     reward_per_db: float = 1.0
     precoding: bool = False
+    realign: bool = True
 
     def __post_init__(self) -> None:
         check_range("on_air", self.on_air, 1, 16)
@@ -74,7 +76,7 @@ class MarlSettings:
     An episode sweeps a new sample of `listeners` users. `srs_spacing_hz` is for whoever builds the simulated radio.
     """
 
-    environment: EnvironmentSettings = field(default_factory=lambda: EnvironmentSettings(precoding=True))
+    environment: EnvironmentSettings = field(default_factory=lambda: EnvironmentSettings(precoding=True, realign=False))
     agents: TeamSettings | AgentSettings = field(default_factory=TeamSettings)
     listeners: int = 256
     srs_spacing_hz: float = 120e3
@@ -101,7 +103,7 @@ PRESETS = {
     "tuned": MarlSettings(),
     # Sections 3.3 and 3.4 and Table 2. The study `published-settings` sweeps what they leave open.
     "published": MarlSettings(
-        EnvironmentSettings(lanes=25, episode_steps=4, reward_per_db=0, precoding=True),
+        EnvironmentSettings(lanes=25, episode_steps=4, reward_per_db=0, precoding=True, realign=False),
         AgentSettings(
             networks="dense",
             actor_width=560,
