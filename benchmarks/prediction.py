@@ -18,8 +18,8 @@ from beamsmith.channel.raytrace.site import district_channels, trace_site
 from beamsmith.channel.raytrace.users import Users
 from beamsmith.channel.split import held_out_users, neighbour_blocks, split
 from beamsmith.codebook.evaluate.held_out import HeldOutUsers
-from beamsmith.codebook.optimise.two_level import Audience, TwoLevelCodebook, fit_two_level
 from beamsmith.codebook.steering import dft_codebook, steering_grid
+from beamsmith.codebook.two_level import Audience, TwoLevelCodebook, fit_two_level
 from beamsmith.codebook.widened import widened_codebook
 from beamsmith.learn.prediction.from_sweeps import predictor_from_sweeps
 from beamsmith.learn.prediction.learner import design_and_check

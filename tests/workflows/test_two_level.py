@@ -14,8 +14,8 @@ from beamsmith.cli import app
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.formats.exports import write_beams
 from beamsmith.codebook.formats.storage import read_codebook, write_codebook
-from beamsmith.codebook.optimise.two_level import sweep_split
 from beamsmith.codebook.steering import steering_codebook
+from beamsmith.codebook.two_level import sweep_split
 from beamsmith.core.errors import InputError
 from beamsmith.learn.probing.probes import design_probes
 from beamsmith.radio.simulated import SimulatedRadio

@@ -19,7 +19,7 @@ from beamsmith.codebook.evaluate.verdict import percent
 from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.codebook.formats.options import BeamFileOptions
 from beamsmith.codebook.formats.storage import write_codebook
-from beamsmith.codebook.optimise.two_level import fit_two_level, sweep_split
+from beamsmith.codebook.two_level import fit_two_level, sweep_split
 from beamsmith.core.arrays import Ints
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError

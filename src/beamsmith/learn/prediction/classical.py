@@ -11,9 +11,9 @@ from beamsmith.antenna.hardware import Hardware
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.metrics import loss_db
-from beamsmith.codebook.optimise.two_level import Audience, TwoLevelCodebook
 from beamsmith.codebook.rivals import aimed_widened
 from beamsmith.codebook.steering import dft_codebook, steer, useful_directions
+from beamsmith.codebook.two_level import Audience, TwoLevelCodebook
 
 _MAX_USERS, _AIMING_USERS, _MAX_NARROW_BEAMS = 1000, 300, 512
 

@@ -10,7 +10,8 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.optimise.fitting import keep_floor
-from beamsmith.codebook.optimise.hedging import smoothed
+from beamsmith.codebook.optimise.hedging import strangers
+from beamsmith.codebook.optimise.objectives import Demand
 from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling
 from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude
 from beamsmith.core.compiled import kernel
@@ -18,7 +19,6 @@ from beamsmith.learn.prediction.examples import Examples
 
 MOST_WEAKER_DB = 1.0  # than widened beams
 _SPARE_DB, _SPARE_SHARE = 0.4, 0.015  # for users and directions between those that were sampled
-_CROWDS_BEAMWIDTHS = 0.05, 1.5  # the level must hold for the log's users, and for those in the gaps between them
 _ASKERS, _NEIGHBOURS, _DIRECTIONS = 192, 640, 256  # in each step's batch
 _WIDTHS = 0.12, 0.06  # of the kernel, at the first step and the last
 _RISK = 0.2  # the exponent of a gain's worth: 1 would ignore the worst misses, and 0 (dB) chase hopeless ones
@@ -42,7 +42,7 @@ class _Objective:
     guarded: Complexes  # (directions, elements), scaled so that the floor is unit power
     steps: int
     rng: np.random.Generator
-    crowds: Complexes  # (crowds, users, elements): the strongest components of users whose mean level is kept
+    crowds: list[Complexes]  # (users, elements): the strongest components of users whose mean level is kept
     level_prices: Floats
     floor_price: float = 0.3
 
@@ -141,8 +141,9 @@ def fit_sweep(
     worth = (serving_gains / serving_gains.max(axis=1, keepdims=True).clip(1e-20) + np.float32(0.003)) ** _RISK
     noise = np.minimum(noise_mw / examples.bound, 1e4).astype(np.float32)
     sample = users.subset(slice(None, None, -(-users.users // 1000)))
-    crowds = [smoothed(sample, array, beamwidths, rng, hardware) for beamwidths in _CROWDS_BEAMWIDTHS]
-    strongest = np.array([crowd.vectors[crowd.starts[:-1]] / np.sqrt(crowd.bound[:, None]) for crowd in crowds], "c8")
+    # New users crowd into other directions than the log's, so the level must also hold where they are spread evenly.
+    crowds = [sample, strangers(Demand.of(sample, "mean-loss", hardware), array, rng)]
+    strongest = [(crowd.strongest(1)[:, 0] / np.sqrt(crowd.bound[:, None])).astype(np.complex64) for crowd in crowds]
     reported = min(reported or len(widened), len(widened))
     objective = _Objective(
         examples, worth, noise, reported, guarded, steps, rng, strongest, np.zeros(len(crowds), "f4")

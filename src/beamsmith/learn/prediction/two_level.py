@@ -8,7 +8,7 @@ import numpy as np
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.evaluate.verdict import block_interval, percent
-from beamsmith.codebook.optimise.two_level import TwoLevelCodebook
+from beamsmith.codebook.two_level import TwoLevelCodebook
 from beamsmith.core.arrays import Ints, from_db
 from beamsmith.core.intervals import Interval
 from beamsmith.learn.prediction.trial import SweepAccuracy, below_best_db, measured_dbm
