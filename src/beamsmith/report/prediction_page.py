@@ -61,7 +61,7 @@ def _sections(found: Assessment, users: str, on_sizes: str) -> list[Section]:
             f"{search.accuracy.sweep:g}",
             f"{search.quality.mean_loss_db:.2f}".replace(" ", "\n", 1),
             f"{search.quality.p95_loss_db.mean:.1f}",
-            percent(search.accuracy.top1_accuracy),
+            percent(search.accuracy.top1_accuracy).replace(" ", "\N{NO-BREAK SPACE}"),
             percent(search.accuracy.within_1db_accuracy),
             f"{search.accuracy.rsrp_difference_db:.2f}",
         ]

@@ -6,6 +6,7 @@ from beamsmith.codebook.prediction.matching import draw_posterior, match_groups,
 from beamsmith.codebook.prediction.tables import (
     BUDGET,
     EXPECTED_LOSS_DB,
+    FAVOUR,
     FREEDOM,
     LOSS_STEP_DB,
     LOST_DB,
@@ -76,15 +77,21 @@ def infer(
                 loss_db += own * (level_db - np.float32(20) * np.log10(measured[beam]) - loss_db)
             if loss_db < served_loss_db:
                 served, served_loss_db = beam, loss_db
+        follow_ups = reports
+        for beam in tables.swept:
+            follow_ups -= precision[beam] > 0
+            precision[beam] = 1
+        if follow_ups:
+            favour = settings[FAVOUR] ** (_ONE - fit[user, NOVELTY])
+            total = _ONE + (favour - _ONE) * chances[served]
+            for beam in range(count):
+                chances[beam] *= (favour if beam == served else _ONE) / total
         beams[user, 0], scores[user, 0, PROBABILITY] = served, chances[served]
         scores[user, 0, EXPECTED_LOSS_DB] = expected_db[served]
         fit[user, WANTED] = 0
         if beams.shape[1] > 1:
             lost = fit[user, NOVELTY] > NOVEL or expected_db[served] > LOST_DB
-            budget = settings[BUDGET] * (WIDER_SEARCH if lost else 1) - reports
-            for beam in tables.swept:
-                budget += precision[beam] > 0
-                precision[beam] = 1
+            budget = settings[BUDGET] * (WIDER_SEARCH if lost else 1) - follow_ups
             follow_up(tables, drawn[:draws], weights, precision, expected_db, beams[user], scores[user])
             cheapest_db = scores[user, 0, EXPECTED_LOSS_DB]
             # The examples understate a novel user's loss, so its follow-ups come cheaper.

@@ -13,7 +13,8 @@ class Likelihood:
     swept one, and by the noise, of which a report averages `samples`. `freedom` is Student's ν, and `level_weight` is
     1 / the variance of ln(amplitude) between a user and its example. A misfit of `strange_misfit` for each report makes
     it even odds that the user is like no example. Chances are raised to the power `temper`, and only `trust` of them is
-    given out. The fields are in the order of `tables`' settings.
+    given out. After follow-ups the served beam rests on its own report too, which multiplies its odds by `favour`.
+    The fields are in the order of `tables`' settings.
     """
 
     report_error: float = 0.07
@@ -25,9 +26,12 @@ class Likelihood:
     strange_misfit: float = 12.0
     temper: float = 0.9
     trust: float = 0.98
+    favour: float = 1.0
 
     def __post_init__(self) -> None:
         ranges = {"model_error": (1e-4, 10), "freedom": (1, 24), "noise_dbm": (-400, 400), "trust": (0, 1)}
         for name, value in vars(self).items():
-            low, high = ranges.get(name, (1e-3 if name in ("samples", "strange_misfit", "temper") else 0, 1e6))
+            low, high = ranges.get(
+                name, (1e-3 if name in ("samples", "strange_misfit", "temper", "favour") else 0, 1e6)
+            )
             check_range(f"the predictor's `{name}`", value, low, high)

@@ -10,7 +10,7 @@ LOSS_STEP_DB = 0.1
 WORST_LOSS_DB = 20.0  # a decision gains nothing from telling deep nulls apart
 # The entries of `settings`, and the last axes of `scores` and `fit`.
 REPORT_ERROR, MODEL_ERROR, FREEDOM, LEVEL_WEIGHT, NOISE, SAMPLES, STRANGE_MISFIT, TEMPER, TRUST = range(9)
-CENSORED, PRICE_DB, BUDGET = range(9, 12)
+FAVOUR, CENSORED, PRICE_DB, BUDGET = range(9, 13)
 PROBABILITY, EXPECTED_LOSS_DB = range(2)
 NOVELTY, MISFIT, WANTED = range(3)
 # A user of this novelty, or who expects this loss, may measure so many times the usual budget.

@@ -9,11 +9,11 @@ from beamsmith.codebook.evaluate.metrics import MAX_LOSS_DB
 from beamsmith.codebook.prediction.predictor import Choices, Predictor
 from beamsmith.codebook.prediction.tables import WIDER_SEARCH
 from beamsmith.core.arrays import Floats, Ints, to_db
-from beamsmith.radio.beam_report import MAX_REPORTED_BEAMS, BeamReport
+from beamsmith.radio.beam_report import MAX_REPORTED_BEAMS
 from beamsmith.radio.receiver import Receiver
 
 _UNROUNDED = Receiver(snr_db=0.0, median_rsrp_dbm=0.0, step_db=0.0)
-_MID_RANGE_DBM = -85
+_LARGEST_DIFFERENCE_DB = 30  # TS 38.133 Table 10.1.6.1-2
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,14 @@ def measured_dbm(power_mw: Floats, noise_mw: float, rng: np.random.Generator) ->
 
 
 def as_reported(levels_dbm: Floats, reported: int | None) -> Floats:
-    """Return one report on levels (users, beams): NR's for up to four beams, or else in whole dB. The rest is NaN."""
+    """Return one report on levels (users, beams), with NaN for the beams that it leaves out.
+
+    Up to four beams are given as NR does, in steps of 2 dB below the strongest, and more in whole dB. A log does not
+    keep the order of equal levels, so a near tie for the strongest stays a tie.
+    """
+    ranks, best_dbm = np.argsort(np.argsort(-levels_dbm, axis=1), axis=1), levels_dbm.max(axis=1, keepdims=True)
     if reported is not None and reported <= MAX_REPORTED_BEAMS:
-        shift_db = np.rint(levels_dbm.max(axis=1, keepdims=True)) - _MID_RANGE_DBM  # a log's unit may not be dBm
-        report = BeamReport.encode(levels_dbm - shift_db, reported)
-        return np.asarray(report.decode(levels_dbm.shape[1]).rsrp_dbm + shift_db)
-    ranks = np.argsort(np.argsort(-levels_dbm, axis=1), axis=1)
+        levels_dbm = np.rint(best_dbm) - np.minimum(2 * np.rint((best_dbm - levels_dbm) / 2), _LARGEST_DIFFERENCE_DB)
     return np.where(ranks < (reported or np.inf), np.rint(levels_dbm), np.nan)
 
 
