@@ -13,7 +13,7 @@ from beamsmith.antenna.elements import element_pattern
 from beamsmith.antenna.geometry import Orientation
 from beamsmith.channel.response import frequency_response
 from beamsmith.core.errors import InputError
-from beamsmith.network.links.fading import fill_gains
+from beamsmith.network.links.fading import FIRST_SKETCH, fill_gains, received
 from beamsmith.network.scenario.loading import load_scenario
 from beamsmith.network.snapshot.drop import USER_ARRAY, Drop
 from beamsmith.network.snapshot.policies.own_beams import OwnBeams
@@ -209,6 +209,71 @@ def test_weak_links_have_the_mean_gain_of_links_with_rays():
             mean = 2 * arrays.path_gain[user, sector] * arrays.mean_gain[arrays.mean_entry[user, sector], beam]
             ratios.append(gains.mean() / mean)
         assert np.mean(ratios) == pytest.approx(1, abs=0.1)
+
+
+def interference_db(scenario, links, beams, prbs):
+    """Return (links, beams, PRBs): what each link delivers through one fixed combiner of the user's antennas."""
+    channels = Drop(scenario, 0, 0).channels()
+    channels.reach(scenario.max_arrivals - 1)
+    h = np.array([[[received(channels.record, *link, b, prb) for prb in prbs] for b in beams] for link in links])
+    return 10 * np.log10(abs(h.sum(axis=-1)) ** 2 / channels.arrays.path_gain[tuple(links.T)][:, None, None])
+
+
+@pytest.mark.parametrize("all_los", [False, True])
+def test_sketches_vary_as_rays_do_and_mean_gains_do_not(all_los):
+    sketched = load_scenario("paper-5prb", {"layout.tiers": 1, "traffic.offered_users": 60, "channel.all_los": all_los})
+    channels = Drop(sketched, 0, 0).channels()
+    channels.reach(59)
+    links = np.argwhere(channels.arrays.link <= FIRST_SKETCH)
+    assert len(links) == 60 * 20
+
+    def statistics_db(changes):
+        levels = interference_db(sketched.changed(changes), links, (0, 26, 50), (10, 11))
+        between_beams, between_prbs = levels[:, 1] - levels[:, 2], levels[..., 0] - levels[..., 1]
+        return np.array([*levels.mean(axis=(0, 2)), levels.std(), abs(between_beams).mean(), abs(between_prbs).mean()])
+
+    rays = statistics_db({"channel.faded_links": 21})
+    assert abs(statistics_db({}) - rays).max() < 0.6
+    assert abs(statistics_db({"channel.weak_links": "mean"}) - rays).max() > 2
+
+
+def test_an_interferer_on_the_serving_mast_keeps_its_rays():
+    changes = {"layout.tiers": 1, "layout.sectors": "mast", "radio.shared_by_sectors": False}
+    drop = Drop(load_scenario("dense-urban", changes), 0, 0)
+    for user in range(20):
+        candidates = drop.channels().reach(user)
+        assert sorted(candidates) == np.flatnonzero(drop.layout.mast == drop.layout.mast[candidates[0]]).tolist()
+
+
+@pytest.mark.parametrize("kind", [FirstFeasible, Exhaustive])
+def test_the_literal_rule_powers_only_the_newcomer_and_lets_others_fall_short(kind):
+    drop = Drop(crowded(radio__admission="newcomer", radio__max_cell_power_w=5), 1, 0)
+    channels, oracle = drop.channels(), Oracle(drop, None)
+    scheduler = kind().scheduler(channels, None)
+    grid = scheduler.grid
+
+    def shortfall_db(user):
+        gaps = []
+        for prb in scheduler.allocation.prbs_of[user]:
+            users, *links = (f[prb, : grid.links[prb]] for f in (grid.user, grid.sector, grid.beam, grid.power_w))
+            paths = np.array([oracle.channel(user, s, b)[prb] for s, b, _ in zip(*links, strict=True)])
+            (own,) = paths[users == user]
+            levels = links[2] * abs(paths @ own.conj()) ** 2
+            noise = NOISE_W * np.vdot(own, own).real
+            gaps.append(10 * np.log10(SINR * (levels[users != user].sum() + noise) / levels[users == user][0]))
+        return np.mean(gaps)
+
+    served = []
+    for user in range(20):
+        before_w = grid.user_w[:user].copy()
+        if scheduler.offer(user, channels.reach(user)[0], np.inf) == FEASIBLE:
+            served.append(user)
+            assert shortfall_db(user) == pytest.approx(0, abs=0.03)
+        assert np.array_equal(grid.user_w[:user], before_w)
+    expected_db = [shortfall_db(user) for user in served]
+    assert grid.user_w.max() <= 0.4
+    assert max(expected_db) > 1
+    assert simulate(drop, kind()).shortfall_db() == pytest.approx(expected_db, abs=0.03)
 
 
 def test_interferers_beyond_the_radius_are_left_out():

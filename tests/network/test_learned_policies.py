@@ -17,7 +17,7 @@ from beamsmith.network.snapshot.runs import run_drops
 from beamsmith.network.snapshot.simulation import simulate
 from beamsmith.network.snapshot.training import read_policy
 from beamsmith.network.snapshot.training.recipes import Trained
-from beamsmith.network.snapshot.training.samples import collect_samples
+from beamsmith.network.snapshot.training.samples import TEACHERS, collect_samples
 from beamsmith.network.snapshot.training.storage import write_policy
 from beamsmith.workflows.train import train
 
@@ -39,6 +39,26 @@ def stored(tmp_path_factory):
     path = tmp_path_factory.mktemp("policies") / "policy.json"
     train(SMALL, "nn-round", path, samples=100)
     return path
+
+
+def test_networks_that_try_the_present_configuration_first_change_it_only_when_it_fails():
+    def configurations(present_first):
+        return [
+            outcome.configuration for outcome in outcomes(TwoNetworks("nn", constant(50), constant(9), present_first))
+        ]
+
+    assert 0 not in configurations(False)
+    assert {0, 50} <= set(configurations(True))
+
+
+def test_each_kind_of_label_comes_from_its_own_rule(tmp_path):
+    means = [collect_samples(SMALL, 0, 60, labels=rule).configuration.mean() for rule in TEACHERS]
+    assert means == sorted(set(means)), "the rules that seek less power choose larger sub-arrays"
+    trained = train(SMALL, "nn-ceil", tmp_path / "nn.json", samples=60, labels="covering", present_first=True)
+    assert trained.summary["labels"] == "covering"
+    assert read_policy(tmp_path / "nn.json", SMALL).present_first
+    with pytest.raises(InputError, match="must be one of first-feasible, covering, least-power"):
+        train(SMALL, "nn-round", labels="best")
 
 
 def test_samples_are_distinct_and_record_the_baseline():

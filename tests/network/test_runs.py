@@ -12,6 +12,7 @@ from beamsmith.core.checkpoints import Checkpoint
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.core.executors import run_tasks
 from beamsmith.network.scenario.loading import load_scenario
+from beamsmith.network.snapshot import runs
 from beamsmith.network.snapshot.drop import Drop
 from beamsmith.network.snapshot.policies.rules import AlwaysOn, FirstFeasible
 from beamsmith.network.snapshot.runs import run_drops
@@ -123,6 +124,46 @@ def test_resuming_with_a_changed_scenario_is_refused_and_leaves_the_results(tmp_
     with pytest.raises(InputError, match="seed was 0, not 1"):
         simulate_network(SCENARIO, ["first-feasible"], 2, 1, output=tmp_path)
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
+
+def test_a_first_release_folder_keeps_its_mean_gains_and_refuses_clusters(tmp_path, caplog):
+    def kpis(drops, **options):
+        return simulate_network(SCENARIO, ["first-feasible"], drops, workers=1, **options).to_json()["policies"]
+
+    kpis(10, changes={"channel.weak_links": "mean"}, output=tmp_path)
+    manifest = json.loads((tmp_path / "parts/checkpoint.json").read_bytes())
+    for section, key in ("channel", "weak_links"), ("radio", "shared_by_sectors"), ("radio", "admission"):
+        del manifest["settings"][section][key]
+    (tmp_path / "parts/checkpoint.json").write_text(json.dumps(manifest), encoding="utf-8")
+    assert kpis(12, output=tmp_path) == kpis(12, changes={"channel.weak_links": "mean"}) != kpis(12)
+    assert "channel.weak_links = mean" in caplog.text
+    with pytest.raises(InputError, match=r"channel\.weak_links"):
+        kpis(12, changes={"channel.weak_links": "clusters"}, output=tmp_path)
+    with pytest.raises(InputError, match=r"channel\.weak_links"):
+        run_drops(SCENARIO, [FirstFeasible()], 12, folder=tmp_path / "parts")
+
+
+def test_resuming_trains_nothing_and_gives_the_same_results(tmp_path, caplog):
+    caplog.set_level("INFO", "beamsmith")
+    simulate_network(SCENARIO, ["adaptive"], 10, workers=1, output=tmp_path)
+    resumed = simulate_network(SCENARIO, ["adaptive"], 12, workers=1, output=tmp_path)
+    assert caplog.text.count("Training adaptive") == 1
+    assert "Resuming: 10 of 12" in caplog.text
+    assert resumed.to_json() == simulate_network(SCENARIO, ["adaptive"], 12, workers=1).to_json()
+
+
+def test_large_drops_are_shared_out_in_smaller_tasks_with_the_same_results(tmp_path, monkeypatch):
+    expected, sizes = counts(drops=13, workers=1), []
+
+    def last_first(work, tasks, *_):
+        sizes.extend(piece.stop - piece.start for piece, _ in tasks)
+        return ((index, work(tasks[index])) for index in reversed(range(len(tasks))))
+
+    monkeypatch.setattr(runs, "run_tasks", last_first)
+    monkeypatch.setattr(runs, "_PAIRS_PER_TASK", 4 * 8 * 21)
+    for _ in ("computed", "stored"):
+        assert np.array_equal(counts(drops=13, folder=tmp_path), expected)
+    assert sizes == [4, 4, 2, 3]
 
 
 def test_a_damaged_part_is_named_and_discarding_spares_other_files(tmp_path):

@@ -204,10 +204,10 @@ def test_listed_sectors_each_have_their_own_carrier_and_amplifiers(tmp_path):
     result = simulate(drop, FirstFeasible())
     assert scenario.traffic.hot_spot_share == 0
     assert result.final("served") > 2 * 132 // 5, "more than one carrier holds"
-    per_element_w = result.scheduler.grid.sector_w[:, 0] / result.scheduler.elements
+    per_element_w = result.scheduler.grid.sector_w / result.scheduler.elements
     assert per_element_w.max() <= 20 / 441
     unlimited = simulate(Drop(scenario.changed({"radio.max_element_power_w": "none"}), 0, 0), FirstFeasible())
-    assert (unlimited.scheduler.grid.sector_w[:, 0] / unlimited.scheduler.elements).max() > 20 / 441
+    assert (unlimited.scheduler.grid.sector_w / unlimited.scheduler.elements).max() > 20 / 441
     shared = scenario.changed({"radio.shared_by_sectors": True})
     assert simulate(Drop(shared, 0, 0), FirstFeasible()).final("served") == 132 // 5
 

@@ -2,15 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from beamsmith.channel.paths import Paths
-from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.arrays import Complexes, Floats, Ints
 
 # The grid of `LinkSource.spectra`: steps of 1° and 3°, which is finer than the beam of any array that is simulated.
 ZENITHS, AZIMUTHS = 180, 120
+SKETCH_RAYS = 24  # TR 38.901 has at most 20 clusters and a direct ray, and a processor takes eight values at once
+
+
+class Sketches(NamedTuple):
+    """Links drawn with a few rays that stand for their many, each array (links, SKETCH_RAYS).
+
+    `gain` is the amplitude between vertical antennas. The angles are in the site's frame.
+    """
+
+    gain: Complexes
+    delay_s: Floats
+    departure_zenith_rad: Floats
+    departure_azimuth_rad: Floats
+    arrival_zenith_rad: Floats
+    arrival_azimuth_rad: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +35,7 @@ class LinkSet:
     `gain` is the mean path gain between isotropic antennas. Where it is zero there is no link, and the rest mean
     nothing. The angles are those in which most of the power leaves the mast, and `steady` is the share of the amplitude
     that does not fade. `kind` indexes `LinkSource.spectra`. `paths(users, masts)` gives the rays of those pairs, which
-    must be links, and they are the same whenever they are asked for.
+    must be links, and they are the same whenever they are asked for. A source that has `sketches` gives those likewise.
     """
 
     positions_m: Floats
@@ -30,6 +45,7 @@ class LinkSet:
     steady: Floats
     kind: Ints
     paths: Callable[[Ints, Ints], Paths]
+    sketches: Callable[[Ints, Ints], Sketches] | None = None
 
 
 class LinkSource(Protocol):

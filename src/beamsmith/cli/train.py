@@ -28,6 +28,13 @@ def train(
     search: Annotated[bool, typer.Option("--search", help="Keep the best of nine shapes of network.")] = False,
     neighbours: Annotated[int | None, typer.Option(help="Samples that vote in knn.  [default: 5]")] = None,
     rounds: Annotated[int | None, typer.Option(help="Rounds of training.  [default: federated 100, dqn 30]")] = None,
+    labels: Annotated[
+        str | None,
+        typer.Option(help="The rule that the networks imitate: first-feasible (the default), covering or least-power."),
+    ] = None,
+    present_first: Annotated[
+        bool, typer.Option("--present-first", help="Ask the networks only when the present configuration fails.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Train a network policy, and store it with its catalogue and scenario."""
@@ -44,5 +51,7 @@ def train(
         search=search,
         neighbours=neighbours,
         rounds=rounds,
+        labels=labels,
+        present_first=present_first,
     )
     show(result.to_json(), result.text(), as_json)

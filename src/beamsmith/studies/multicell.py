@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from beamsmith.core.checkpoints import fingerprint
+from beamsmith.core.checkpoints import Checkpoint, fingerprint
 from beamsmith.core.intervals import mean_interval
 from beamsmith.network.scenario.loading import Scenario, load_scenario
 from beamsmith.network.snapshot.drop import Drop
@@ -12,7 +12,7 @@ from beamsmith.network.snapshot.kpis import LABELS, Results, paired_ratio, plus_
 from beamsmith.network.snapshot.policies.protocol import Controller
 from beamsmith.network.snapshot.policies.rules import FirstFeasible
 from beamsmith.network.snapshot.registry import resolve_policies
-from beamsmith.network.snapshot.runs import run_drops
+from beamsmith.network.snapshot.runs import open_checkpoint, run_drops
 from beamsmith.network.snapshot.simulation import simulate
 from beamsmith.report.network_figures import catalogue_figure, distribution_figure, drop_figure
 from beamsmith.studies.findings import Findings, Plot, ResultTable
@@ -34,18 +34,17 @@ PUBLISHED = {
 _DROPS, _QUICK_DROPS, _MOST_OTHER_DROPS = 2000, 10, 200
 
 
+def study_run(scenario: Scenario, seed: int, folder: Path) -> Checkpoint:
+    """Open the part of a study's folder that keeps this scenario's drops and trained policies."""
+    return open_checkpoint(folder / "parts" / fingerprint([scenario.to_json(), seed]), scenario, seed)
+
+
 def stored_run(
-    scenario: Scenario,
-    policies: Mapping[str, Controller],
-    drops: int,
-    seed: int,
-    folder: Path,
-    scheduler: str | None,
-    **options: Any,
+    scenario: Scenario, policies: Mapping[str, Controller], drops: int, seed: int, folder: Path, scheduler: str | None
 ) -> dict[str, Results]:
     """Run drops, keeping them in the study's folder so that it resumes, and so that other studies there reuse them."""
-    parts = folder / "parts" / fingerprint([scenario.to_json(), seed, options])
-    return run_drops(scenario, policies, drops, seed, scheduler=scheduler, folder=parts, **options)
+    parts = study_run(scenario, seed, folder).folder
+    return run_drops(scenario, policies, drops, seed, scheduler=scheduler, folder=parts)
 
 
 def network_drop(*, quick: bool = False, seed: int = 0) -> Findings:
@@ -82,8 +81,8 @@ def network_kpis_los(
 def network_kpis_isolated(
     *, quick: bool = False, drops: int | None = None, seed: int = 0, scheduler: str | None = None, folder: Path
 ) -> Findings:
-    """The same with no interference between cells either, which is the only variant to block as few as the paper."""
-    changes = {"channel.all_los": True, "channel.interference": False, "channel.faded_links": 1}
+    """The same with no interference between cells either."""
+    changes = {"channel.all_los": True, "channel.interference": False}
     drops = drops or (_QUICK_DROPS if quick else _MOST_OTHER_DROPS)
     return _kpis("all LOS, no interference", changes, drops, seed, scheduler, folder)
 
@@ -95,7 +94,7 @@ def _kpis(
     runs: dict[int, dict[str, Results]] = {}
     for prbs, name in PAPER_SCENARIOS.items():
         scenario = load_scenario(name, changes)
-        policies = resolve_policies(PAPER_POLICIES + OTHER_POLICIES, scenario, seed)
+        policies = resolve_policies(PAPER_POLICIES + OTHER_POLICIES, scenario, seed, study_run(scenario, seed, folder))
         runs[prbs] = stored_run(scenario, policies, few, seed, folder, scheduler)
         runs[prbs] |= stored_run(scenario, {n: policies[n] for n in PAPER_POLICIES}, drops, seed, folder, scheduler)
     kpis = {prbs: {name: results.kpis for name, results in run.items()} for prbs, run in runs.items()}
@@ -120,14 +119,15 @@ def _kpis(
         "a user guarantees, so only their ratios can be compared."
     )
     tables = [
-        ResultTable("beside-the-paper", "The paper's means and ours.", _beside_the_paper(kpis)),
+        ResultTable("beside-the-paper", "The paper's means and ours.", beside_the_paper(kpis)),
         ResultTable("policies", "Every policy. Efficiencies are ratios to first-feasible's.", _all_policies(kpis)),
         ResultTable("drops", "Every drop.", every_drop, shown=False),
     ]
     return Findings(f"The multicell paper's KPIs: {variant}", [note], tables, plots)
 
 
-def _beside_the_paper(kpis: Mapping[int, Mapping[str, Mapping[str, Any]]]) -> Sequence[dict[str, Any]]:
+def beside_the_paper(kpis: Mapping[int, Mapping[str, Mapping[str, Any]]]) -> Sequence[dict[str, Any]]:
+    """Return a row for each published mean, given the KPIs of each drop by PRBs and policy."""
     return [
         {
             "prbs": prbs,

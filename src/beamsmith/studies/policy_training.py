@@ -11,10 +11,11 @@ from beamsmith.core.executors import check_scheduler
 from beamsmith.core.intervals import mean_interval
 from beamsmith.core.progress import progress
 from beamsmith.network.scenario.loading import Scenario, load_scenario
+from beamsmith.network.scenario.stored import as_started, stored_settings
 from beamsmith.network.snapshot.kpis import paired_ratio
 from beamsmith.network.snapshot.policies.rules import Exhaustive, FirstFeasible
 from beamsmith.network.snapshot.runs import MAX_DROPS, open_checkpoint, run_drops
-from beamsmith.network.snapshot.training.recipes import train_policy
+from beamsmith.network.snapshot.training import policy_named
 from beamsmith.network.snapshot.training.regression import (
     FEDERATED_ROUNDS,
     PAPER_MSE_LIMIT,
@@ -174,11 +175,12 @@ def learned_policies(
         loaded = loaded.changed({"traffic.offered_users": max(capacity // 2, 1)})
     check_range("the number of drops", drops, 1, MAX_DROPS)
     check_scheduler(scheduler)
-    open_checkpoint(folder / "drops", loaded, seed)
+    loaded = as_started(loaded, stored_settings(folder / "drops"))
+    run = open_checkpoint(folder / "drops", loaded, seed)
     effort = {"samples": _QUICK_SAMPLES} if quick else {}
-    learned = [train_policy(name, loaded, seed, **effort) for name in ("knn", "nn-round", "nn-ceil", "federated")]
-    learned.append(train_policy("dqn", loaded, seed, **({"rounds": 3} if quick else {})))
-    policies = [FirstFeasible(), *(trained.policy for trained in learned), Exhaustive()]
+    learned = [policy_named(name, loaded, seed, run, **effort) for name in ("knn", "nn-round", "nn-ceil", "federated")]
+    learned.append(policy_named("dqn", loaded, seed, run, **({"rounds": 3} if quick else {})))
+    policies = [FirstFeasible(), *learned, Exhaustive()]
     results = run_drops(loaded, policies, drops, seed, scheduler=scheduler, folder=folder / "drops")
     baseline, rows = results[FirstFeasible.name].kpis, []
     for name, result in results.items():

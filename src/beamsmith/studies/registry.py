@@ -30,6 +30,7 @@ STUDIES: dict[str, Study] = {
     "network-kpis": Study("multicell:network_kpis", "The four KPI distributions (Figures 9 to 12)"),
     "network-kpis-los": Study("multicell:network_kpis_los", "The same with every link LOS"),
     "network-kpis-isolated": Study("multicell:network_kpis_isolated", "The same, LOS with no interference"),
+    "network-readings": Study("multicell_readings:network_readings", "Every reading of the paper, and the closest"),
     "adaptive-policy": Study("savings:adaptive_policy", "adaptive against the exhaustive search"),
     "energy-parts": Study("electricity:energy_parts", "The day's saving by measure, radio and traffic"),
     "learned-policies": Study("policy_training:learned_policies", "knn, nn-*, federated and dqn on equal traffic"),

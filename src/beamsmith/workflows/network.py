@@ -72,10 +72,10 @@ def simulate_network(
     loaded = prepare(scenario, all_los, changes, drops, workers, report, [scenario, *policies])
     with parts_folder(output, autosave, [loaded.to_json(), seed, drops, list(map(str, policies))]) as parts:
         loaded = as_started(loaded, stored_settings(parts))
-        open_checkpoint(parts, loaded, seed)
+        checkpoint = open_checkpoint(parts, loaded, seed)
         check_scheduler(scheduler)
         link_source(loaded).prepare(workers, scheduler)
-        resolved = resolve_policies(policies, loaded, seed)
+        resolved = resolve_policies(policies, loaded, seed, checkpoint)
         results = run_drops(loaded, resolved, drops, seed, workers=workers, scheduler=scheduler, folder=parts)
         run = NetworkRun(loaded, seed, drops, results)
         if output is not None:

@@ -56,6 +56,8 @@ def train(
     search: bool = False,
     neighbours: int | None = None,
     rounds: int | None = None,
+    labels: str | None = None,
+    present_first: bool = False,
 ) -> PolicyTraining:
     """Train `policy` on drops that no test uses, and write it to `output` if that is given.
 
@@ -64,7 +66,8 @@ def train(
     check_writable(output, None if isinstance(scenario, Scenario) or scenario in BUILT_IN else scenario)
     loaded = load_scenario(scenario, {**(changes or {}), **({"channel.all_los": True} if all_los else {})})
     options = {"samples": samples, "layers": layers, "neurons": neurons, "neighbours": neighbours, "rounds": rounds}
-    given = {name: value for name, value in (options | {"search": search or None}).items() if value is not None}
+    choices = {"search": search or None, "labels": labels, "present_first": present_first or None}
+    given = {name: value for name, value in (options | choices).items() if value is not None}
     trained = train_policy(policy, loaded, seed, **given)
     if output is not None:
         write_policy(trained, loaded, seed, output)

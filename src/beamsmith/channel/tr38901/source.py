@@ -6,11 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from beamsmith.channel.paths import Paths
-from beamsmith.channel.source import AZIMUTHS, ZENITHS, LinkSet, nearest_copies_m
+from beamsmith.channel.source import AZIMUTHS, ZENITHS, LinkSet, Sketches, nearest_copies_m
 from beamsmith.channel.tr38901.clusters import draw_clusters
 from beamsmith.channel.tr38901.links import GROUND_RANGE_M, draw_links
 from beamsmith.channel.tr38901.model import Model
 from beamsmith.channel.tr38901.rays import draw_paths
+from beamsmith.channel.tr38901.sketches import draw_sketches
 from beamsmith.channel.tr38901.tables import LOS
 from beamsmith.channel.tr38901.users import Users, place_users
 from beamsmith.core.arrays import Floats, Ints, squared_magnitude
@@ -57,6 +58,9 @@ class StatisticalSource:
         def paths(users: Ints, masts: Ints) -> Paths:
             return draw_paths(draw_clusters(links.subset(link[users, masts])))
 
+        def sketches(users: Ints, masts: Ints) -> Sketches:
+            return draw_sketches(draw_clusters(links.subset(link[users, masts])))
+
         distance_m = links.distance_m * np.sin(links.departure_zenith_rad)
         step = (np.log(distance_m / GROUND_RANGE_M[0]) * (_DISTANCES / _LOG_RANGE)).astype(np.int32)
         kind = (links.los + 2 * (users.depth_m > 0)[links.user]) * _DISTANCES + step.clip(0, _DISTANCES - 1)
@@ -68,6 +72,7 @@ class StatisticalSource:
             steady=of_pairs((links.state == LOS) / np.sqrt(1 + np.exp(links.k_factor_db * -_NEPERS_PER_DB))),
             kind=np.append(kind, 0)[link],
             paths=paths,
+            sketches=sketches,
         )
 
     def spectra(self, height_m: float) -> Floats:

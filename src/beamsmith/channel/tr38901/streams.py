@@ -6,7 +6,9 @@ from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import kernel
 
 # Each use of a seed takes its own range of counters.
-LARGE_SCALE, CLUSTER_DELAYS, CLUSTER_NORMALS, CLUSTER_SIGNS, RAY_COUPLING, RAY_GAINS = (n << 32 for n in range(6))
+LARGE_SCALE, CLUSTER_DELAYS, CLUSTER_NORMALS, CLUSTER_SIGNS, RAY_COUPLING, RAY_GAINS, SKETCH_GAINS = (
+    n << 32 for n in range(7)
+)
 
 
 @kernel

@@ -20,6 +20,7 @@ from beamsmith.network.scenario.layout import layout_of
 from beamsmith.network.scenario.loading import Scenario
 
 _HEIGHT_STEP_M, _TILT_STEP_DEG = 2.5, 1.0  # sectors that agree this closely share their mean gains
+FACTOR_STEPS = 1024  # of a turn of phase between elements: a ninth of a degree at boresight
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,7 @@ class BeamTable(NamedTuple):
 
     Beam b of sector s is number[s, b] in the rest of the table. It is stored as a sum of outer products, the terms
     first_term[n]:first_term[n + 1] of `row_weights` and `column_weights`; a steered beam needs only one.
+    Along a row or a column, term t's array factor at k / FACTOR_STEPS turns an element is factors[t, axis, k].
     mean_gain[first_entry[s] + `mean_entries`, b] is its mean gain over a link.
     """
 
@@ -56,6 +58,7 @@ class BeamTable(NamedTuple):
     first_term: Ints
     row_weights: Complexes
     column_weights: Complexes
+    factors: Complexes
     first_entry: Ints
     mean_gain: Floats
 
@@ -125,7 +128,9 @@ def beam_table(scenario: Scenario, codebooks: SectorCodebooks | None = None) -> 
     tables = [np.concatenate([mean_gains(s, number[s, part]) for part in parts], axis=1) for s in examples]
     shapes = np.array([beam.shape for beam in beams])
     first_entry = group.ravel() * len(tables[0])
-    return BeamTable(number, shapes, first_term, row_weights, column_weights, first_entry, np.concatenate(tables))
+    factors = np.stack([np.fft.ifft(w, FACTOR_STEPS, norm="forward") for w in (row_weights, column_weights)], axis=1)
+    weights = row_weights, column_weights, factors.astype(np.complex64)
+    return BeamTable(number, shapes, first_term, *weights, first_entry, np.concatenate(tables))
 
 
 def _outer_products(weights: Complexes) -> tuple[Complexes, Complexes]:

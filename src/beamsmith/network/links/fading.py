@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beamsmith.channel.source import SKETCH_RAYS
 from beamsmith.channel.subcarriers import fill_spectrum, sum_taps
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
 from beamsmith.core.phasors import cos_sin
 
 SCATTER_SAMPLES = 1 << 12
+MEAN_ONLY, FIRST_SKETCH = -1, -2  # in `Channels.link`
 # The rows of `Channels.scratch`, which hold real and imaginary parts for each ray: the step in phase from row to row
 # and from column to column, a beam's factor along each of the two, and its whole array factor.
 SCRATCH_ROWS = 10
@@ -20,8 +22,9 @@ class Channels(NamedTuple):
     """The links of one drop, for kernels.
 
     A link with rays has link[user, sector] ≥ 0. It owns taps first_tap[link]:first_tap[link + 1], and a tap owns rays
-    first_ray[tap]:first_ray[tap + 1]. Any other link has the beam's mean gain, and Rician fading: `direct` is the
-    straight line's share of the amplitude at the user's second antenna, and the rest is drawn from `scatter`.
+    first_ray[tap]:first_ray[tap + 1]. A weaker link has sketch number FIRST_SKETCH − link[user, sector]. The weakest
+    are MEAN_ONLY: they have the beam's mean gain, and Rician fading. `direct` is the straight line's share of the
+    amplitude at the user's second antenna, and the rest is drawn from `scatter`.
     """
 
     link: Ints
@@ -34,6 +37,8 @@ class Channels(NamedTuple):
     tap_turns: Floats  # the phase that a tap's delay adds from one PRB to the next
     ray_turns: Floats  # (2, rays): the phase from one row of elements to the next, and from one column to the next
     coupling: Floats  # (rays, 4): real and imaginary parts at each user antenna
+    sketch: Floats  # (sketches, 5, SKETCH_RAYS): each ray's `coupling`, then its `tap_turns`
+    sketch_steps: Ints  # (sketches, 2, SKETCH_RAYS): its `ray_turns`, as indices into `factors`
     stretch: Floats  # (nodes,) and (nodes, PRBs), from `Squint`
     node_weights: Floats
     # from `BeamTable`
@@ -42,6 +47,7 @@ class Channels(NamedTuple):
     first_term: Ints
     row_weights: Complexes
     column_weights: Complexes
+    factors: Complexes
     mean_gain: Floats
     # The latest responses, in a ring: (link, beam) is at responses[place[link, beam]] while `owner` says so.
     responses: Floats  # (places, 4, PRBs)
@@ -51,6 +57,7 @@ class Channels(NamedTuple):
     spectra: Floats  # (nodes × taps of one link, 2, PRBs)
     tap_gains: Floats  # (nodes × taps of one link, 4)
     scratch: Floats  # (SCRATCH_ROWS, rays of one link)
+    sketch_factor: Floats  # (2, SKETCH_RAYS): a beam's array factor, real and imaginary
 
 
 @kernel
@@ -152,9 +159,32 @@ def fill_gains(channels: Channels, user: int, sector: int, beam: int, gains: Flo
 
 
 @kernel
+def _sketched(channels: Channels, link: np.uint64, number: int, prb: int) -> tuple[complex, complex]:
+    """h = Σ_rays coupling × array factor × exp(−j2π Δf τ). Few of a weak link's PRBs are read, so none is kept."""
+    rays, steps, factors, factor = channels.sketch, channels.sketch_steps, channels.factors, channels.sketch_factor
+    a = b = c = d = np.float32(0)
+    for signed_term in range(channels.first_term[number], channels.first_term[number + 1]):
+        term = np.uint64(signed_term)
+        for ray in range(SKETCH_RAYS):
+            value = factors[term, 0, steps[link, 0, ray]] * factors[term, 1, steps[link, 1, ray]]
+            factor[0, ray], factor[1, ray] = value.real, value.imag
+        for ray in range(SKETCH_RAYS):
+            cosine, sine = cos_sin(rays[link, 4, ray] * np.float32(prb))
+            x, y = factor[0, ray] * cosine - factor[1, ray] * sine, factor[0, ray] * sine + factor[1, ray] * cosine
+            a += x * rays[link, 0, ray] - y * rays[link, 1, ray]
+            b += x * rays[link, 1, ray] + y * rays[link, 0, ray]
+            c += x * rays[link, 2, ray] - y * rays[link, 3, ray]
+            d += x * rays[link, 3, ray] + y * rays[link, 2, ray]
+    return np.complex128(complex(a, b)), np.complex128(complex(c, d))
+
+
+@kernel
 def received(channels: Channels, user: int, sector: int, beam: int, prb: int) -> tuple[complex, complex]:
     """Return the channel to each of the user's antennas."""
-    if channels.link[user, sector] < 0:
+    link = channels.link[user, sector]
+    if link <= FIRST_SKETCH:
+        return _sketched(channels, np.uint64(FIRST_SKETCH - link), channels.number[sector, beam], prb)
+    if link == MEAN_ONLY:
         gain = channels.path_gain[user, sector] * channels.mean_gain[channels.mean_entry[user, sector], beam]
         direct = np.complex128(channels.direct[user, sector])
         share = direct.real * direct.real + direct.imag * direct.imag

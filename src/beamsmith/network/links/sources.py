@@ -20,7 +20,7 @@ def link_source(scenario: Scenario) -> LinkSource:
     layout, channel, traffic = layout_of(scenario), scenario.channel, scenario.traffic
     if scenario.layout.map is not None:
         masts = tuple(zip(layout.mast_names, map(tuple, layout.masts_m.tolist()), strict=True))
-        unranked = channel.model_copy(update={"faded_links": None, "sector_offsets_db": ()})
+        unranked = channel.model_copy(update={"faded_links": None, "weak_links": "mean", "sector_offsets_db": ()})
         frequency_hz, loss_db = scenario.radio.frequency_hz, _greatest_loss_db(scenario)
         return _traced(scenario.layout, unranked, masts, frequency_hz, loss_db, traffic.user_height_m)
     return statistical_source(

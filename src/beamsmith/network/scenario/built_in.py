@@ -55,7 +55,7 @@ HEXAGONAL = tuple(name for name, values in BUILT_IN.items() if "layout.sites" no
 _ON_A_MAP = {"layout.cell_radius_m": 150.0, "channel.interference_radius_m": 500.0}
 DERIVED_KEYS = frozenset(
     {"radio.prbs", "radio.eb_n0_db", "radio.max_cell_power_w", "radio.max_element_power_w", "radio.shared_by_sectors"}
-    | {"traffic.hot_spot_share", *_ON_A_MAP}
+    | {"traffic.hot_spot_share", "channel.weak_links", *_ON_A_MAP}
 )
 
 
@@ -78,7 +78,7 @@ def derived_defaults(given: Mapping[str, Any], antenna: AntennaSettings, radio: 
         values["radio.max_element_power_w"] = power_w / elements
         values["traffic.hot_spot_share"] = 0.0
     if given.get("layout.map"):
-        values |= _ON_A_MAP
+        values |= _ON_A_MAP | {"channel.weak_links": "mean"}  # a traced link has no clusters
         radius_m = given.get("layout.cell_radius_m")
         if isinstance(radius_m, int | float):
             values["channel.interference_radius_m"] = max(radius_m, _ON_A_MAP["channel.interference_radius_m"])

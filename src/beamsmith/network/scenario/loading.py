@@ -29,7 +29,6 @@ _MAX_BYTES = 1 << 24
 _UNSET = "none"  # TOML has no null
 _ONLY_WITHOUT_A_MAP = ("channel.model", "channel.all_los", "traffic.indoor_share", "traffic.min_distance_m")
 _ONLY_ON_A_MAP = tuple(f"channel.{key}" for key in ("depth", "diffraction", "material", "margin_db", "wall_loss_db"))
-_LINKS_WITH_RAYS_ON_A_MAP = 36  # a traced link has some twenty rays, not four hundred, so nearly all can keep them
 
 
 class Scenario(settings.Section):
@@ -75,12 +74,6 @@ class Scenario(settings.Section):
         if antenna.catalogue is None:
             return _fitted_catalogue(antenna.rows, antenna.columns)
         return Catalogue.from_entries(antenna.catalogue)
-
-    @property
-    def links_with_rays(self) -> int:
-        """Under TR 38.901, by default 3, or 6 if all links are LOS, where many more interferers matter."""
-        usual = _LINKS_WITH_RAYS_ON_A_MAP if self.layout.map else 6 if self.channel.all_los else 3
-        return self.channel.faded_links or usual
 
     @property
     def rate_bps(self) -> float:

@@ -128,6 +128,7 @@ class RadioSettings(Section):
     """The carrier, what a PRB needs, and the limits on radiated power.
 
     `max_cell_power_w` and the PRBs are one sector's, or its base station's if they are `shared_by_sectors`.
+    `admission` says whose power and limits an admission looks after.
     """
 
     frequency_hz: float = Field(default=28e9, ge=0.5e9, le=100e9)
@@ -143,6 +144,7 @@ class RadioSettings(Section):
     eirp_dbm: float | None = Field(default=None, ge=0, le=90)
     shared_by_sectors: bool = True
     prb_choice: Literal["gain", "sinr"] = "gain"
+    admission: Literal["everyone", "newcomer"] = "everyone"
 
     @property
     def prb_width_hz(self) -> float:
@@ -172,9 +174,9 @@ class RadioSettings(Section):
 
 
 class ChannelSettings(Section):
-    """A user's `faded_links` strongest sectors get rays; the others within the radius get their mean gain.
+    """A user's `faded_links` strongest sectors get rays, and the others their own clusters or only a mean gain.
 
-    `model` and `all_los` are for TR 38.901. The keys from `depth` to `wall_loss_db` are for a map.
+    `model`, `all_los` and `weak_links` are for TR 38.901. The keys from `depth` to `wall_loss_db` are for a map.
     """
 
     model: Literal["uma", "umi"] = "uma"
@@ -182,6 +184,7 @@ class ChannelSettings(Section):
     interference: bool = True
     interference_radius_m: float = Field(default=5000.0, ge=40, le=5000)
     faded_links: int | None = Field(default=None, ge=1, le=MAX_SECTORS)
+    weak_links: Literal["clusters", "mean"] = "clusters"
     depth: int = Field(default=3, ge=0, le=6)
     diffraction: bool = True
     material: str = "concrete"

@@ -33,6 +33,13 @@ def is_first_release(stored: Mapping[str, Any]) -> bool:
     return "shared_by_sectors" not in stored["radio"]
 
 
+def _unstated() -> dict[str, Any]:
+    """Return the values that held wherever a stored scenario does not name a setting."""
+    usual = Scenario().to_json()
+    usual["channel"]["weak_links"] = "mean"
+    return usual
+
+
 def with_stored_sites(scenario: Scenario, stored: Mapping[str, Any]) -> Scenario:
     """Put the sites where the first release had them, if they differ only by its projection."""
     before, now = stored["layout"]["sites"], scenario.to_json()["layout"]["sites"]
@@ -49,7 +56,7 @@ def as_started(scenario: Scenario, stored: Mapping[str, Any] | None) -> Scenario
     """Return the scenario with the defaults under which the first release started a run, so that it can go on."""
     if stored is None or not is_first_release(stored) or scenario.layout.map is not None:
         return scenario
-    usual, now, changes = Scenario().to_json(), scenario.to_json(), {}
+    usual, now, changes = _unstated(), scenario.to_json(), {}
     for key in sorted(scenario.derived_keys):
         section, _, name = key.partition(".")
         if (before := stored[section].get(name, usual[section][name])) != now[section][name]:
@@ -62,7 +69,7 @@ def as_started(scenario: Scenario, stored: Mapping[str, Any] | None) -> Scenario
 
 def comparable(scenario: Scenario, stored: Mapping[str, Any] | None) -> dict[str, Any]:
     """Return the scenario's JSON, less the settings that `stored` does not know and that stand at their defaults."""
-    content, usual = scenario.to_json(), Scenario().to_json()
+    content, usual = scenario.to_json(), _unstated()
     if stored is None:
         return content
     if is_first_release(stored):

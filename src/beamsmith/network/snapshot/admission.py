@@ -173,7 +173,7 @@ class SubArrayScheduler(Scheduler):
         """Refuse what is not a configuration. The index after the catalogue's last is the sector-wide beam."""
         order = np.array(configurations, np.int64)
         listed = order.tolist()
-        if order.ndim != 1 or (listed and not 0 <= min(listed) <= max(listed) <= len(self.catalogue)):
+        if order.ndim != 1 or (listed and not 0 <= min(listed) <= max(listed) < len(self._elements_of)):
             raise InputError(f"a policy must list configurations from 0 to {len(self.catalogue) - 1}, not {listed}")
         return order
 

@@ -8,23 +8,25 @@ import numpy as np
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.response import ray_coupling, tap_starts
-from beamsmith.channel.source import LinkSet
+from beamsmith.channel.source import SKETCH_RAYS, LinkSet
 from beamsmith.channel.squint import NEGLIGIBLE_IN_SIMULATORS_DB, Squint
 from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, complex_normal, from_db
 from beamsmith.core.errors import check_range
 from beamsmith.core.phasors import phasors
-from beamsmith.network.links.beams import SectorCodebooks, base_element, beam_table, mean_entries
-from beamsmith.network.links.fading import SCATTER_SAMPLES, SCRATCH_ROWS, Channels
+from beamsmith.network.links.beams import FACTOR_STEPS, SectorCodebooks, base_element, beam_table, mean_entries
+from beamsmith.network.links.fading import FIRST_SKETCH, MEAN_ONLY, SCATTER_SAMPLES, SCRATCH_ROWS, Channels
 from beamsmith.network.links.sources import link_source
 from beamsmith.network.scenario.layout import Layout, layout_of
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.traffic import traffic_of
+from beamsmith.network.snapshot.detail import detail_of
 from beamsmith.network.snapshot.records import by_reference, rebind
 
 USER_ARRAY = AntennaArray.planar(1, 2)
 MAX_FADED_LINKS = 400_000  # 10 kB each
 _PAIRS_PER_COHORT = 1_500_000  # users × sectors; each takes about 100 bytes while it is drawn
 _LINKS_PER_STEP = 160  # few are drawn for users who never arrive, and enough to hide the cost of a call
+_MOST_USERS_PER_STEP = 48
 _RESPONSES_KEPT = 1 << 14  # 35 MB at 132 PRBs
 _SPARE_ROOM = 1.25  # over what the links so far suggest that the drop will need
 
@@ -118,15 +120,15 @@ class DropChannels:
 
     def __init__(self, drop: Drop, codebooks: SectorCodebooks | None, anchors: Bools | None) -> None:
         scenario, sectors = drop.scenario, drop.layout.sectors
-        self.drop, self.anchors = drop, anchors
+        self.drop = drop
         self.beams = beams = beam_table(scenario, codebooks)
         self.candidates: list[list[int]] = []
-        self._strongest = min(scenario.links_with_rays, sectors)
+        self._detail = detail = detail_of(scenario, anchors)
         users, prbs = scenario.max_arrivals, scenario.radio.prbs
-        links = users * min(self._strongest * (1 if anchors is None else 2), sectors)
+        links, sketches = users * detail.most_rays, users * detail.sketched
         check_range("the number of users times channel.faded_links", links, 1, MAX_FADED_LINKS)
         self.azimuth_deg, self.elevation_deg = np.empty((2, users, sectors), np.float32)
-        self._links = 0
+        self._links = self._sketches = 0
         offsets_hz = (np.arange(prbs) - (prbs - 1) / 2) * scenario.radio.prb_width_hz
         squint = Squint.over(offsets_hz, scenario.radio.frequency_hz, NEGLIGIBLE_IN_SIMULATORS_DB, scenario.array)
         self.arrays = Channels(
@@ -140,6 +142,8 @@ class DropChannels:
             tap_turns=np.empty(0, np.float32),
             ray_turns=np.empty((2, 0), np.float32),
             coupling=np.empty((0, 4), np.float32),
+            sketch=np.empty((sketches, 5, SKETCH_RAYS), np.float32),
+            sketch_steps=np.empty((sketches, 2, SKETCH_RAYS), np.uint16),
             stretch=squint.stretch.astype(np.float32),
             node_weights=squint.weights(offsets_hz),
             number=beams.number,
@@ -147,6 +151,7 @@ class DropChannels:
             first_term=beams.first_term,
             row_weights=beams.row_weights,
             column_weights=beams.column_weights,
+            factors=beams.factors,
             mean_gain=beams.mean_gain,
             responses=np.empty((_RESPONSES_KEPT, 4, prbs), np.float32),
             place=np.zeros((links, beams.number.shape[1]), np.int32),
@@ -155,6 +160,7 @@ class DropChannels:
             spectra=np.empty((0, 2, prbs), np.float32),
             tap_gains=np.empty((0, 4), np.float32),
             scratch=np.empty((SCRATCH_ROWS, 0), np.float32),
+            sketch_factor=np.empty((2, SKETCH_RAYS), np.float32),
         )
         self.record = by_reference(self.arrays)
 
@@ -164,7 +170,8 @@ class DropChannels:
             number, start = divmod(len(self.candidates), self.drop.cohort_size)
             cohort = self.drop.cohort(number)
             end = min(self.drop.cohort_size, self.drop.scenario.max_arrivals - number * self.drop.cohort_size)
-            self._add_users(cohort, slice(start, min(start + max(_LINKS_PER_STEP // self._strongest, 1), end)))
+            step = min(max(_LINKS_PER_STEP // self._detail.strongest, 1), _MOST_USERS_PER_STEP)
+            self._add_users(cohort, slice(start, min(start + step, end)))
         return self.candidates[user]
 
     def _add_users(self, cohort: Cohort, part: slice) -> None:
@@ -183,18 +190,43 @@ class DropChannels:
         strength = np.where(reached, arrays.path_gain[users] * arrays.mean_gain[arrays.mean_entry[users], 0], -1)
         strength[np.arange(len(reached)), np.where(reached, coupling, -1).argmax(axis=1)] = np.inf
         order = np.argsort(-strength, axis=1, kind="stable")
-        faded = np.broadcast_to(np.arange(layout.sectors) < self._strongest, order.shape)
-        if self.anchors is not None:
-            faded = faded | self.anchors[order] & (self.anchors[order].cumsum(axis=1) <= self._strongest)
-        user, rank = np.nonzero(faded & (np.take_along_axis(reached, order, axis=1)))
+        (faded, sketched), linked = self._detail.split(order), np.take_along_axis(reached, order, axis=1)
+        user, rank = np.nonzero(faded & linked)
         sector = order[user, rank]
-        arrays.link[users] = -1
+        arrays.link[users] = MEAN_ONLY
         arrays.link[users.start + user, sector] = self._links + np.arange(len(user))
         if len(user):
             self._add_rays(cohort.paths(part.start + user, sector), sector)
         self.candidates += [[] for _ in reached]
         for newcomer, candidate in zip((users.start + user).tolist(), sector.tolist(), strict=True):
             self.candidates[newcomer].append(candidate)
+
+        user, rank = np.nonzero(sketched & linked)
+        if len(user):
+            sector = order[user, rank]
+            arrays.link[users.start + user, sector] = FIRST_SKETCH - self._sketches - np.arange(len(user))
+            self._add_sketches(cohort, part.start + user, sector)
+
+    def _add_sketches(self, cohort: Cohort, user: Ints, sector: Ints) -> None:
+        scenario, layout = self.drop.scenario, self.drop.layout
+        assert cohort.links.sketches is not None
+        rays = cohort.links.sketches(user, layout.mast[sector])
+        field, (_, left, up) = base_element(scenario).look(
+            rays.departure_zenith_rad.ravel(),
+            rays.departure_azimuth_rad.ravel(),
+            layout.rotations[sector].transpose(1, 2, 0),
+            SKETCH_RAYS * np.arange(len(user) + 1),
+        )
+        scale = np.sqrt(from_db(layout.offset_db[sector]) / scenario.radio.noise_w).astype(np.float32)
+        first = rays.gain * (field[0, 0].reshape(-1, SKETCH_RAYS) * scale[:, None])
+        second = first * phasors(np.sin(rays.arrival_zenith_rad) * np.sin(rays.arrival_azimuth_rad) / 2)
+        rows = slice(self._sketches, self._sketches + len(user))
+        turns = rays.delay_s * -scenario.radio.prb_width_hz
+        np.stack([first.real, first.imag, second.real, second.imag, turns], axis=1, out=self.arrays.sketch[rows])
+        for axis, direction in enumerate((up, left)):
+            steps = np.rint(direction * (FACTOR_STEPS / 2)).astype(np.int16) & (FACTOR_STEPS - 1)
+            self.arrays.sketch_steps[rows, axis] = steps.reshape(-1, SKETCH_RAYS)
+        self._sketches += len(user)
 
     def _add_rays(self, paths: Paths, sector: Ints) -> None:
         scenario = self.drop.scenario

@@ -11,111 +11,16 @@ Veh. Technol. 42(4), 1993). Each PRB keeps M = (I − F)⁻¹. An admission chan
 a Schur complement gives every new power in O(links²), with no iteration.
 """
 
-from typing import NamedTuple, TypeAlias
-
 import numpy as np
 
-from beamsmith.core.arrays import Complexes, Floats, Ints
+from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import kernel
-from beamsmith.core.errors import check_range
 from beamsmith.network.links.fading import Channels, received
-from beamsmith.network.scenario.layout import layout_of
-from beamsmith.network.scenario.loading import Scenario
+from beamsmith.network.snapshot.grid import Flag, Grid, squared
+from beamsmith.network.snapshot.newcomer import power_newcomer
 
 # Verdicts. The last two are outages of a cell.
 UNTRIED, FEASIBLE, USER_POWER, CELL_POWER, NO_PRBS = range(5)
-MAX_INVERSE_VALUES = 200_000_000  # 1.6 GB
-
-# Kernels pass NumPy scalars as constants, because Numba compiles a callee again for every Python literal.
-Flag: TypeAlias = bool | np.bool_
-
-
-class Grid(NamedTuple):
-    """PRB p carries links[p] links, and cell c's is number place[p, c]."""
-
-    sinr: float
-    max_user_w: float
-    max_cell_w: float
-    prbs: int
-    interference: bool
-    weigh_interference: bool
-    cell_of: Ints  # (sectors,)
-    max_sector_w: Floats  # (sectors,): what the elements that are on can radiate
-    links: Ints  # (prbs,)
-    place: Ints  # (prbs, cells)
-    # (prbs, links)
-    user: Ints
-    sector: Ints
-    beam: Ints
-    combiner: Complexes  # (prbs, links, user antennas)
-    power_w: Floats
-    inverse: Floats  # (prbs, links, links): M
-    # Radiated, (users,), (sectors,) and (cells,)
-    user_w: Floats
-    sector_w: Floats
-    cell_w: Floats
-    # The links that a sector wants to add or replace, and the power that each would need
-    wanted_prb: Ints
-    wanted_user: Ints
-    wanted_beam: Ints
-    wanted_w: Floats
-    # What they would change
-    user_change_w: Floats
-    sector_change_w: Floats
-    cell_change_w: Floats
-    total_change_w: Floats
-    # Scratch for one wanted link, each (links,)
-    incoming: Floats  # its row of F: the interference that it receives from each other link
-    outgoing: Floats  # its column of F: the interference that it causes to each other link
-    rise_per_watt: Floats  # how much more each other link needs for every watt that it sends
-    baseline_w: Floats  # what each other link needs once the link that it replaces is gone
-    inverse_row: Floats  # its row of the new M, before the feedback through the others is counted
-
-
-def empty_grid(scenario: Scenario) -> Grid:
-    """Return a network with no users."""
-    layout, radio, users = layout_of(scenario), scenario.radio, scenario.max_arrivals
-    prbs, cells = radio.prbs, layout.carriers
-    check_range("PRBs × cells²", prbs * cells**2, 1, MAX_INVERSE_VALUES)
-    return Grid(
-        sinr=radio.sinr,
-        max_user_w=radio.max_user_power_w,
-        max_cell_w=radio.max_cell_power_w,
-        prbs=radio.prbs,
-        interference=scenario.channel.interference,
-        weigh_interference=radio.prb_choice == "sinr",
-        cell_of=layout.carrier,
-        max_sector_w=np.full(layout.sectors, np.inf),
-        links=np.zeros(prbs, np.int64),
-        place=np.full((prbs, cells), -1),
-        user=np.empty((prbs, cells), np.int64),
-        sector=np.empty((prbs, cells), np.int64),
-        beam=np.empty((prbs, cells), np.int64),
-        combiner=np.empty((prbs, cells, 2), complex),
-        power_w=np.zeros((prbs, cells)),
-        inverse=np.empty((prbs, cells, cells)),
-        user_w=np.zeros(users),
-        sector_w=np.zeros(layout.sectors),
-        cell_w=np.zeros(cells),
-        wanted_prb=np.empty(prbs, np.int64),
-        wanted_user=np.empty(prbs, np.int64),
-        wanted_beam=np.empty(prbs, np.int64),
-        wanted_w=np.empty(prbs),
-        user_change_w=np.zeros(users),
-        sector_change_w=np.zeros(layout.sectors),
-        cell_change_w=np.zeros(cells),
-        total_change_w=np.zeros(1),
-        incoming=np.empty(cells),
-        outgoing=np.empty(cells),
-        rise_per_watt=np.empty(cells),
-        baseline_w=np.empty(cells),
-        inverse_row=np.empty(cells),
-    )
-
-
-@kernel
-def _squared(value: complex) -> float:
-    return value.real * value.real + value.imag * value.imag
 
 
 @kernel
@@ -133,16 +38,16 @@ def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit
         users[prb, own], sectors[prb, own] = user, sector
 
     first, second = received(channels, user, sector, beam, prb)
-    scale = 1 / (_squared(first) + _squared(second))
+    scale = 1 / (squared(first) + squared(second))
     first, second = first.conjugate() * scale, second.conjugate() * scale
     through_own = 0.0
     for other in range(links):
         incoming[other] = outgoing[other] = 0
         if other != own and grid.interference:
             a, b = received(channels, user, sectors[prb, other], beams[prb, other], prb)
-            incoming[other] = grid.sinr * _squared(first * a + second * b)
+            incoming[other] = grid.sinr * squared(first * a + second * b)
             a, b = received(channels, users[prb, other], sector, beam, prb)
-            outgoing[other] = grid.sinr * _squared(combiner[prb, other, 0] * a + combiner[prb, other, 1] * b)
+            outgoing[other] = grid.sinr * squared(combiner[prb, other, 0] * a + combiner[prb, other, 1] * b)
             through_own += inverse[own, other] * outgoing[other]
 
     # The powers are finite only if the loop gain, from this link through the others and back, is below one.
@@ -191,17 +96,23 @@ def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit
 
 
 @kernel
-def settle(channels: Channels, grid: Grid, sector: int, links: int, commit: Flag, thorough: Flag) -> int:
+def settle(channels: Channels, grid: Grid, sector: int, links: int, commit: Flag) -> int:
     """Judge the first `links` wanted links, given every user, sector and cell in the network.
 
     A wanted link may replace only a link of the same user. Only what was found feasible may be committed.
-    Unless `thorough`, it stops at the first link that cannot be powered.
+    A user's links are listed together, and a trial stops as soon as they need more than it may have.
     """
-    verdict, solved = FEASIBLE, 0
+    verdict, solved, needed_w = FEASIBLE, 0, 0.0
     grid.total_change_w[0] = 0
-    while solved < links and (thorough or verdict == FEASIBLE):
-        grid.wanted_w[solved] = _solve_link(channels, grid, sector, solved, commit)
-        if not (commit or grid.wanted_w[solved] <= grid.max_user_w):
+    while solved < links and verdict == FEASIBLE:
+        if grid.newcomer_only:
+            grid.wanted_w[solved] = power_newcomer(channels, grid, sector, solved, commit)
+        else:
+            grid.wanted_w[solved] = _solve_link(channels, grid, sector, solved, commit)
+        if solved and grid.wanted_user[solved] != grid.wanted_user[solved - 1]:
+            needed_w = 0.0
+        needed_w += grid.wanted_w[solved]
+        if not (commit or needed_w <= grid.max_user_w):
             verdict = USER_POWER
         solved += 1
 
@@ -237,7 +148,7 @@ def rate_free_prbs(channels: Channels, grid: Grid, user: int, cell: int, weigh: 
             level = 1.0
             for link in range(grid.links[prb] if weigh and grid.interference else 0):
                 a, b = received(channels, user, grid.sector[prb, link], grid.beam[prb, link], prb)
-                level += grid.power_w[prb, link] * (_squared(a) + _squared(b)) / 2
+                level += grid.power_w[prb, link] * (squared(a) + squared(b)) / 2
             worth[prb] = 1 / level
     return free
 

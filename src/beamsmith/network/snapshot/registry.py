@@ -1,12 +1,12 @@
 """Policies by name or from a file."""
 
-import logging
 from collections.abc import Sequence
 from difflib import get_close_matches
 from os import fspath
 from pathlib import Path
 from typing import TypeAlias
 
+from beamsmith.core.checkpoints import Checkpoint
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike
 from beamsmith.network.scenario.loading import Scenario
@@ -20,13 +20,14 @@ PolicyLike: TypeAlias = Controller | PathLike
 RULES: dict[str, Controller] = {rule.name: rule for rule in (FirstFeasible(), Covering(), Exhaustive(), AlwaysOn())}
 POLICIES = (*RULES, *LEARNED_POLICIES)
 
-_log = logging.getLogger("beamsmith")
 
-
-def resolve_policies(wanted: Sequence[PolicyLike], scenario: Scenario, seed: int) -> dict[str, Controller]:
+def resolve_policies(
+    wanted: Sequence[PolicyLike], scenario: Scenario, seed: int, run: Checkpoint | None = None
+) -> dict[str, Controller]:
     """Return each policy under its name, training those that need it once all the others have been checked.
 
     A policy from a file keeps the name that it was trained under, or takes the file's if that name is in use.
+    Those trained here are kept in `run`, and are read from it the next time.
     """
     distinct = list(dict.fromkeys([wanted] if isinstance(wanted, str) else wanted))
     named = {item for item in distinct if isinstance(item, str) and item in POLICIES}
@@ -45,9 +46,4 @@ def resolve_policies(wanted: Sequence[PolicyLike], scenario: Scenario, seed: int
             refuse_stored_only(item)
             nearest = get_close_matches(fspath(item), POLICIES, n=1, cutoff=0)[0]
             raise InputError(f"unknown policy {item!r}; did you mean {nearest}? The policies are {', '.join(POLICIES)}")
-
-    def trained(name: str) -> Controller:
-        _log.info("Training %s on other drops than it is tested on", name)
-        return policy_named(name, scenario, seed)
-
-    return {name: policy or trained(name) for name, policy in policies.items()}
+    return {name: policy or policy_named(name, scenario, seed, run) for name, policy in policies.items()}

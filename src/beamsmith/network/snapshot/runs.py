@@ -1,6 +1,7 @@
 """Many drops, on many cores, with results stored as they arrive."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -24,7 +25,8 @@ from beamsmith.network.snapshot.simulation import COUNTS, simulate
 
 MAX_DROPS = 1_000_000
 _MAX_VALUES = 200_000_000
-_DROPS_PER_TASK = 10
+_DROPS_PER_PART = 10
+_PAIRS_PER_TASK = 1_500_000  # arrivals × sectors: ten of the paper's drops, which take about a second
 
 _log = logging.getLogger("beamsmith")
 
@@ -63,26 +65,32 @@ def run_drops(
     keys = [policy.key for policy in policies]
 
     counts, tasks = np.empty(shape), []
-    for part in chunks(drops, _DROPS_PER_TASK):
+    per_task = _PAIRS_PER_TASK // (scenario.max_arrivals * scenario.layout.sector_count)
+    for part in chunks(drops, _DROPS_PER_PART):
         stored = checkpoint.load(f"{part.start:07d}") or {}
         missing = [index for index, key in enumerate(keys) if len(stored.get(key, ())) < part.stop - part.start]
         for index in set(range(len(keys))) - set(missing):
             counts[index, part] = stored[keys[index]][: part.stop - part.start]
         if missing:
-            tasks.append((part, missing))
+            pieces = chunks(part.stop - part.start, per_task)
+            tasks += [(slice(part.start + piece.start, part.start + piece.stop), missing) for piece in pieces]
 
     if done := drops - sum(part.stop - part.start for part, _ in tasks):
         _log.info("Resuming: %d of %d drops are stored in %s", done, drops, folder)
     if tasks:
         link_source(scenario).prepare(workers, scheduler)
     work = partial(_run_task, scenario, policies, seed, training)
+    waiting = Counter(piece.start // _DROPS_PER_PART for piece, _ in tasks)
     with progress("Simulating drops", drops, done) as advance:
         for index, result in run_tasks(work, tasks, workers, scheduler):
-            part, missing = tasks[index]
-            counts[missing, part] = result
-            new = {keys[policy]: counts[policy, part] for policy in missing}
-            checkpoint.save(f"{part.start:07d}", (checkpoint.load(f"{part.start:07d}") or {}) | new)
-            advance(part.stop - part.start)
+            piece, missing = tasks[index]
+            counts[missing, piece] = result
+            waiting[number := piece.start // _DROPS_PER_PART] -= 1
+            if not waiting[number]:
+                first = number * _DROPS_PER_PART
+                new = {keys[policy]: counts[policy, first : first + _DROPS_PER_PART] for policy in missing}
+                checkpoint.save(f"{first:07d}", (checkpoint.load(f"{first:07d}") or {}) | new)
+            advance(piece.stop - piece.start)
     return {name: Results(scenario, values[:, 0]) for name, values in zip(names, counts, strict=True)}
 
 

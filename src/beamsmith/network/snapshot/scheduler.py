@@ -6,7 +6,7 @@ import numpy as np
 
 from beamsmith.network.power.models import objective_of
 from beamsmith.network.snapshot.drop import DropChannels
-from beamsmith.network.snapshot.power_control import empty_grid
+from beamsmith.network.snapshot.grid import empty_grid
 
 
 class Scheduler(ABC):

@@ -10,8 +10,10 @@ from beamsmith.network.power.models import USAGE
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.snapshot.admission import Observer
 from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.newcomer import add_shortfalls
 from beamsmith.network.snapshot.policies.protocol import Controller
 from beamsmith.network.snapshot.power_control import FEASIBLE, USER_POWER
+from beamsmith.network.snapshot.records import by_reference
 from beamsmith.network.snapshot.scheduler import Scheduler
 
 # The columns of a drop's history. `outages` counts the user who ends a drop, who is not among those `offered`.
@@ -31,6 +33,12 @@ class DropResult:
     def final(self, count: str) -> float:
         """Return one of `COUNTS` at the end of the drop."""
         return float(self.history[-1, COUNTS.index(count)])
+
+    def shortfall_db(self) -> Floats:
+        """Return how far each served user ends below the target SINR, as a mean over its PRBs."""
+        scheduler, total_db = self.scheduler, np.zeros(len(self.sector_of))
+        add_shortfalls(scheduler.channels.record, by_reference(scheduler.grid), total_db)
+        return np.asarray(total_db[self.sector_of >= 0] / scheduler.scenario.traffic.prbs_per_user)
 
 
 def simulate(drop: Drop, policy: Controller, observer: Observer | None = None) -> DropResult:
@@ -53,7 +61,8 @@ def simulate(drop: Drop, policy: Controller, observer: Observer | None = None) -
 
     usage = hardware()
     history = [(0, 0, 0, 0, 0, 0.0, *usage)]
-    while len(sector_of) < scenario.max_arrivals and not outages:
+    arrivals = scenario.max_arrivals
+    while len(sector_of) < arrivals and not outages:
         user = len(sector_of)
         sector, verdict = -1, USER_POWER
         candidates = channels.reach(user)

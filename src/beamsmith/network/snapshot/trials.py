@@ -7,16 +7,8 @@ import numpy as np
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import kernel
 from beamsmith.network.links.fading import Channels, fill_gains, release, response_place
-from beamsmith.network.snapshot.power_control import (
-    FEASIBLE,
-    UNTRIED,
-    USER_POWER,
-    Flag,
-    Grid,
-    pick_prbs,
-    rate_free_prbs,
-    settle,
-)
+from beamsmith.network.snapshot.grid import Flag, Grid
+from beamsmith.network.snapshot.power_control import FEASIBLE, UNTRIED, USER_POWER, pick_prbs, rate_free_prbs, settle
 
 
 class Allocation(NamedTuple):
@@ -55,7 +47,7 @@ def begin(allocation: Allocation, user: int, sector: int) -> bool:
 
 @kernel
 def _measure(allocation: Allocation, sector: int, configuration: int, everyone: Flag) -> bool:
-    """Pick the newcomer's PRBs, and say whether all users could be served if there were no interference."""
+    """Pick the newcomer's PRBs, and say whether all who count could be served if there were no interference."""
     channels, grid = allocation.channels, allocation.grid
     newcomer, responses, possible = allocation.size[sector], channels.responses, True
     fill_gains(channels, allocation.members[sector, newcomer], sector, configuration, allocation.gains)
@@ -70,7 +62,7 @@ def _measure(allocation: Allocation, sector: int, configuration: int, everyone: 
                 gain += responses[place, part, prb] * responses[place, part, prb]
             needed += grid.sinr / gain
         allocation.alone_w[configuration, member] = needed
-        possible = possible and needed <= grid.max_user_w
+        possible = possible and (needed <= grid.max_user_w or (grid.newcomer_only and member < newcomer))
         if member == newcomer and not possible:
             release(channels, place)
         if not (possible or everyone):
@@ -91,7 +83,7 @@ def _judge(allocation: Allocation, sector: int, configuration: int, commit: Flag
             grid.wanted_prb[links], grid.wanted_user[links], grid.wanted_beam[links] = prb, user, configuration
             links += 1
     grid.max_sector_w[sector] = allocation.max_radiated_w[configuration]
-    verdict = settle(channels, grid, sector, links, commit, commit)
+    verdict = settle(channels, grid, sector, links, commit)
     if not commit:
         grid.max_sector_w[sector] = allocation.max_radiated_w[allocation.configuration[sector]]
     if verdict == FEASIBLE:
@@ -128,7 +120,8 @@ def search_all(allocation: Allocation, sector: int, per_watt: float, fixed: Floa
     """
     grid = allocation.grid
     members, cell, silenced_w = allocation.size[sector], grid.cell_of[sector], 0.0
-    for member in range(members):
+    repowered = 0 if grid.newcomer_only else members
+    for member in range(repowered):
         for prb in allocation.prbs_of[allocation.members[sector, member]]:
             own = grid.place[prb, cell]
             for link in range(grid.links[prb]):
@@ -138,7 +131,7 @@ def search_all(allocation: Allocation, sector: int, per_watt: float, fixed: Floa
         allocation.verdict[configuration] = USER_POWER
         if _measure(allocation, sector, configuration, np.bool_(False)):
             bounds[configuration] = fixed[configuration] - per_watt * silenced_w
-            for member in range(members + 1):
+            for member in range(members - repowered, members + 1):
                 bounds[configuration] += per_watt * allocation.alone_w[configuration, member]
     allocation.tried[0] = len(fixed)
     best, least = -1, np.inf

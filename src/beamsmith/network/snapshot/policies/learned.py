@@ -1,4 +1,4 @@
-"""Policies that imitate `first-feasible`: the multicell paper's two networks (Section 4), and their predecessor."""
+"""Policies that imitate a rule: the multicell paper's two networks (Section 4), and their predecessor."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -52,13 +52,17 @@ class TwoNetworks(Learned, Policy):
     """Try the SE network's configuration, and then the EE network's. Outputs are shares of the catalogue's length.
 
     `nn-ceil` rounds them up, the paper's (C,C). Any other name rounds to the nearest, its (R,R).
+    With `present_first` they are asked only if the present configuration fails, as Section 4's prose has it.
     """
 
     name: str
     se_network: Perceptron
     ee_network: Perceptron
+    present_first: bool = False
 
     def propose(self, state: SectorState) -> list[int]:
+        if self.present_first and state.try_out([state.configuration]).feasible[0]:
+            return [state.configuration]
         first = self._quantise(self.se_network(users_by_azimuth(state)), len(state.catalogue))
         if state.try_out([first]).feasible[0]:
             return [first]
@@ -69,11 +73,15 @@ class TwoNetworks(Learned, Policy):
         return min(max(int(quantise(share * configurations)), 0), configurations - 1)
 
     def to_json(self) -> dict[str, Any]:
-        return {"se_network": self.se_network.to_json(), "ee_network": self.ee_network.to_json()}
+        networks = {"se_network": self.se_network.to_json(), "ee_network": self.ee_network.to_json()}
+        return networks | ({"present_first": True} if self.present_first else {})  # stored drops are keyed by this
 
     @classmethod
     def from_json(cls, name: str, content: dict[str, Any], scenario: Scenario) -> Self:
-        return cls(name, *(Perceptron.from_json(content[key], ANGLE_BINS) for key in ("se_network", "ee_network")))
+        se_network, ee_network = (
+            Perceptron.from_json(content[key], ANGLE_BINS) for key in ("se_network", "ee_network")
+        )
+        return cls(name, se_network, ee_network, bool(content.get("present_first")))
 
 
 @dataclass(frozen=True, eq=False)

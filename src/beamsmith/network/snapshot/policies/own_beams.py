@@ -57,8 +57,8 @@ class OwnBeamScheduler(Scheduler):
             self.tried += 1
             grid.wanted_prb[:count], grid.wanted_user[:count] = picked[beam], user
             grid.wanted_beam[:count] = self._first_beam + beam
-            if (verdict := settle(self.channels.record, self._record, sector, count, np.False_, np.False_)) == FEASIBLE:
-                settle(self.channels.record, self._record, sector, count, np.True_, np.True_)
+            if (verdict := settle(self.channels.record, self._record, sector, count, np.False_)) == FEASIBLE:
+                settle(self.channels.record, self._record, sector, count, np.True_)
                 self.radiated_w += grid.total_change_w[0]
                 self.elements[sector] += self._elements_of[sector, beam] * ~self._on_air[sector, beam]
                 self.chains[sector] += ~self._on_air[sector, beam]

@@ -28,6 +28,15 @@ class Covering(Policy):
         return covering[np.argsort(state.try_out(covering).power_w.sum(axis=1), kind="stable")]
 
 
+class LeastPower(Policy):
+    """The rule of the paper's Section 2: the configuration under which the sector radiates least."""
+
+    name = "least-power"
+
+    def propose(self, state: SectorState) -> Ints:
+        return np.argsort(state.try_out(np.arange(len(state.catalogue))).power_w.sum(axis=1), kind="stable")
+
+
 class Exhaustive(Policy):
     """The reference: at each admission, the configuration that leaves the network's objective lowest."""
 

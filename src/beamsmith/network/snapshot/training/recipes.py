@@ -29,7 +29,7 @@ from beamsmith.network.snapshot.training.regression import (
     fit_federated,
     search_shapes,
 )
-from beamsmith.network.snapshot.training.samples import PAPER_SAMPLES, VECTORS, collect_samples
+from beamsmith.network.snapshot.training.samples import PAPER_LABELS, PAPER_SAMPLES, VECTORS, collect_samples
 from beamsmith.network.snapshot.training.surveys import SURVEYED_USERS, train_adaptive
 
 DQN_ROUNDS = 30
@@ -52,11 +52,11 @@ class Recipe:
     options: tuple[str, ...] = ()
 
 
-def _named_networks(name: str, scenario: Scenario, seed: int, **options: int) -> Trained:
+def _named_networks(name: str, scenario: Scenario, seed: int, present_first: bool = False, **options: Any) -> Trained:
     if options.get("search") and options.keys() & {"layers", "neurons"}:
         raise InputError("a search chooses the layers and neurons, so leave them out")
-    fits, summary = _two_networks(scenario, seed, name == "federated", **options)
-    return Trained(TwoNetworks(name, *(fit.network for fit in fits)), summary)
+    (se_fit, ee_fit), summary = _two_networks(scenario, seed, name == "federated", **options)
+    return Trained(TwoNetworks(name, se_fit.network, ee_fit.network, present_first), summary)
 
 
 @lru_cache(maxsize=8)  # nn-round and nn-ceil share their networks
@@ -69,11 +69,12 @@ def _two_networks(
     neurons: int = PAPER_SHAPE[1],
     rounds: int = FEDERATED_ROUNDS,
     search: int = False,
+    labels: str = PAPER_LABELS,
 ) -> tuple[list[Fit], dict[str, Any]]:
     check_range("the number of hidden layers", layers, 1, MAX_LAYERS)
     check_range("the number of neurons in a layer", neurons, 1, MAX_NEURONS)
     check_range("the number of rounds", rounds, 1, MAX_ROUNDS)
-    collected = collect_samples(scenario, seed, samples)
+    collected = collect_samples(scenario, seed, samples, labels=labels)
     parts, shape = collected.split(np.random.default_rng(seed)), (layers, neurons)
     if search:
         searches = [search_shapes(*parts, vector, seed) for vector in VECTORS]
@@ -94,6 +95,7 @@ def _two_networks(
     }
     return fits, {
         "samples": len(collected),
+        "labels": labels,
         "networks": networks,
         "mse_limit": PAPER_MSE_LIMIT,
         "constant_mse": constant_mse(*parts),
@@ -115,7 +117,7 @@ def _dqn(scenario: Scenario, seed: int, rounds: int = DQN_ROUNDS) -> Trained:
     return Trained(policy, {"rounds": rounds, "mean_reward_by_round": rewards})
 
 
-_NETWORK_OPTIONS = ("samples", "layers", "neurons")
+_NETWORK_OPTIONS = ("samples", "layers", "neurons", "labels", "present_first")
 
 
 def _adaptive(scenario: Scenario, seed: int, samples: int = SURVEYED_USERS) -> Trained:
@@ -142,7 +144,7 @@ def refuse_stored_only(name: object) -> None:
         raise InputError(f"{name} is a policy of `energy`, which plans it for a day of traffic; run that instead")
 
 
-def train_policy(name: str, scenario: Scenario, seed: int, **options: int) -> Trained:
+def train_policy(name: str, scenario: Scenario, seed: int, **options: Any) -> Trained:
     """Train one of `LEARNED_POLICIES`. An option that does not apply to it is refused."""
     refuse_stored_only(name)
     if name not in RECIPES:
@@ -154,8 +156,3 @@ def train_policy(name: str, scenario: Scenario, seed: int, **options: int) -> Tr
     check_range("the seed", seed, 0, 2**63 - 1)
     with threadpool_limits(1):  # so that the weights do not depend on the number of cores
         return recipe.train(scenario, seed, **options)
-
-
-def policy_named(name: str, scenario: Scenario, seed: int) -> Learned:
-    """Train a policy on the fly, with its default options."""
-    return train_policy(name, scenario, seed).policy

@@ -1,4 +1,4 @@
-"""What `first-feasible` chose, as samples to learn from (the multicell paper's Algorithm 1, step 6)."""
+"""What one of the paper's rules chose, as samples to learn from (the multicell paper's Algorithm 1, step 6)."""
 
 import logging
 from dataclasses import dataclass
@@ -14,13 +14,16 @@ from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.snapshot.drop import Drop
 from beamsmith.network.snapshot.policies.learned import MAX_SAMPLES, ee_input, users_by_azimuth
 from beamsmith.network.snapshot.policies.protocol import Outcome, SectorState
-from beamsmith.network.snapshot.policies.rules import FirstFeasible
+from beamsmith.network.snapshot.policies.rules import Covering, FirstFeasible, LeastPower
 from beamsmith.network.snapshot.simulation import simulate
 
 PAPER_SAMPLES = 3000
 MIN_SAMPLES = 20
 TRAINING_SHARE = 0.7
 VECTORS = ("se", "ee")
+# The paper describes the configuration to be learned in three ways: in Algorithm 1, in Section 3 and in Section 2.
+TEACHERS = {rule.name: rule for rule in (FirstFeasible(), Covering(), LeastPower())}
+PAPER_LABELS = FirstFeasible.name
 _MAX_DROPS = 1000
 _BARREN_DROPS = 20
 
@@ -56,12 +59,16 @@ class Samples:
 
 
 @lru_cache(maxsize=12)
-def collect_samples(scenario: Scenario, seed: int, count: int = PAPER_SAMPLES, first_drop: int = 0) -> Samples:
-    """Run training drops until `count` admissions differ from all earlier ones in both vectors.
+def collect_samples(
+    scenario: Scenario, seed: int, count: int = PAPER_SAMPLES, first_drop: int = 0, labels: str = PAPER_LABELS
+) -> Samples:
+    """Run the rule `labels` on training drops until `count` admissions differ from all earlier ones in both vectors.
 
     Both vectors include the newcomer, whose power is its need under the configuration that it found.
     """
     check_range("the number of samples", count, MIN_SAMPLES, MAX_SAMPLES)
+    if labels not in TEACHERS:
+        raise InputError(f"`labels` must be one of {', '.join(TEACHERS)}, not {labels!r}")
     rows: list[tuple[Floats, Floats, int, int, int]] = []
     seen_se: set[bytes] = set()
     seen_ee: set[bytes] = set()
@@ -79,7 +86,7 @@ def collect_samples(scenario: Scenario, seed: int, count: int = PAPER_SAMPLES, f
     with progress("Collecting samples", count) as advance:
         for index in range(first_drop, first_drop + _MAX_DROPS):
             drop = Drop(scenario, seed, index, training=True)
-            simulate(drop, FirstFeasible(), observe)
+            simulate(drop, TEACHERS[labels], observe)
             drop.forget_channels()
             if len(rows) == count or index - (rows[-1][-1] if rows else first_drop) >= _BARREN_DROPS:
                 break

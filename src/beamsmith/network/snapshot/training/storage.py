@@ -2,19 +2,20 @@
 
 import json
 import logging
+from typing import Any
 
 from beamsmith.antenna.catalogue import Catalogue
-from beamsmith.core.checkpoints import first_difference
+from beamsmith.core.checkpoints import Checkpoint, fingerprint, first_difference
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_format, reading, to_json, write_text
 from beamsmith.io.tables import read_text
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.stored import comparable, with_stored_sites
 from beamsmith.network.snapshot.policies.learned import Learned
-from beamsmith.network.snapshot.training.recipes import RECIPES, STORED_ONLY, Trained
+from beamsmith.network.snapshot.training.recipes import RECIPES, STORED_ONLY, Trained, train_policy
 
 FORMAT = "beamsmith-policy"
-VERSION = 1
+VERSION = 2
 _MAX_BYTES = 1 << 25
 _KINDS = {name: recipe.kind for name, recipe in RECIPES.items()} | STORED_ONLY
 
@@ -55,6 +56,18 @@ def read_policy(path: PathLike, scenario: Scenario) -> Learned:
             raise InputError(f"has no {error}") from error
     if change:
         _log.info("%s was trained on another scenario: %s", path, change.removeprefix("scenario."))
+    return policy
+
+
+def policy_named(name: str, scenario: Scenario, seed: int, run: Checkpoint | None = None, **options: Any) -> Learned:
+    """Train a policy on the fly. A `run` of this scenario and seed keeps it, so that resuming trains nothing."""
+    part = f"policy-{name}-{fingerprint(options)}"
+    if run is not None and (stored := run.load(part)) is not None:
+        return _KINDS[name].from_json(name, json.loads(stored["parameters"].item()), scenario)
+    _log.info("Training %s on other drops than it is tested on", name)
+    policy = train_policy(name, scenario, seed, **options).policy
+    if run is not None:
+        run.save(part, {"parameters": to_json(policy.to_json()).encode()})
     return policy
 
 

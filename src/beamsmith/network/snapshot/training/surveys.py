@@ -50,7 +50,8 @@ def _reached_users(scenario: Scenario, seed: int) -> Iterator[tuple[DropChannels
 def train_adaptive(scenario: Scenario, seed: int, samples: int = SURVEYED_USERS) -> Adaptive:
     """Measure what each user needs on its best PRBs, and what keeping those PRBs costs under other configurations."""
     check_range("the number of samples", samples, MIN_TRAINING_USERS, _MAX_SURVEYED_USERS)
-    survey = scenario.changed({"traffic.offered_users": _USERS_PER_DROP, "channel.faded_links": 1})
+    serving_link_only = {"channel.faded_links": 1, "channel.weak_links": "mean"}
+    survey = scenario.changed({"traffic.offered_users": _USERS_PER_DROP} | serving_link_only)
     choices, prbs, per_user = len(scenario.catalogue), scenario.radio.prbs, scenario.traffic.prbs_per_user
     free = max(round(_FREE_SHARE * prbs), per_user)
     direction_deg, log_w = np.empty((samples, 2)), np.empty((samples, choices))
