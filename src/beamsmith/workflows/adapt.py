@@ -11,6 +11,7 @@ from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable, reading
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.tables import WORKBOOK_SUFFIXES
 from beamsmith.learn.adaptation.monitor import Monitor, Upkeep, keep_up
 from beamsmith.learn.adaptation.storage import CODEBOOK, STATE, SWEEP, read_monitor, write_monitor
@@ -58,6 +59,7 @@ class Adaptation:
         }
 
 
+@guarding_inputs()
 @one_blas_thread()
 def adapt(
     folder: PathLike,
@@ -89,6 +91,7 @@ def adapt(
     return Adaptation(Path(folder), watch, (watch.message,), watch.outcome == "deployed")
 
 
+@guarding_inputs()
 @one_blas_thread()
 def adapt_on_radio(
     folder: PathLike,

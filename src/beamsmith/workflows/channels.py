@@ -30,6 +30,7 @@ from beamsmith.codebook.formats.options import DeviceOptions
 from beamsmith.core.arrays import squared_magnitude
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable, reading
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.matrices import MATRIX_SUFFIXES, read_arrays
 
 _log = logging.getLogger("beamsmith")
@@ -73,6 +74,7 @@ class ImportedChannels:
         return f"{self.kind}: {'; '.join(parts)}."
 
 
+@guarding_inputs()
 def import_channels(
     source: Any,
     output: PathLike | None = None,

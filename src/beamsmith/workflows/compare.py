@@ -5,6 +5,7 @@ import numpy as np
 from beamsmith.codebook.evaluate.verdict import MIN_BLOCKS
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.radio.logs import LogOptions, read_reports
 from beamsmith.radio.logs.comparison import Comparison, compare_places
 from beamsmith.radio.logs.places import common_places, lowest_level_dbm
@@ -13,6 +14,7 @@ from beamsmith.radio.reports import Reports
 _ABSENT = ("skip", "no-signal")
 
 
+@guarding_inputs()
 def compare(
     installed: Reports | PathLike,
     new: Reports | PathLike,

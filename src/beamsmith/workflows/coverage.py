@@ -14,6 +14,7 @@ from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.executors import MAX_WORKERS, check_scheduler
 from beamsmith.core.files import PathLike, check_writable, to_json, write_text
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.gis import MAX_PIXELS, Raster, write_geojson, write_geotiff
 from beamsmith.io.tables import write_csv
 from beamsmith.network.coverage.drive_test import Correction, fit_drive_test
@@ -34,6 +35,7 @@ _NOWHERE_DEG = (0.0, 0.0)
 _log = logging.getLogger("beamsmith")
 
 
+@guarding_inputs()
 def map_coverage(
     scenario: Scenario | PathLike,
     output: PathLike | None = None,

@@ -14,6 +14,7 @@ from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import check_range
 from beamsmith.core.executors import meanwhile
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.prediction.design import Predicting
 from beamsmith.workflows.evaluate import evaluate
 from beamsmith.workflows.learn import learn_codebook
@@ -23,6 +24,7 @@ _FEWEST_USERS = 50  # enough to learn 8 beams from, and to hold some out
 _log = logging.getLogger("beamsmith")
 
 
+@guarding_inputs()
 def run_demo(folder: PathLike = "beamsmith-demo", *, users: int = 2000, seed: int = 0) -> Evaluation:
     """Trace a generated district, learn to predict from 8 beams, and write the channels, codebook, report and map."""
     check_range("the number of users", users, _FEWEST_USERS, MAX_USERS)

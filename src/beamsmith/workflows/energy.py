@@ -11,6 +11,7 @@ from beamsmith.core.checkpoints import Checkpoint, fingerprint, parts_folder
 from beamsmith.core.errors import check_range
 from beamsmith.core.executors import check_scheduler
 from beamsmith.core.files import PathLike, check_writable, to_json, write_text
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.tables import write_csv
 from beamsmith.network.day.choosing import RecipeLike, resolve_recipes
 from beamsmith.network.day.demand import HOURS, demand_of, traffic_table_of
@@ -52,6 +53,7 @@ class EnergyRun:
         return "\n\n".join(parts)
 
 
+@guarding_inputs()
 def daily_energy(
     scenario: Scenario | PathLike,
     policies: Sequence[RecipeLike] = DEFAULT_POLICIES,

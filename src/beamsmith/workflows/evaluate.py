@@ -21,6 +21,7 @@ from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.guard import guarding_inputs
 
 if TYPE_CHECKING:
     from beamsmith.link.cell import Hybrid
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _MAX_SWEPT_BEAMS = 256  # a longer sweep of all DFT beams is no rival on a link
 
 
+@guarding_inputs()
 @one_blas_thread()
 def evaluate(
     codebook: Codebook | PathLike,

@@ -15,6 +15,7 @@ from beamsmith.codebook.formats.imports import adjusted, read_beams
 from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.guard import guarding_inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +101,7 @@ class Exported:
         return "\n".join(lines)
 
 
+@guarding_inputs()
 def export(
     codebook: Codebook | PathLike,
     output: PathLike | None = None,

@@ -16,6 +16,7 @@ from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.calibration.options import Landmarks
 from beamsmith.learn.prediction.design import Predicting, check_goal
 from beamsmith.learn.probing.forecast import forecast
@@ -29,6 +30,7 @@ from beamsmith.workflows.learned import Learned, deliver
 from beamsmith.workflows.predicted import fit_prediction
 
 
+@guarding_inputs()
 def make_probes(
     array: AntennaArray | ArrayOptions | str,
     *,
@@ -58,6 +60,7 @@ def make_probes(
     return probes
 
 
+@guarding_inputs()
 @one_blas_thread()
 def fit_codebook(
     reports: Reports | PathLike,

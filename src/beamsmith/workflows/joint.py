@@ -14,6 +14,7 @@ from beamsmith.codebook.formats.storage import read_codebook
 from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, to_json, write_text
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.joint.learner import NetworkLearner
 from beamsmith.learn.prediction.design import Predicting
 from beamsmith.learn.probing.shaping import Goal
@@ -93,6 +94,7 @@ class NetworkBeams:
         return "\n".join(lines)
 
 
+@guarding_inputs()
 def learn_network(
     scenario: Scenario | PathLike,
     beams: int = 8,
@@ -121,6 +123,7 @@ def learn_network(
         return _written(NetworkBeams(dict(zip(survey.layout.names, books, strict=True)), trial), output)
 
 
+@guarding_inputs()
 def fit_network(
     reports: PathLike | Mapping[str, Reports],
     probes: PathLike | Codebook,

@@ -22,6 +22,7 @@ from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.calibration.findings import hardware_sentences
 from beamsmith.learn.prediction.design import Predicting
 from beamsmith.learn.probing.goal import Goal
@@ -44,6 +45,7 @@ class Training:
     curve: PathLike | None = None
 
 
+@guarding_inputs()
 @one_blas_thread()
 def learn_codebook(
     channels: ChannelSet | PathLike,

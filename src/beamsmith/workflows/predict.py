@@ -16,6 +16,7 @@ from beamsmith.codebook.prediction.tracking import MAX_AHEAD_S, Tracker
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.columns import some
 from beamsmith.io.tables import write_csv
 from beamsmith.learn.prediction.familiarity import foreignness
@@ -62,6 +63,7 @@ class Predicted:
         return "\n".join(lines)
 
 
+@guarding_inputs()
 def predict(
     beams: Predictor | Codebook | PathLike,
     reports: Reports | PathLike,

@@ -12,6 +12,7 @@ import numpy as np
 from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.tables import write_csv
 from beamsmith.report import page
 from beamsmith.report.style import save_figure
@@ -45,6 +46,7 @@ class Reproduction:
         return "\n\n".join([*parts, f"Wrote {self.files[-1]}, with {len(self.files) - 1} files beside it."])
 
 
+@guarding_inputs()
 def reproduce(study: str, folder: PathLike, *, quick: bool = False, **options: Any) -> Reproduction:
     """Run the study of this name with those of the command's `options` that apply to it. None means not given."""
     if study not in STUDIES:

@@ -18,6 +18,7 @@ from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.core.executors import run_tasks
 from beamsmith.core.files import PathLike, check_writable, reading
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.core.progress import progress
 from beamsmith.learn.calibration.options import Landmarks
 from beamsmith.learn.probing.shaping import Goal
@@ -46,6 +47,7 @@ class LearnedSectors:
         return aligned([(name, " ".join(each.findings)) for name, each in self.sectors.items()])
 
 
+@guarding_inputs()
 def learn_sectors(
     channels: Sequence[PathLike] | Mapping[str, ChannelSet | PathLike],
     goal: Goal | None = None,
@@ -66,6 +68,7 @@ def learn_sectors(
     return _each_sector(partial(learn_codebook, goal=goal, **options), channels, [], workers, scheduler, output)
 
 
+@guarding_inputs()
 def fit_sectors(
     reports: Sequence[PathLike] | Mapping[str, Reports | PathLike],
     probes: Codebook | PathLike,

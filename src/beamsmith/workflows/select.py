@@ -9,6 +9,7 @@ from beamsmith.codebook.formats.predictors import SELECTION_FORMAT, write_select
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable, to_json, write_text
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.tables import write_csv
 from beamsmith.learn.prediction.design import Predicting
 from beamsmith.learn.prediction.selection import PredictingSelection, select_for_prediction
@@ -17,6 +18,7 @@ from beamsmith.radio.logs import LogOptions, read_reports
 from beamsmith.radio.reports import Reports
 
 
+@guarding_inputs()
 @overload
 def select(
     reports: Reports | PathLike,
@@ -27,6 +29,7 @@ def select(
     log: LogOptions | None = None,
     seed: int = 0,
 ) -> Selection: ...
+@guarding_inputs()
 @overload
 def select(
     reports: Reports | PathLike,
@@ -37,6 +40,7 @@ def select(
     log: LogOptions | None = None,
     seed: int = 0,
 ) -> PredictingSelection: ...
+@guarding_inputs()
 @one_blas_thread()
 def select(
     reports: Reports | PathLike,

@@ -16,6 +16,7 @@ from beamsmith.channel.raytrace.users import Placement, Users, read_users
 from beamsmith.channel.storage import write_channels
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.guard import guarding_inputs
 
 # Buildings this far beyond the users still reflect toward them.
 _SURROUNDINGS_M = 300.0
@@ -30,6 +31,7 @@ class Overpass:
     refresh: bool = False
 
 
+@guarding_inputs()
 def trace(
     map_file: PathLike | Overpass,
     site_deg: tuple[float, float],

@@ -24,6 +24,7 @@ from beamsmith.core.arrays import Ints
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.tables import WORKBOOK_SUFFIXES
 from beamsmith.learn.adaptation.relearning import probes_for
 from beamsmith.learn.prediction.two_level import TwoLevelResult as TwoLevelResult
@@ -40,6 +41,7 @@ _SIMULATED_PROBES = 64
 _DEFAULT_FLOOR = CoverageFloor()
 
 
+@guarding_inputs()
 @one_blas_thread()
 def two_level(
     narrow: Codebook | PathLike,
