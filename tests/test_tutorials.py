@@ -1,6 +1,5 @@
 """The tutorials run as they are written."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +17,14 @@ def test_rf_engineer(follow, tmp_path):
 
 def test_researcher(follow, tmp_path):
     printed = follow(TUTORIALS / "researcher.md")
-    assert "Fit to exact channels" in printed["evaluate"][0]
-    assert json.loads(printed["evaluate"][1])["verdict"] == "worse"
+    learners, predictors = (
+        [line.split("  ")[0] for line in text.split("\n\n")[0].splitlines()[2:]] for text in printed["benchmark"]
+    )
+    assert (learners[0], learners[-1]) == ("beamsmith", "winners")
+    assert predictors[0] == "beamsmith"
+    assert "Neighbours" in predictors
+    assert (tmp_path / "learners" / "codebook.tex").exists()
+    assert "to validate" in printed["dataset"][0]
     assert list((tmp_path / "study").glob("*.html"))
 
 

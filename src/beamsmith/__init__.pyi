@@ -19,6 +19,7 @@ from .channel.raytrace.site import TracedSite as TracedSite
 from .channel.raytrace.site import district_channels as district_channels
 from .channel.raytrace.site import trace_site as trace_site
 from .channel.raytrace.tracer import Propagation as Propagation
+from .channel.raytrace.tracks import Tracks as Tracks
 from .channel.raytrace.users import Placement as Placement
 from .channel.raytrace.users import Users as Users
 from .channel.response import impulse_response as impulse_response
@@ -96,13 +97,19 @@ from .radio.protocol import Radio as Radio
 from .radio.receiver import Receiver as Receiver
 from .radio.reports import Reports as Reports
 from .radio.simulated import SimulatedRadio as SimulatedRadio
+from .studies.benchmark.datasets import Dataset as Dataset
+from .studies.benchmark.datasets import read_dataset as read_dataset
+from .studies.benchmark.searches import BeamChooser as BeamChooser
 from .workflows.adapt import Adaptation as Adaptation
 from .workflows.adapt import adapt as adapt
 from .workflows.adapt import adapt_on_radio as adapt_on_radio
+from .workflows.benchmark import Benchmark as Benchmark
+from .workflows.benchmark import run_benchmark as run_benchmark
 from .workflows.channels import ImportedChannels as ImportedChannels
 from .workflows.channels import import_channels as import_channels
 from .workflows.compare import compare as compare
 from .workflows.coverage import map_coverage as map_coverage
+from .workflows.dataset import make_dataset as make_dataset
 from .workflows.demo import run_demo as run_demo
 from .workflows.energy import EnergyRun as EnergyRun
 from .workflows.energy import daily_energy as daily_energy

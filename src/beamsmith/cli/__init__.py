@@ -11,7 +11,19 @@ import sys
 
 import typer
 
-from beamsmith.cli import codebooks, coverage, evaluate, exchange, field, network, reproduce, sites, train, upkeep
+from beamsmith.cli import (
+    codebooks,
+    coverage,
+    evaluate,
+    exchange,
+    field,
+    network,
+    reproduce,
+    research,
+    sites,
+    train,
+    upkeep,
+)
 from beamsmith.cli.flags import with_flags
 from beamsmith.cli.table_options import with_table_options
 from beamsmith.core.errors import BeamsmithError
@@ -24,7 +36,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (codebooks, evaluate, sites, exchange, field, upkeep, coverage, network, train, reproduce):
+for group in (codebooks, evaluate, sites, exchange, field, upkeep, coverage, network, train, reproduce, research):
     for command in group.app.registered_commands:
         command.callback = command.callback and with_table_options(command.callback)
     app.add_typer(group.app)

@@ -31,16 +31,21 @@ _log = logging.getLogger("beamsmith")
 
 
 def run_tasks(
-    work: Callable[[Item], Result], items: Sequence[Item], workers: int | None = None, scheduler: str | None = None
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    workers: int | None = None,
+    scheduler: str | None = None,
+    isolated: bool = False,
 ) -> Iterator[tuple[int, Result]]:
     """Yield (index, work(items[index])) as each task ends, in any order.
 
     Tasks run in `workers` processes (by default one per core; one means this process), or on the Dask cluster at
     `scheduler`. A task whose worker dies is run again, so `work` must depend on its item alone.
+    `isolated` tasks never run in this process, which so outlives any crash of theirs.
     """
     workers = thread_count() if workers is None else workers
     check_range("the number of workers", workers, 1, MAX_WORKERS)
-    if scheduler is None and min(workers, len(items)) <= 1:
+    if scheduler is None and min(workers, len(items)) <= (0 if isolated else 1):
         yield from enumerate(map(work, items))
         return
 

@@ -1,0 +1,33 @@
+"""Tables for a paper."""
+
+import re
+from collections.abc import Sequence
+
+_SPECIAL = str.maketrans(
+    {character: "\\" + character for character in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"}
+    | {"[": "{[}", "*": "{*}", "−": "$-$"}  # the first two would be read as part of the \\ before them
+)
+
+
+def as_text(text: str) -> str:
+    r"""Return LaTeX that prints this text.
+
+    >>> print(as_text(r"50% of a_b -- \input{x}"))
+    50\% of a\_b -{}- \textbackslash{}input\{x\}
+    """
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return re.sub(r"([-',])(?=\1)", r"\1{}", printable.translate(_SPECIAL))
+
+
+def tabular(header: Sequence[str], groups: Sequence[tuple[str, Sequence[Sequence[str]]]]) -> str:
+    """Return a `tabular` that needs no package, with each group of rows under its title. Every cell is plain text."""
+
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(map(as_text, cells)) + r" \\"
+
+    lines = [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\hline", line(header)]
+    for title, rows in groups:
+        lines += [r"\hline", rf"\multicolumn{{{len(header)}}}{{l}}{{\textit{{{as_text(title)}}}}} \\", *map(line, rows)]
+    return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
