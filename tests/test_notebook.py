@@ -1,5 +1,6 @@
 """The notebook runs, and is stored without outputs."""
 
+import re
 from pathlib import Path
 
 import nbformat
@@ -14,7 +15,8 @@ def test_the_notebook_runs(tmp_path, monkeypatch):
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs or cell.execution_count for cell in cells)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
-    accuracy, table, figure = (cell.outputs[-1] for cell in cells[-3:])
-    assert float(accuracy.text.split()[0].rstrip("%")) > 40  # guessing the commonest beam gives under 20
-    assert "best_of_a_sweep" in table.text
-    assert "image/svg+xml" in figure.data
+    accuracy, table, figure = (cell.outputs for cell in cells[-3:])
+    learned, guessed = map(int, re.findall(r"(\d+)%", "".join(output.text for output in accuracy)))
+    assert learned > 2 * guessed
+    assert "best_of_a_sweep" in "".join(output.text for output in table)
+    assert "image/svg+xml" in figure[-1].data

@@ -19,6 +19,7 @@ from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.intervals import mean_interval
 from beamsmith.learn.registry import Learner, channels_digest, find_learner, train_learner
 from beamsmith.learn.runs import DEFAULT_TRANSMISSIONS, MAX_TRANSMISSIONS, Milestone, Run
+from beamsmith.studies.stored_runs import stored_runs
 
 _QUICK_TRANSMISSIONS = 20_000
 _log = logging.getLogger("beamsmith")
@@ -67,11 +68,12 @@ class Trials:
     def curve(self, learner: Learner, training: ChannelSet, beams: int, bits: int, seed: int, whole: bool) -> Curve:
         """Run a learner. One that has a ladder of budgets is run at each if `whole`, else at the highest."""
         part = fingerprint([learner.label, channels_digest(training), beams, bits, seed, self._budget, whole])
-        stored = self._store.load(part)
-        if stored is None:
+
+        def run(seed: int) -> dict[str, Any]:
             _log.info("%s: %d beams of %d bits for %d users, seed %d", learner.label, beams, bits, training.users, seed)
-            stored = self._run(learner, training, beams, bits, seed, whole)
-            self._store.save(part, stored)
+            return self._run(learner, training, beams, bits, seed, whole)
+
+        ((_, stored),) = stored_runs(self._store, run, {part: seed})
         transmissions, reports = stored["spent"].T
         return Curve(transmissions, reports, weights_of(stored["indices"], bits), float(stored["cpu_s"]))
 
