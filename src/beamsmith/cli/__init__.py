@@ -25,6 +25,7 @@ from beamsmith.cli import (
     upkeep,
 )
 from beamsmith.cli.flags import with_flags
+from beamsmith.cli.help import GroupedCommand
 from beamsmith.cli.table_options import with_table_options
 from beamsmith.core.errors import BeamsmithError
 from beamsmith.core.guard import guarding_inputs
@@ -39,6 +40,7 @@ app = typer.Typer(
 for group in (codebooks, evaluate, sites, exchange, field, upkeep, coverage, network, train, reproduce, research):
     for command in group.app.registered_commands:
         command.callback = command.callback and with_table_options(command.callback)
+        command.cls = GroupedCommand
     app.add_typer(group.app)
 
 

@@ -18,6 +18,8 @@ class Heading(StrEnum):
     SIMULATED_RADIO = "The simulated radio"
     TRIAL_AND_ERROR = "Learners that work by trial and error"
     LINK = "Serving several users at once"
+    SITE = "The site"
+    NETWORK_STUDIES = "Network studies"
     USERS = "The users"
     PROPAGATION = "Propagation"
     DOWNLOAD = "Downloading the map"

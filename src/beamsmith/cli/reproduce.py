@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from beamsmith.cli.common import AsJson, show
+from beamsmith.cli.help import Heading
 from beamsmith.cli.sites import parse_site
 from beamsmith.studies.registry import STUDIES
 
@@ -21,14 +22,19 @@ def reproduce(
     study: Annotated[str, Argument(help="One of the studies below.")],
     output: Annotated[Path, Option("--output", "-o", help="The folder for the data, the figures and the page.")],
     quick: Annotated[bool, Option("--quick", help="Run a small form, in under two minutes.")] = False,
-    map_file: Annotated[Path | None, Option("--map", help="A map to trace. [default: the generated district]")] = None,
-    site: Annotated[
-        str | None, Option(metavar="LAT,LON", help="The mast on that map. [default: the paper's, at Canary Wharf]")
+    map_file: Annotated[
+        Path | None, Heading.SITE.option("--map", help="A map to trace. [default: the generated district]")
     ] = None,
-    bearing: Annotated[float | None, Option(help="Where the mast faces, in degrees clockwise from north.")] = None,
-    height: Annotated[float | None, Option(help="The mast's height in metres. [default: 10]")] = None,
-    channels: Annotated[Path | None, Option(help="A channels file, in place of a map.")] = None,
-    users: Annotated[int | None, Option(help="Users for each of LOS and NLOS. [default: 1500]")] = None,
+    site: Annotated[
+        str | None,
+        Heading.SITE.option(metavar="LAT,LON", help="The mast on that map. [default: the paper's, at Canary Wharf]"),
+    ] = None,
+    bearing: Annotated[
+        float | None, Heading.SITE.option(help="Where the mast faces, in degrees clockwise from north.")
+    ] = None,
+    height: Annotated[float | None, Heading.SITE.option(help="The mast's height in metres. [default: 10]")] = None,
+    channels: Annotated[Path | None, Heading.SITE.option(help="A channels file, in place of a map.")] = None,
+    users: Annotated[int | None, Heading.SITE.option(help="Users for each of LOS and NLOS. [default: 1500]")] = None,
     seed: Annotated[int | None, Option(min=0, max=2**32 - 1, help="The first seed. [default: 0]")] = None,
     seeds: Annotated[int | None, Option(help="How many seeds to run.")] = None,
     budget: Annotated[int | None, Option(help="Beam transmissions for every learner. [default: 200000]")] = None,
@@ -38,9 +44,15 @@ def reproduce(
     hardware: Annotated[
         Literal["calibrated", "uncalibrated", "both"] | None, Option(help="For `measurements`. [default: both]")
     ] = None,
-    scenario: Annotated[str | None, Option(help="For the network studies: a TOML file or a built-in name.")] = None,
-    drops: Annotated[int | None, Option(help="For the network studies: how many drops.")] = None,
-    scheduler: Annotated[str | None, Option(help="For the network studies: a Dask scheduler's address.")] = None,
+    scenario: Annotated[
+        str | None, Heading.NETWORK_STUDIES.option(help="For the network studies: a TOML file or a built-in name.")
+    ] = None,
+    drops: Annotated[
+        int | None, Heading.NETWORK_STUDIES.option(help="For the network studies: how many drops.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Heading.NETWORK_STUDIES.option(help="For the network studies: a Dask scheduler's address.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Rerun an experiment from one of the two papers."""

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from beamsmith.cli.common import AsJson, Scheduler, Seed, show
+from beamsmith.cli.help import Heading
 from beamsmith.cli.sites import parse_site
 from beamsmith.core.errors import InputError
 
@@ -41,7 +42,9 @@ def benchmark(
     refine: Annotated[int, Option(help="Follow-ups that a predictor may ask of each user.")] = 4,
     reported: Reported = 4,
     snr: Snr = 20.0,
-    workers: Annotated[int | None, Option(help="Processes that share the runs. [default: one a core]")] = None,
+    workers: Annotated[
+        int | None, Heading.WORKERS.option(help="Processes that share the runs. [default: one a core]")
+    ] = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
@@ -83,14 +86,20 @@ def dataset(
     ] = None,
     reported: Reported = 4,
     snr: Snr = 20.0,
-    tracks: Annotated[int | None, Option(help="Trace this many users who move along the streets.")] = None,
-    steps: Annotated[int | None, Option(help="Samples in a track. [default: 16]")] = None,
-    interval: Annotated[float | None, Option(help="Milliseconds between them. [default: 40]")] = None,
-    speed: Annotated[float | None, Option(help="In m/s. [default: 1.4 on footways, 8.3 on roads]")] = None,
-    site: Annotated[str | None, Option(metavar="LAT,LON", help="The mast on a map.")] = None,
-    height: Annotated[float | None, Option(help="That mast's height in metres. [default: 10]")] = None,
-    bearing: Annotated[float | None, Option(help="Where it faces, in degrees clockwise from north.")] = None,
-    array: Annotated[str | None, Option(metavar="ROWSxCOLS", help="Its array. [default: 1x32]")] = None,
+    tracks: Annotated[
+        int | None, Heading.USERS.option(help="Trace this many users who move along the streets.")
+    ] = None,
+    steps: Annotated[int | None, Heading.USERS.option(help="Samples in a track. [default: 16]")] = None,
+    interval: Annotated[float | None, Heading.USERS.option(help="Milliseconds between them. [default: 40]")] = None,
+    speed: Annotated[
+        float | None, Heading.USERS.option(help="In m/s. [default: 1.4 on footways, 8.3 on roads]")
+    ] = None,
+    site: Annotated[str | None, Heading.SITE.option(metavar="LAT,LON", help="The mast on a map.")] = None,
+    height: Annotated[float | None, Heading.SITE.option(help="That mast's height in metres. [default: 10]")] = None,
+    bearing: Annotated[
+        float | None, Heading.SITE.option(help="Where it faces, in degrees clockwise from north.")
+    ] = None,
+    array: Annotated[str | None, Heading.SITE.option(metavar="ROWSxCOLS", help="Its array. [default: 1x32]")] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:

@@ -34,8 +34,8 @@ class Receiver:
     def rsrp_dbm(self, power: Floats, rng: np.random.Generator) -> Floats:
         """Return the reports (users, beams) for noiseless powers that are relative to the median user's.
 
-        The mean of K samples of |s + n|² is σ²/2K times a noncentral χ² with 2K degrees of freedom
-        and noncentrality 2K|s|²/σ².
+        The mean of K samples of `|s + n|²` is σ²/2K times a noncentral χ² with 2K degrees of freedom
+        and noncentrality `2K|s|²/σ²`.
         """
         if np.isfinite(self.snr_db):
             scale = from_db(-self.snr_db) / (2 * self.samples)
