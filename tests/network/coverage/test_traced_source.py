@@ -89,6 +89,8 @@ def test_a_mast_inside_a_building_is_named_with_the_nearest_open_spot(town, geog
 def test_sites_in_metres_on_a_real_map_need_an_origin(town):
     Path("sites.csv").write_text("site,x_m,y_m\nA,0,0\n", encoding="utf-8")
     assert load_scenario(town).layout.sites[0].x_m == 0
+    with pytest.raises(InputError, match=r"give layout\.sites again"):
+        load_scenario(town, {"layout.origin": (48.101, 11.5)})
     with pytest.raises(InputError, match="latitude and longitude, or else the `origin`"):
         load_scenario("city", {"layout.map": "map.geojson", "layout.sites": "sites.csv"})
 

@@ -191,6 +191,8 @@ def _merged(values: Mapping[str, Any], changes: Mapping[str, Any], folder: Path 
     resolved, implied = _with_files(values, changes, folder), dict[str, Any]()
     if not values.get("layout.sites") and isinstance(changes.get("layout.sites"), str | Path):
         implied["layout.sectors"] = "mast" if resolved["layout.sites"] else values.get("layout.sectors", "edge")
+    if values.get("layout.origin") and "layout.origin" in changes and "layout.sites" not in changes:
+        raise InputError("the sites were placed from the present layout.origin, so give layout.sites again with it")
     if resolved.get("power.idle_w") and not values.get("power.idle_w"):
         implied |= {"power.model": "tr38864", "power.asleep_w": None, "power.sleep_depth": "light"}
     if "radio.max_cell_power_w" in resolved:
