@@ -186,3 +186,12 @@ def test_a_measured_array_with_no_usable_geometry(shared_data):
         beamsmith.learn_codebook(path, Goal(floor=None), method=name).to_json() for name in ("probe", "full-channel")
     )
     assert learned["held_out"]["mean_loss_db"] < exact["held_out"]["mean_loss_db"] + 0.3
+
+
+def test_the_page_of_a_fit_shows_its_evidence_and_says_when_the_log_is_thin(rng, tmp_path):
+    probes, directions = beamsmith.make_probes(LINE, count=48), street(rng)
+    reports = replace(log(Hardware(offsets(rng)), probes, directions, rng), positions_m=40 * directions)
+    beamsmith.fit_codebook(reports.subset(slice(0, None, 8)), probes, FOUR_BEAMS, report=tmp_path / "fit.html")
+    page = (tmp_path / "fit.html").read_text(encoding="utf-8")
+    for words in "too thin to trust", "Where users are predicted to gain and lose", "Reported levels", "A dead element":
+        assert words in page

@@ -19,13 +19,11 @@ from beamsmith.channel.storage import write_channels
 from beamsmith.cli import app
 from beamsmith.codebook.codebook import Codebook, Purpose
 from beamsmith.codebook.evaluate.quality import Quality
-from beamsmith.codebook.evaluate.verdict import compare_levels
 from beamsmith.codebook.formats.storage import write_codebook
 from beamsmith.codebook.optimise.fitting import fit_beams
 from beamsmith.codebook.steering import steer, steering_codebook
 from beamsmith.core.arrays import complex_normal
 from beamsmith.core.errors import InputError
-from beamsmith.report.fit_page import fit_page
 from beamsmith.workflows.evaluate import evaluate
 
 ARRAY = AntennaArray.parse("1x16")
@@ -174,14 +172,3 @@ def test_plain_evaluation_loads_no_figures_and_no_fitting():
     heavy = {"matplotlib", "beamsmith.codebook.optimise.fitting"}
     script = f"import sys, beamsmith.workflows.evaluate; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
-
-
-def test_the_page_of_a_fit_says_that_it_estimates_and_when_the_log_is_thin(rng):
-    codebook, blocks = steering_codebook(AntennaArray.parse("4x4"), 3, 3), np.arange(50) // 5
-    losses = {"New": rng.random(50), "Old": 2 + rng.random(50)}
-    verdict = compare_levels(-losses["New"], -losses["Old"], blocks, rng)
-    page = fit_page(codebook, losses, blocks, verdict, positions_m=rng.random((50, 3)), serving_beam=blocks % 3)
-    assert page.lead[0].startswith("Estimated from held-back reports: this codebook is better")
-    assert page.html().count("<img") == 4
-    thin = fit_page(codebook, {}, blocks[:0], None, doubts=["Only 9 users."])
-    assert thin.lead[0].text == "This log is too thin to trust. Only 9 users."
