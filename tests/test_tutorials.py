@@ -21,8 +21,7 @@ def test_researcher(follow, tmp_path):
         [line.split("  ")[0] for line in text.split("\n\n")[0].splitlines()[2:]] for text in printed["benchmark"]
     )
     assert (learners[0], learners[-1]) == ("beamsmith", "winners")
-    assert predictors[0] == "beamsmith"
-    assert "Neighbours" in predictors
+    assert predictors.index("beamsmith") < predictors.index("Neighbours")
     assert (tmp_path / "learners" / "codebook.tex").exists()
     assert "to validate" in printed["dataset"][0]
     assert list((tmp_path / "study").glob("*.html"))

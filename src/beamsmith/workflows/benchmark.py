@@ -10,6 +10,7 @@ from beamsmith.core.checkpoints import Arrays, held
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.executors import MAX_WORKERS, check_scheduler
 from beamsmith.core.files import PathLike, check_writable, write_text
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.prediction.design import check_goal
 from beamsmith.report.latex import tabular
 from beamsmith.studies.benchmark.entrants import Entry, chosen_entrants
@@ -45,6 +46,7 @@ class Benchmark:
         return f"{self.summary}\n\nWrote {self.files[-1]}, with {len(self.files) - 1} files beside it."
 
 
+@guarding_inputs()
 def run_benchmark(
     folder: PathLike,
     *,

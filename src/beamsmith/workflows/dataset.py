@@ -18,12 +18,14 @@ from beamsmith.codebook.steering import steering_grid
 from beamsmith.codebook.widened import widened_codebook
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.probing.goal import Goal
 from beamsmith.radio.receiver import Receiver
 from beamsmith.studies.benchmark.datasets import Dataset, label, write_dataset
 from beamsmith.studies.benchmark.sites import FROZEN_SITES, SiteSource, read_site
 
 
+@guarding_inputs()
 def make_dataset(
     source: SiteSource,
     output: PathLike | None = None,

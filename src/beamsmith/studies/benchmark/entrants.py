@@ -77,7 +77,8 @@ def _entrant(entry: Entry, task: Task) -> Entrant:
             name = entry.rpartition(":")[2] if isinstance(entry, str) else getattr(found, "__name__", "yours")
         else:
             raise InputError(f"{entry}: must be a function or class that takes (radio, beams, bits, rng, run)")
-        code = code_digest(getattr(function, "func", function), function) if role == "yours" else ""
+        definition: Any = getattr(function, "func", function)  # a partial belongs to no package
+        code = code_digest(definition, function) if role == "yours" else ""
     return Entrant(label or name, task, role, entry, sees, code)
 
 

@@ -34,6 +34,7 @@ from beamsmith.studies.benchmark.sites import Site
 from beamsmith.studies.stored_runs import FAILURE, stored_runs
 
 _HELD_OUT_STREAM = 38843  # keeps the held-out users' noise apart from all that an entrant draws
+_FAILURES: dict[type, str] = {BudgetSpentError: "overspent", InputError: "was refused"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +103,7 @@ def run_job(job: Job) -> Arrays:
             with entered_code(job.entrant.source) as code:
                 found = (_learn if job.entrant.task == "codebook" else _predict)(job, code, rng)
     except (Exception, SystemExit) as error:
-        kind = {BudgetSpentError: "overspent", InputError: "stopped"}.get(type(error), "crashed")
+        kind = _FAILURES.get(type(error), "crashed")
         return {FAILURE: np.array(f"{kind}: {describe_failure(error)}")}
     spent = {"transmissions": 0, "reports": 0, "cpu_s": time.process_time() - started}
     return {name: np.asarray(value) for name, value in (spent | found).items()}
