@@ -143,10 +143,10 @@ def fit_sweep(
     sample = users.subset(slice(None, None, -(-users.users // 1000)))
     # New users crowd into other directions than the log's, so the level must also hold where they are spread evenly.
     crowds = [sample, strangers(Demand.of(sample, "mean-loss", hardware), array, rng)]
-    strongest = [(crowd.strongest(1)[:, 0] / np.sqrt(crowd.bound[:, None])).astype(np.complex64) for crowd in crowds]
+    listeners = [(crowd.strongest(1)[:, 0] / np.sqrt(crowd.bound[:, None])).astype(np.complex64) for crowd in crowds]
     reported = min(reported or len(widened), len(widened))
     objective = _Objective(
-        examples, worth, noise, reported, guarded, steps, rng, strongest, np.zeros(len(crowds), "f4")
+        examples, worth, noise, reported, guarded, steps, rng, listeners, np.zeros(len(crowds), "f4")
     )
 
     def losses_db(weights: Complexes) -> Floats:
