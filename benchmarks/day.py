@@ -1,9 +1,9 @@
 """Time the three policies' day on a city, and check its two shortcuts.
 
-    python benchmarks/day.py ../shared/data/city/canarywharf.toml [--exact-s 120] [--finer-step 3]
+    python benchmarks/day.py ../shared/data/city/canarywharf.toml [--exact-s 60] [--finer-step 3]
 
-The day is timed through the command, after a first `coverage` has filled the trace cache. Then some hours are run
-second by second beside their samples, and the plan's coverage is worked out on a grid that it has never seen.
+The day is timed through the command, after a first `coverage` has filled the trace cache. Then a minute of each hour is
+run second by second beside the samples, and the plan's coverage is worked out on a grid that it has never seen.
 """
 
 import argparse
@@ -15,32 +15,23 @@ import numpy as np
 from timing import BEAMSMITH, run
 
 import beamsmith
-from beamsmith.core.intervals import mean_interval
 from beamsmith.network.coverage.maps import NetworkState, coverage_maps
 from beamsmith.network.day import tally
 from beamsmith.network.day.days import simulate_steps
-from beamsmith.network.day.simulation import simulate_step
-from beamsmith.network.day.users import Visitors
 from beamsmith.network.links.survey import survey_of
 
-HOURS, SAMPLES = (4, 10, 22), 40
+DROPS = 4
 
 
 def against_exact(network, traffic, policies, seconds):
-    """Print the saving and the share of throughput by hour, from samples and from one unbroken run."""
-    whole = network.under(network.scenario.changed({"day.sample_s": seconds}))
-    for hour in HOURS:
-        step = hour * len(traffic) // 24
-        samples = [
-            simulate_steps(network, policies, traffic, slice(step, step + 1), 0, drop) for drop in range(SAMPLES)
-        ]
-        visitors = Visitors(whole.unseen, traffic[step], whole.scenario.day, whole.frame.slot_s, [1, step])
-        exact = np.array([simulate_step(whole, policy, policy.shifts[step], visitors, seconds) for policy in policies])
-        sampled = np.concatenate(samples, axis=1)
-        for name, of in ("power", tally.mean_power), ("mean throughput", tally.mean_mbps):
-            shares = mean_interval(100 * of(sampled[1]) / of(sampled[0]))
-            share = 100 * of(exact[1]) / of(exact[0])
-            print(f"{hour:02d}:00, {name} in % of standard's: sampled {shares:.1f}, exact {share:.1f}")
+    """Print the day's figures from samples, and from an unbroken run in which guards act in every second."""
+    unbroken = network.under(network.scenario.changed({"day.sample_s": seconds}))
+    for title, simulated, drops in ("1 s an hour", network, DROPS), (f"{seconds} s an hour", unbroken, 1):
+        steps = [simulate_steps(simulated, policies, traffic, slice(None), 0, drop) for drop in range(drops)]
+        standard, planned = tally.averaged(np.concatenate(steps, axis=1))
+        power, mean, edge = (of(planned) / of(standard) for of in (tally.mean_power, tally.mean_mbps, tally.edge_mbps))
+        print(f"{title}: saving {1 - power:.1%}, mean throughput {mean:.1%}, 5th percentile {edge:.1%}, ", end="")
+        print(f"served {tally.served_share(planned):.3%}, {planned['awake'].sum():.1f} sectors awake")
 
 
 def on_a_finer_grid(scenario, shifts, standard, planned, step_m):
@@ -56,7 +47,7 @@ def on_a_finer_grid(scenario, shifts, standard, planned, step_m):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scenario", type=Path)
-    parser.add_argument("--exact-s", type=int, default=120)
+    parser.add_argument("--exact-s", type=int, default=60)
     parser.add_argument("--finer-step", type=float, default=3.0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
