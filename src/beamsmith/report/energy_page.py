@@ -5,6 +5,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from beamsmith.core.arrays import Floats
 from beamsmith.network.coverage.results import Layer
 from beamsmith.network.day import tally
 from beamsmith.network.day.demand import HOURS
@@ -67,11 +68,11 @@ def _map(outcome: Outcome) -> Block:
     network, day = outcome.network, outcome.days[outcome.featured]
     sweep, sectors, rows = day.policy.sweep, network.links.sectors, np.arange(len(network.links.sectors))
     every = len(day.policy.shifts) // HOURS
-    heard, servers, levels, loads = network.heard(sweep, rows), [], [], []
+    heard, servers, levels, loads = network.heard(sweep, rows), list[Floats](), list[Floats](), list[Floats]()
     for shift, step in zip(day.policy.shifts[::every], day.by_step[::every], strict=True):
         awake = heard & shift.awake[sectors]
         snr_db = np.where(
-            np.where(awake.any(axis=1)[:, None], awake, heard & shift.standby[sectors]), sweep.snr_db, -np.inf
+            np.where(awake.any(axis=1, keepdims=True), awake, heard & shift.standby[sectors]), sweep.snr_db, -np.inf
         )
         server, covered = sectors[rows, snr_db.argmax(axis=1)], np.isfinite(snr_db.max(axis=1))
         for layer, values in (servers, server), (levels, snr_db.max(axis=1)), (loads, 100 * step["load"][server]):

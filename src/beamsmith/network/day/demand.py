@@ -96,7 +96,7 @@ def _whole_days(table: TrafficTable, per_hour: int) -> Floats:
         before[row] + amounts[row] * (edges_h - table.start_h[row]).clip(0, table.duration_h[row])[:, None], axis=0
     )
     means = np.divide(sums[:, 1:], sums[:, :1], out=np.full(sums[:, 1:].shape, np.nan), where=sums[:, :1] > 1e-6)
-    return np.roll(means.reshape(days, steps, -1).clip(0), last % steps, axis=1)
+    return np.asarray(np.roll(means.reshape(days, steps, -1).clip(0), last % steps, axis=1))
 
 
 def busy_hour_mbps(scenario: Scenario) -> float:

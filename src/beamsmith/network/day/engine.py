@@ -170,7 +170,7 @@ def _adapt(user: np.void, levels: Levels, ladder: Records, gears: Records) -> No
 
 @kernel
 def _mean_bits(user: np.void, slot: int) -> float:
-    return user["mean_bits"] * _PAST_KEPT_AFTER[min(slot - user["granted_slot"], len(_PAST_KEPT_AFTER) - 1)]
+    return float(user["mean_bits"] * _PAST_KEPT_AFTER[min(slot - user["granted_slot"], len(_PAST_KEPT_AFTER) - 1)])
 
 
 @kernel

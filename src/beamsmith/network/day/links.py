@@ -108,7 +108,7 @@ def surveyed_links(survey: Survey) -> tuple[Links, BeamLevels]:
 def levels_of(survey: Survey, links: Links, beams: Sequence[Complexes], for_data: bool) -> BeamLevels:
     """Return the levels of each sector's `beams`. Unless `for_data`, there are no parts."""
     parts = array_parts(survey.scenario)[1][: None if for_data else 0]
-    levels = _no_signal(*links.sectors.shape, len(parts), max(map(len, beams)))
+    levels = _no_signal(len(links.sectors), links.sectors.shape[1], len(parts), max(map(len, beams)))
     for sector, weights in enumerate(beams):
         if len(weights):
             reached, as_ssb, as_data = _measured(survey, sector, weights, parts)

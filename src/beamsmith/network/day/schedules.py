@@ -25,7 +25,7 @@ class Schedules:
     `anchors` cover the map by themselves, so they go no further than standby, and stay awake where there is none.
     """
 
-    unserved_share = 1e-4
+    unserved_share = 5e-4  # a few users at the very edge of coverage, whom no schedule serves
 
     def __init__(self, network: Network, sweep: Sweep, recipe: Recipe, anchors: Bools, forecast: Floats) -> None:
         self.wake_loads = WAKE_LOADS if recipe.sleeps else (1.0,)

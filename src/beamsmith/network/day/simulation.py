@@ -68,7 +68,8 @@ class _Run:
             _LUCK_DB,
         )
         self._idling = network.idling(policy.sweep)
-        self._slot, self._numbers = 0, np.empty(0, np.int64)
+        self._slot = 0
+        self._numbers: Ints = np.empty(0, np.int64)
         self._users, self._waiting = np.empty(0, USER), np.empty(0, FILE)
 
     @property
@@ -95,7 +96,8 @@ class _Run:
         order = np.argsort(files["ready"], kind="stable")
         files = files.take(order[attached[files["user"][order]]])
 
-        members = np.bincount(network.links.sectors[users["place"], users["link"]], attached, network.sectors)
+        servers = network.links.sectors[users["place"], users["link"]]
+        members = np.bincount(servers, attached, network.sectors).astype(float)
         signalling = network.frame.signalling(self._policy.sweep.beams, members * self._measurements)
         use = serve(self._air, signalling, users, files, range(self._slot, self._slot + slots))
         self._slot += slots
@@ -146,7 +148,7 @@ class _Run:
         users["link"], users["beam"] = links, sweep.beam[users["place"], links]
         return woken, kept_waiting
 
-    def _power(self, use: Records, slots: int, members: Floats) -> list[float]:
+    def _power(self, use: Records, slots: int, members: Floats) -> Floats:
         """Return the network's mean power: awake and at rest, asleep, for signalling, and for data."""
         power, frame, awake = self._network.power, self._network.frame, self.watch.awake
         signalling = frame.activity(self._policy.sweep.beams, members * self._measurements)
@@ -157,4 +159,5 @@ class _Run:
             silent = frame.downlink.sum() / frame.symbols - signalling.antennas - data.antennas
             resting = power.micro_sleep + power.antennas * silent
         asleep = np.where(self._shift.standby, self._idling.standby, power.off.power)
-        return [resting @ awake, asleep[~awake].sum(), power.dynamic(signalling) @ awake, power.dynamic(data).sum()]
+        parts = resting * awake, np.where(awake, 0, asleep), power.dynamic(signalling) * awake, power.dynamic(data)
+        return np.asarray(np.sum(parts, axis=1))

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from beamsmith.core.arrays import Floats
+from beamsmith.core.arrays import Bools, Floats
 from beamsmith.network.day.air import Records
 from beamsmith.network.day.days import simulate_steps
 from beamsmith.network.day.network import Network
@@ -97,12 +97,12 @@ class Rehearsal:
                     return None
                 if (slack[:2] > _PLAIN[:2]).all() and slack[2] >= 0:
                     return float(mean_power(own[:_FIRST_DROPS]).sum() / mean_power(standard[:_FIRST_DROPS]).sum())
-        without_one = np.array([self._slack(own, standard, row, family) for row in 1 - np.eye(len(own))])
+        without_one = np.array([self._slack(own, standard, row, family) for row in ~np.eye(len(own), dtype=bool)])
         error = without_one.std(axis=0) * np.sqrt(len(own) - 1) * [1, 1, 0]
-        kept = (self._slack(own, standard, np.ones(len(own)), family) >= _STANDARD_ERRORS * error).all()
+        kept = (self._slack(own, standard, np.ones(len(own), bool), family) >= _STANDARD_ERRORS * error).all()
         return float(mean_power(own).sum() / mean_power(standard).sum()) if kept else None
 
-    def _slack(self, own: Records, standard: Records, chosen: Floats, family: Family) -> Floats:
+    def _slack(self, own: Records, standard: Records, chosen: Bools, family: Family) -> Floats:
         """Return how far the mean throughput, its 5th percentile and the served share are above their limits."""
         plan, rows = self.network.scenario.plan, np.flatnonzero(chosen)
         ours, theirs = (weighted_sum(tallies[rows], np.ones(len(rows))) for tallies in (own, standard))
@@ -111,4 +111,6 @@ class Rehearsal:
         throughput = (
             np.nan_to_num(shares, nan=1).clip(max=2) - 1 + [plan.mean_throughput_loss, plan.edge_throughput_loss]
         )
-        return np.append(throughput, served_share(ours) - served_share(theirs) + family.unserved_share)
+        one_user = 1 / max(float(theirs["users"]) * self.earlier.shape[1], 1)  # its share of all that were drawn
+        tolerated = max(family.unserved_share, 2 * one_user)
+        return np.append(throughput, served_share(ours) - served_share(theirs) + tolerated)

@@ -73,7 +73,8 @@ class Visitors:
 
     def _arrivals(self, share: float) -> Ints:
         expected = self._cumulative_users[-1]
-        return np.searchsorted(self._cumulative_users, expected * self._rng.random(self._rng.poisson(share * expected)))
+        draws = expected * self._rng.random(self._rng.poisson(share * expected))
+        return np.asarray(np.searchsorted(self._cumulative_users, draws))
 
     def _come_and_go(self, duration_s: float) -> None:
         """A step is taken in a random direction, and accepted by Metropolis's rule so that the density stays put."""

@@ -38,7 +38,7 @@ class OwnBeamScheduler(Scheduler):
         self._record = by_reference(self.grid)
 
     def _gains(self, user: int, sector: int) -> Floats:
-        gains = np.empty((self._on_air.shape[1], self.grid.prbs), np.float32)
+        gains = np.empty((len(self._on_air[sector]), self.grid.prbs), np.float32)
         for beam, row in enumerate(gains):
             fill_gains(self.channels.record, user, sector, self._first_beam + beam, row)
         return gains
