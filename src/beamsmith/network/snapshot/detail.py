@@ -11,7 +11,9 @@ from beamsmith.network.scenario.loading import Scenario
 _RAYS_ON_A_MAP = 36  # a traced link has some twenty rays, not four hundred, so nearly all can keep them
 # Each pair is for the stated model, then for all LOS, where many more interferers matter.
 _RAYS_WITH_MEAN_GAINS = 3, 6
-_SKETCHES = 24, 40  # in the paper's network, the links after these carry 0.5 % of a user's mean interference
+# Faint links count too, because a user at its limit bears no more interference. In the paper's network, 24 and 40
+# refused 0.1 and 0.4 % of newcomers more than a sketch on all 56, and 40 in the stated model 0.05 % more.
+_SKETCHES = 40, 56
 
 
 class Detail(NamedTuple):
