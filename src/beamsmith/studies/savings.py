@@ -11,7 +11,7 @@ from beamsmith.network.snapshot.kpis import Results, paired_ratio, plus_minus
 from beamsmith.network.snapshot.registry import resolve_policies
 from beamsmith.report.network_figures import distribution_figure
 from beamsmith.studies.findings import Findings, Plot, ResultTable
-from beamsmith.studies.multicell import stored_run
+from beamsmith.studies.multicell import stored_run, study_run
 
 # Each is tested with the policy that was trained on dense-urban as it stands.
 SHIFTS: dict[str, dict[str, Any]] = {
@@ -32,9 +32,10 @@ def adaptive_policy(
     drops, runs = drops or (_QUICK_DROPS if quick else _DROPS), {}
     for name in HEXAGONAL:
         scenario = load_scenario(name)
-        runs[name] = stored_run(scenario, resolve_policies(_COMPARED, scenario, seed), drops, seed, folder, scheduler)
+        policies = resolve_policies(_COMPARED, scenario, seed, study_run(scenario, seed, folder))
+        runs[name] = stored_run(scenario, policies, drops, seed, folder, scheduler)
     trained_on = load_scenario("dense-urban")
-    policies = resolve_policies(_COMPARED, trained_on, seed)
+    policies = resolve_policies(_COMPARED, trained_on, seed, study_run(trained_on, seed, folder))
     for shift, changes in SHIFTS.items():
         runs[f"dense-urban, then {shift}"] = stored_run(
             trained_on.changed(changes), policies, drops, seed, folder, scheduler
