@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-lowest lint benchmarks
+.PHONY: demo test test-slow test-lowest lint docs pictures benchmarks
 
 demo: .venv/installed
 	$(BIN)/beamsmith demo
@@ -24,6 +24,12 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/installed-dev
+	$(BIN)/python -m sphinx --quiet --fresh-env --fail-on-warning docs build/docs
+
+pictures: .venv/installed-dev
+	$(BIN)/python scripts/tutorial_pictures.py
+
 benchmarks: .venv/installed
 	$(BIN)/python benchmarks/suite.py
 
@@ -35,5 +41,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev,neural,cluster]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,docs,neural,cluster]"
 	touch $@ .venv/installed

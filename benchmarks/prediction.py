@@ -1,4 +1,4 @@
-"""Beam prediction beside its rivals, on held-out users. Each part prints a table for docs/prediction.md."""
+"""Beam prediction beside its rivals, on held-out users. Each part prints a table for docs/results.md."""
 
 import argparse
 import tempfile

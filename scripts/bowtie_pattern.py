@@ -1,6 +1,23 @@
 """Compute the embedded pattern of the crossed bowtie with the method of moments, and write the table that ships.
 
-Needs nec2c (Debian: apt install nec2c). docs/antenna.md describes the model and what it simplifies.
+The element is the multicell paper's: two bowties at ±45°, with reflectors λ/4 and λ/2 behind them. This needs nec2c
+(Debian: apt install nec2c) and about 35 CPU seconds. It solves 8 × 8 crossed bowties twice:
+
+1. All ports of one polarisation are driven in phase. The central ports then show 112 − 9j Ω.
+2. Every port is loaded with the conjugate of that, and one central port is driven. The gain is taken against the
+   power that the source offers, so it is the embedded, realised gain, with mismatch and what neighbours absorb.
+
+At azimuths of 0°, 30°, 45° and 60° that gives 4.95, 4.15, 2.96 and −0.66 dBi. An endless array's limit, π cos θ, is
+4.97, 4.35, 3.47 and 1.96 dBi. The solver's average gain test gives 1.013, and the table is divided by it.
+
+What is simplified:
+
+- The paper gives no dimensions, so those below are ours. The pattern holds for a pitch of λ/2, at every carrier.
+- Metal is wire: each arm is its outline, and each reflector a mesh. There is no substrate, balun, feed or ohmic loss.
+- 8 × 8 stands for 21 × 21, and a central element for all. A larger reflector would let less through to the back.
+- Elements that are switched off keep their matched loads, so every sub-array has the same element pattern.
+- Only the total gain is kept, averaged over both polarisations and the four central elements.
+
 Lengths are in wavelengths. In the solver's frame the array lies in the x-y plane and faces +z.
 """
 

@@ -12,7 +12,7 @@ def test_rf_engineer(follow, tmp_path):
     assert "too thin" not in printed["fit"][0]
     assert "is better" in printed["compare"][0]
     assert "Deploy it" in printed["adapt"][-1]
-    assert "Estimated from held-back reports" in (tmp_path / "fit.html").read_text(encoding="utf-8")
+    assert "Estimated from the log: this codebook is better" in (tmp_path / "fit.html").read_text(encoding="utf-8")
 
 
 def test_researcher(follow, tmp_path):

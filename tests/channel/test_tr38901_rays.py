@@ -146,7 +146,7 @@ def test_large_scale_calibration_lies_within_the_companies(shared_data, rng):
 @pytest.mark.slow
 def test_full_calibration_lies_within_the_companies(shared_data, rng):
     drops = [full_calibration(draw_clusters(calibration_links(570, rng)), rng) for _ in range(20)]
-    # The curves date from 2016, when indoor clusters were wider at the user (docs/tr38901.md).
+    # The curves date from 2016, when indoor clusters were wider at the user (docs/results.md).
     assert outside_the_companies(shared_data / "reference/3gpp_uma30_full_config1.csv", drops) <= {
         ("ASA", 5),
         ("ZSA", 5),

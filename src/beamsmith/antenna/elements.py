@@ -102,7 +102,7 @@ class TablePattern:
 
 @cache
 def _bowtie() -> TablePattern:
-    """The realised gain of a crossed bowtie among its neighbours at half-wave spacing (docs/antenna.md)."""
+    """The realised gain of a crossed bowtie among its neighbours at half-wave spacing (scripts/bowtie_pattern.py)."""
     return TablePattern(np.loadtxt(BOWTIE_TABLE, delimiter=","), "bowtie")
 
 

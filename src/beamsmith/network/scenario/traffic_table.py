@@ -33,7 +33,7 @@ _log = logging.getLogger("beamsmith")
 def read_traffic(path: PathLike, columns: Mapping[str, str] | None = None, sheet: str | None = None) -> TrafficTable:
     """Read a day or more at any step: a row for each time and id, a column for each id, or a column for each time.
 
-    `columns` is as for `table_options`. docs/sites-and-traffic.md lists the columns and their units.
+    `columns` is as for `table_options`. docs/reference/tables.md lists the columns and their units.
     """
     names = ("time", "hour", "site", "traffic_mbps", "load", "users", *TIME, *STATION, *SECTOR, *VALUES)
     with table_options(columns), open_table(path, "a traffic table", names, sheet) as whole:

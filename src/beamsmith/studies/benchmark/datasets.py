@@ -28,7 +28,7 @@ _FAINTEST = 1e-20
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """One row for each sample. `docs/leaderboard.md` describes the arrays, which the file holds under these names."""
+    """One row for each sample. `docs/reference/outputs.md` describes the arrays, under these names."""
 
     swept_rsrp_dbm: Floats
     swept_reported_dbm: Floats
