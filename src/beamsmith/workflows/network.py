@@ -10,6 +10,7 @@ from beamsmith.core.checkpoints import parts_folder
 from beamsmith.core.errors import check_range
 from beamsmith.core.executors import MAX_WORKERS, check_scheduler
 from beamsmith.core.files import PathLike, check_writable, to_json, write_text
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.tables import write_csv
 from beamsmith.network.links.sources import link_source
 from beamsmith.network.scenario.loading import Scenario, load_scenario
@@ -50,6 +51,7 @@ class NetworkRun:
         return f"{heading}\n{aligned(kpi_table(self.policies))}"
 
 
+@guarding_inputs()
 def simulate_network(
     scenario: Scenario | PathLike,
     policies: Sequence[PolicyLike] = ("adaptive",),

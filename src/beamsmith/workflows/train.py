@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.guard import guarding_inputs
 from beamsmith.network.scenario.built_in import BUILT_IN
 from beamsmith.network.scenario.loading import Scenario, load_scenario
 from beamsmith.network.snapshot.policies.learned import Learned
@@ -42,6 +43,7 @@ class PolicyTraining:
         return "\n".join(lines + [f"Wrote {self.file}"] * (self.file is not None))
 
 
+@guarding_inputs()
 def train(
     scenario: Scenario | PathLike,
     policy: str,
