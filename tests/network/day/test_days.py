@@ -188,3 +188,12 @@ def test_a_lone_sector_with_a_small_array_keeps_its_ground_and_its_users():
     standard, _, planned = run.to_json()["policies"].values()
     assert planned["covered_share"]["mean"] >= standard["covered_share"]["mean"]
     assert planned["served_share"]["mean"] > 0.99
+
+
+def test_a_plan_that_failed_its_rehearsal_runs_as_standard(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("beamsmith.network.day.tuning.Rehearsal._power_if_kept", lambda *_: None)
+    recipes = ["standard", "planned"]
+    run = beamsmith.daily_energy(TOWN, recipes, traffic=table(20, 20), drops=2, workers=1, output=tmp_path)
+    standard, planned = run.to_json()["policies"].values()
+    assert planned == standard
+    assert "runs as standard" in caplog.text

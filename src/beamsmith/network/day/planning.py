@@ -92,13 +92,13 @@ class Planner:
             sweep, codebooks, _ = self._sweep(recipe)
             if (tuned := settings.get(recipe)) is None:
                 policy = replace(DayPolicy.standard(sweep, len(judged)), micro_sleep=recipe.micro_sleep)
-            else:
+            elif tuned.power < 1:
                 policy = families[recipe].policy(tuned.boldness, tuned.wake_load, judged)
-                if not tuned.boldness:
-                    _log.warning(
-                        "%s: no saving kept the service on the earlier days, so every sector stays fully on",
-                        recipe.name,
-                    )
+            else:
+                _log.warning("%s: no saving kept the service on the earlier days, so it runs as standard", recipe.name)
+                network = self.learning.network
+                codebooks = [full_sweep(network.scenario, sector) for sector in range(network.sectors)]
+                policy, tuned = DayPolicy.standard(network.full_sweep, len(judged)), None
             plans[recipe.name] = Plan(recipe, policy, codebooks, families.get(recipe), tuned)
         return plans
 
