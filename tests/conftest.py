@@ -16,7 +16,7 @@ from beamsmith.cli import app
 ROOT = Path(__file__).resolve().parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
 
-collect_ignore = ["released/5da00b2"]
+collect_ignore = ["released/5da00b2", "codebook/ns3_peer.py"]
 
 os.environ["BEAMSMITH_OVERPASS_URL"] = "disabled"  # no test may reach a real map server
 

@@ -88,8 +88,9 @@ class _Walk:
                 return [value.__code__, value.__defaults__, value.__kwdefaults__, cells, self._named_by(value)]
             case type() | FunctionType():
                 return [value.__module__, value.__qualname__]
-            case _ if (callable(value) and hasattr(value, "__wrapped__")) or isinstance(value, classmethod):
-                return [inspect.unwrap(value)]
+            # Looked up statically, since some objects answer to any name.
+            case _ if inspect.getattr_static(value, "__wrapped__", None) is not None:
+                return [value.__wrapped__]
             case _ if self._is_users(type(value).__module__) and hasattr(value, "__dict__"):
                 return [type(value), vars(value)]
         return None

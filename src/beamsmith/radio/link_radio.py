@@ -61,8 +61,8 @@ class LinkRadio(SimulatedRadio, FullRadio):
         self.settings = settings or LinkSettings()
         self._meter = replace(self._receiver, reported=None)
         self._noise_power = float(from_db(-self._receiver.snr_db))
-        band_hz = max(SRS_SUBCARRIERS * self.settings.srs_spacing_hz, np.ptp(self.settings.slot.fft_offsets_hz))
-        self._taps = Taps.of(channels, float(band_hz)).scaled(1 / self._median_power)
+        band_hz = max(SRS_SUBCARRIERS * self.settings.srs_spacing_hz, float(np.ptp(self.settings.slot.fft_offsets_hz)))
+        self._taps = Taps.of(channels, band_hz).scaled(1 / self._median_power)
         self._positions_m = channels.positions_m
         self._rsrp_offsets_hz = channels.offsets_hz
         self._srs_offsets_hz = subcarrier_offsets_hz(SRS_SUBCARRIERS, self.settings.srs_spacing_hz)

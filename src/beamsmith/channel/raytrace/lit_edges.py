@@ -29,8 +29,8 @@ def find_lit_edges(scene: Scene, mast_m: Floats, highest_user_m: float, depth: i
     """Return every way in which the mast may light an edge and leave one of `depth` interactions for the bend."""
     mast_z = float(mast_m[2])
     beams = find_beams(scene, mast_m, float(scene.walls["top"].max(initial=0)), min(depth, 2))
-    edge, beam, first, last = lit = _lit_parts(scene, beams, mast_z, max(mast_z, highest_user_m))
-    lights = _lights(scene, beams, mast_z, *(np.repeat(column, 2) for column in lit))
+    edge, beam, first, last = _lit_parts(scene, beams, mast_z, max(mast_z, highest_user_m))
+    lights = _lights(scene, beams, mast_z, edge.repeat(2), beam.repeat(2), first.repeat(2), last.repeat(2))
     lights = lights.compress(lights["walls"] + lights["bounces"] < depth)
     direct = direct_edges(scene.edges, edge[beam == 0], first[beam == 0], last[beam == 0], mast_m)
     return LitEdges(beams, lights, starts_of(np.bincount(lights["edge"], minlength=len(scene.edges))), direct)

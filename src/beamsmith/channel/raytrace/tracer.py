@@ -160,7 +160,7 @@ class Tracer:
         rays = _Solved(*map(np.concatenate, zip(*parts, strict=True)))
         kept = np.flatnonzero((rays.power > 0) & (rays.power >= self._weakest(strongest)[rays.user]))
         kept = kept[np.lexsort((rays.length_m[kept], rays.user[kept]))]
-        user, _, gain, length_m, directions, kinds = (values.take(kept, axis=0) for values in rays)
+        user, _, gain, length_m, directions, kinds = _Solved._make(np.take(values, kept, axis=0) for values in rays)
         arrival = -directions[:, 1]
         paths = Paths(
             starts_of(np.bincount(user, minlength=len(positions_m))),
