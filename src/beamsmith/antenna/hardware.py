@@ -85,9 +85,8 @@ class Hardware:
         if self.state_errors is None:
             return weights
         ports, states = self.state_errors.shape
-        return np.asarray(
-            weights * self.state_errors[np.arange(ports), nearest_indices(weights, states.bit_length() - 1)]
-        )
+        port = np.arange(weights.shape[-1]) % ports  # separate weights list the ports of each polarisation in turn
+        return np.asarray(weights * self.state_errors[port, nearest_indices(weights, states.bit_length() - 1)])
 
     def radiated(self, weights: Complexes, polarisation: int = 0) -> Complexes:
         """Return the weights (..., elements) that give the same pattern on the drawn array."""
@@ -103,6 +102,10 @@ class Hardware:
         seen = channels if self.coupling is None else channels @ self.coupling.astype(channels.dtype)
         seen = seen if self.wiring is None else seen[..., self.wiring]
         return np.asarray(seen * self._offsets(polarisation).astype(np.result_type(channels, np.complex64)))
+
+    def of_polarisation(self, polarisation: int) -> Self:
+        """Return the hardware of one polarisation's ports."""
+        return replace(self, factors=self._offsets(polarisation), second_factors=None)
 
     def _offsets(self, polarisation: int) -> Complexes:
         return self.factors * self.second_factors if polarisation and self.second_factors is not None else self.factors

@@ -149,14 +149,18 @@ def best_combiners(channels: Complexes) -> Complexes:
     return np.asarray(np.linalg.eigh(stacked @ stacked.conj().mT)[1][:, :, -1].conj())
 
 
-def covariances_of(channels: ChannelSet) -> Covariances:
-    """Reduce each user, after its best combiner, to the mean over subcarriers and the sum over polarisations."""
+def covariances_of(channels: ChannelSet, polarisation: int | None = None) -> Covariances:
+    """Reduce each user, after its best combiner, to the mean over subcarriers and the sum over polarisations.
+
+    With `polarisation`, only that one's part of the sum is kept.
+    """
     subcarriers, user_antennas, _, elements = channels.user_shape
 
     def reduce(users: slice) -> Covariances:
         matrices = channels.subset(users).response()
         if user_antennas > 1:
             matrices = np.einsum("ur,usrpn->uspn", best_combiners(matrices), matrices)
+        matrices = matrices if polarisation is None else matrices[..., polarisation, :]
         advance(len(matrices))
         return Covariances.from_components(matrices.reshape(len(matrices), -1, elements) / subcarriers**0.5)
 

@@ -125,6 +125,9 @@ def probes(
     count: Annotated[int, typer.Option(help="Probe beams. An uncalibrated array wants two per element.")] = 64,
     reported: Reported = None,
     groups: Annotated[int, typer.Option(help="Send the probes as this many equal runs, each with its own report.")] = 1,
+    separate_polarisations: Annotated[
+        bool, typer.Option("--separate-polarisations", help="Let fit give each polarisation its own weights.")
+    ] = False,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -132,9 +135,18 @@ def probes(
     from beamsmith.workflows.fit import make_probes
 
     made = make_probes(
-        array, bits=bits, count=count, reported=reported, groups=groups, device=device, seed=seed, output=output
+        array,
+        bits=bits,
+        count=count,
+        reported=reported,
+        groups=groups,
+        separate_polarisations=separate_polarisations,
+        device=device,
+        seed=seed,
+        output=output,
     )
     runs = f"Send them in order, and ask for a report after every {count // groups}. " * (groups > 1)
+    runs += "Each lists the first polarisation's settings, then the second's. " * separate_polarisations
     text = (
         f"Wrote {output}: {count} {made.provenance['kind']} probes of {bits} bits for {made.array}.\n"
         f"{runs}Log them as user,beam,rsrp_dbm, with beams numbered from 0. "

@@ -66,6 +66,9 @@ class Codebook:
     It is `device_fixed` once beams were made for it. `hardware` is how the array is known to differ from its drawing.
     `probing` marks designed probes, and `simulated_faults` a codebook that was learned on a simulated faulty array.
     With a `prediction` these are swept beams. It holds only for them, so a copy with other weights has none.
+
+    Both polarisations take the same weights unless the codebook `is_separate`. It then lists twice as many: the first
+    polarisation's, then the second's, which share the power.
     """
 
     weights: Complexes
@@ -83,7 +86,8 @@ class Codebook:
     prediction: Prediction | None = None
 
     def __post_init__(self) -> None:
-        if self.weights.ndim != 2 or self.weights.shape[1] != self.array.elements:
+        widths = self.array.elements, self.array.elements * self.array.polarisations
+        if self.weights.ndim != 2 or self.weights.shape[1] not in widths:
             raise InputError(f"the beams must have shape (beams, {self.array.elements}), not {self.weights.shape}")
         check_range("the number of beams", len(self.weights), 1, MAX_BEAMS)
         usable = np.isfinite(self.weights).all(axis=1) & self.weights.any(axis=1)
@@ -115,6 +119,22 @@ class Codebook:
         return len(self.weights)
 
     @property
+    def is_separate(self) -> bool:
+        """Whether each polarisation has its own weights."""
+        return self.weights.shape[1] > self.array.elements
+
+    def polarisation(self, index: int) -> Self:
+        """Return one polarisation's beams at full power, on its own hardware."""
+        weights = np.hsplit(self.weights, 2)[index] * 2**0.5 if self.is_separate else self.weights
+        return replace(self, weights=weights, hardware=self.hardware.of_polarisation(index))
+
+    def require_shared(self, job: str) -> Self:
+        """Return these beams, unless they have separate weights, which this job cannot use."""
+        if self.is_separate:
+            raise InputError(f"{job} cannot use beams with separate weights for each polarisation")
+        return self
+
+    @property
     def phase_indices(self) -> Ints:
         """The integer phase settings (beams, elements)."""
         return self._settings.phase_indices
@@ -122,7 +142,7 @@ class Codebook:
     @property
     def written_settings(self) -> Settings:
         """The settings in the device's element order and phase sign."""
-        return self._settings.rewired(self.device.order(self.array.elements), self.device.phase_sign)
+        return self._settings.rewired(self.device.order(self.weights.shape[1]), self.device.phase_sign)
 
     @property
     def _settings(self) -> Settings:
@@ -165,7 +185,7 @@ class Codebook:
     @property
     def radiated_weights(self) -> Complexes:
         """The weights that give the same patterns on the drawn array."""
-        return self.hardware.radiated(self.weights)
+        return self.hardware.radiated(self.require_shared("a pattern of one polarisation").weights)
 
     def for_hardware_of(self, other: "Codebook") -> Self:
         """Return the same beams, with the element order, phase sign and known hardware of `other`.

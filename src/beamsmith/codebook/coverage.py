@@ -81,7 +81,13 @@ class CoverageFloor:
 
     def margins(self, array: AntennaArray, weights: Complexes) -> Floats:
         """Return the best beam's gain over the floor, as a ratio for each of `users`."""
-        return np.asarray(self.users(array).power(self.hardware.driven(weights)).max(axis=1) / from_db(self.gain_db))
+        driven = self.hardware.driven(weights)
+        if weights.shape[1] == array.elements:
+            gains = self.users(array).power(driven)
+        else:
+            first, second = (self.on(self.hardware.of_polarisation(index)).users(array) for index in (0, 1))
+            gains = first.power(driven[:, : array.elements]) + second.power(driven[:, array.elements :])
+        return np.asarray(gains.max(axis=1) / from_db(self.gain_db))
 
     def share(self, array: AntennaArray, weights: Complexes) -> float:
         """Return the share of azimuths that reach the floor, at the worst elevation."""

@@ -39,8 +39,10 @@ class Device:
             raise InputError(f"the element order lists {len(self.element_order)} elements, not the array's {elements}")
 
     def order(self, elements: int) -> Ints:
-        """Return the element that each of the device's settings drives."""
-        return np.arange(elements) if self.element_order is None else np.array(self.element_order)
+        """Return the element that each of the device's settings drives. Separate polarisations are ordered alike."""
+        if self.element_order is None:
+            return np.arange(elements)
+        return np.add.outer(np.arange(0, elements, len(self.element_order)), self.element_order).ravel()
 
     def written(self, weights: Complexes) -> Complexes:
         """Return what to give the device, so that it applies `weights` (..., elements)."""

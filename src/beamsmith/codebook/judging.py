@@ -5,7 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from beamsmith.antenna.directions import Sector
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
+from beamsmith.antenna.phases import MAX_BITS
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.channel.paths import Paths
@@ -15,6 +17,7 @@ from beamsmith.codebook.evaluate.evaluation import Evaluation
 from beamsmith.codebook.evaluate.held_out import HeldOutUsers
 from beamsmith.codebook.evaluate.origin import Origin
 from beamsmith.codebook.evaluate.verdict import percent
+from beamsmith.codebook.polarisations import PolarisedUsers, Trim
 from beamsmith.codebook.rivals import fair_rivals
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.arrays import Bools, to_db
@@ -67,8 +70,7 @@ def judge(
     if codebook.purpose.floor_db is not None and share < floor.least_share:
         notes.append(f"It was meant to keep a coverage floor, but reaches it in only {percent(share)} of the sector.")
     others = {} if installed is None else {"installed": installed}
-    others |= fair_rivals(seen.users, site.array, len(codebook), codebook.bits, floor.sector, seen.hardware)
-    others["steering"] = steering_codebook(site.array, len(codebook), codebook.bits, floor.sector, seen.hardware)
+    others |= _rivals(codebook, seen, floor.sector)
     quality = unseen.quality(codebook, seed)
     held_out = held_out_users(site)
     held_out_silent = int(held_out.sum()) - unseen.users.users
@@ -85,6 +87,21 @@ def judge(
         held_out_without_signal=held_out_silent,
         notes=tuple(notes),
     )
+
+
+def _rivals(codebook: Codebook, seen: TrainingUsers, sector: Sector) -> dict[str, Codebook]:
+    """Return the fair rivals and evenly spaced steering. They may set each polarisation apart if `codebook` does."""
+    array, users, hardware, bits, trim = seen.channels.array, seen.users, seen.hardware, codebook.bits, None
+    if codebook.is_separate and hardware.second_factors is not None:
+        bits = bits or MAX_BITS
+        trim = Trim.against(hardware.second_factors, bits)
+        users, hardware = (
+            trim.users(PolarisedUsers.of(seen.channels)) if users.users else users,
+            trim.hardware(hardware),
+        )
+    rivals = fair_rivals(users, array, len(codebook), bits, sector, hardware)
+    rivals["steering"] = steering_codebook(array, len(codebook), bits, sector, hardware)
+    return rivals if trim is None else {key: trim.beams(rival) for key, rival in rivals.items()}
 
 
 def _without_channel(site: ChannelSet) -> Bools:

@@ -81,11 +81,9 @@ class PatternGrid:
         """
         rows, columns = (self.rows if rows is None else rows), (self.columns if columns is None else columns)
         along = phasors(np.outer(rows if self.is_flat else np.cos(rows), self._heights))
-        polarisations = 1 if self.hardware.second_factors is None else 2
         gains = np.zeros((len(driven), len(rows), len(columns)), np.float32)
-        for polarisation in range(polarisations):
+        for radiated in self.radiated(driven):
             laid = np.zeros((len(driven), len(self._heights), len(self._lines)), np.complex64)
-            radiated = replace(self.hardware, state_errors=None).radiated(driven, polarisation)
             np.add.at(laid, (np.arange(len(driven))[:, None], self._height_of, self._line_of.ravel()), radiated)
             sums = along @ laid
             if self.is_flat:
@@ -94,4 +92,13 @@ class PatternGrid:
             offsets = self._lines @ np.stack([np.cos(columns), np.sin(columns)])
             for row, polar in enumerate(rows):
                 gains[:, row] += squared_magnitude(sums[:, row] @ phasors(np.sin(polar) * offsets))
-        return gains / np.float32(polarisations)
+        return gains
+
+    def radiated(self, driven: Complexes) -> list[Complexes]:
+        """Return what each polarisation radiates of shared or separate weights, or just one part if both do alike."""
+        hardware = replace(self.hardware, state_errors=None)
+        if driven.shape[-1] > self.array.elements:
+            parts = np.split(driven, 2, axis=-1)
+        else:
+            parts = [driven] if hardware.second_factors is None else [driven / 2**0.5] * 2
+        return [hardware.radiated(part, polarisation) for polarisation, part in enumerate(parts)]

@@ -57,7 +57,7 @@ def make_dataset(
         raise InputError("a mast and an array are for a map, which needs `site_deg=`")
     if site_deg is not None and tracks is None:
         raise InputError("a map is for `tracks=`; for users who stand still, trace it first and give the channels")
-    given = None if codebook is None else read_codebook(codebook)
+    given = None if codebook is None else read_codebook(codebook).require_shared(f"{codebook}: a data set")
     name, channels = read_site(source) if tracks is None else _moving(source, tracks, site_deg, mast, array, rng)
     if given is not None and given.array.elements != channels.array.elements:
         raise InputError(f"{codebook}: has {given.array.elements} elements, but {name} has {channels.array.elements}")

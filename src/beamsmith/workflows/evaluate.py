@@ -74,6 +74,16 @@ def evaluate(
     if against is not None:
         installed = against if isinstance(against, Codebook) else read_beams(against, judged, options=beam_file)
         installed = suited_to(drawn, site_name, installed, _name(against, "the installed codebook"), notes)
+    extras = {
+        "`report=`": report,
+        "a map": map_picture,
+        "`baselines=True`": baselines,
+        "`link=True`": link,
+        "a predictor": judged.prediction,
+    }
+    for job in (job for job, asked in extras.items() if asked):
+        for beams in filter(None, [judged, installed]):
+            beams.require_shared(job)
     try:
         site = through_hardware(drawn, judged, notes)
         unseen = HeldOutUsers.of(site)

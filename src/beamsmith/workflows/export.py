@@ -96,6 +96,8 @@ class Exported:
         if self.form is not None:
             convention = "ns-3's element order and phase sign" if self.form[0] == "ns3" else codebook.device
             lines.append(f"Written as {self.form[0]} ({self.form[1]}), with {convention}.")
+        if codebook.is_separate:
+            lines.append("Each beam lists the first polarisation's weights, then the second's.")
         if self.companion is not None:
             lines.append(f"The offsets are in {self.companion}; keep it beside the table.")
         return "\n".join(lines)

@@ -22,7 +22,8 @@ from beamsmith.learn.prediction.design import Predicting, check_goal
 from beamsmith.learn.probing.forecast import forecast
 from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.learner import fit_reports, trusted_estimate
-from beamsmith.learn.probing.probes import design_probes
+from beamsmith.learn.probing.polarisations import shared_probes
+from beamsmith.learn.probing.probes import design_probes, with_separate_polarisations
 from beamsmith.radio.log_options import LogOptions
 from beamsmith.radio.logs import read_reports
 from beamsmith.radio.reports import Reports
@@ -38,6 +39,7 @@ def make_probes(
     count: int = 64,
     reported: int | None = None,
     groups: int = 1,
+    separate_polarisations: bool = False,
     device: DeviceOptions | None = None,
     seed: int = 0,
     output: PathLike | None = None,
@@ -46,6 +48,7 @@ def make_probes(
 
     Give `reported` if users send only that many strongest beams, and `groups` if the probes go out as that many equal
     runs, each with a report of its own. `device.calibration` may name an earlier codebook for the same array.
+    With `separate_polarisations`, some probes drive the polarisations differently, so that a fit can set each apart.
     """
     device = device or DeviceOptions()
     options = ArrayOptions(array) if isinstance(array, str) else array
@@ -54,7 +57,7 @@ def make_probes(
     known = with_device(steering_codebook(drawn, 1, bits), device)
     rng = np.random.default_rng(seed)
     probes = design_probes(drawn, bits, count, rng, reported, known.hardware, groups).for_hardware_of(known)
-    probes = probes.noting(seed=seed)
+    probes = (with_separate_polarisations(probes) if separate_polarisations else probes).noting(seed=seed)
     if output is not None:
         write_codebook(probes, output)
     return probes
@@ -85,6 +88,7 @@ def fit_codebook(
     what to measure next.
     `landmarks` settle where an uncalibrated array's beams point. `report` is an HTML page.
     With `predict` the beams are swept ones, with serving beams and a predictor, and the last rival is a DFT sweep.
+    Probes with separate weights for each polarisation give such beams too, if the log shows that their offsets differ.
     `log`, `array`, `device` and `beam_file` say what the files cannot say about themselves.
     """
     goal, rng = goal or Goal(), np.random.default_rng(seed)
@@ -93,10 +97,22 @@ def fit_codebook(
     check_writable(report, output, *files)
     sent = probes if isinstance(probes, Codebook) else read_beams(probes, None, array, device, beam_file)
     installed = (sent if sent.probing is None else None) if against is None else _installed(against, sent, beam_file)
+    if sent.is_separate:
+        for job, asked in {
+            "`predict=True`": predict,
+            "`keep=`": goal.keep,
+            "`no_harm=`": goal.no_harm,
+            "`report=`": report,
+        }.items():
+            if asked:
+                sent.require_shared(job)
+        shared_probes(sent)
+    elif installed is not None:
+        installed.require_shared("a fit to probes that were made without `separate_polarisations=True`")
     goal = goal.for_probes(sent).beside(installed)
     if predict is not None:
         check_goal(goal)
-    logged = reports if isinstance(reports, Reports) else read_reports(reports, sent, log)
+    logged = reports if isinstance(reports, Reports) else read_reports(reports, sent.polarisation(0), log)
     log_name = "the log" if isinstance(reports, Reports) else str(reports)
     try:
         estimate = trusted_estimate(
@@ -107,9 +123,12 @@ def fit_codebook(
     if predict is not None:
         return fit_prediction(logged, log_name, sent, estimate, installed, goal, predict, seed, output, report)
 
+    if installed is not None and estimate.trim is None:
+        installed.require_shared(f"{log_name}: did not tell the polarisations apart, so `against=`")
     codebook = fit_reports(logged, sent, goal, rng, estimate)
     expected = forecast(logged, estimate, sent, codebook, installed, goal, rng)
     record = expected.to_json() | {"explained_share": estimate.explained, "notes": list(estimate.notes)}
+    codebook = estimate.trim.beams(codebook) if estimate.trim else codebook
     codebook = codebook.noting(seed=seed, log=Path(log_name).name, estimate=record)
     doubts = [expected.doubts_sentence()] if expected.doubts else []
     result = deliver(Learned(codebook, (*doubts, *expected.sentences(), *estimate.sentences())), output)

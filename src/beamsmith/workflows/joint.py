@@ -175,6 +175,7 @@ def _read_log(
         )
     else:
         shared = probes if isinstance(probes, Codebook) else read_codebook(probes)
+        shared.require_shared("a joint fit")
         cells = reports if isinstance(reports, Mapping) else read_cells(reports, shared, options)
         sent = dict.fromkeys(cells, shared)
     if len(cells) < 2:

@@ -85,7 +85,9 @@ def learn_codebook(
         check_writable(output, None if isinstance(against, Codebook) else against)
         like = steering_codebook(site.array, 1, goal.phase_bits)
         installed = against if isinstance(against, Codebook) else read_beams(against, like, options=beam_file)
-        goal = goal.beside(suited_to(site, "the site", installed, "the installed codebook", []))
+        goal = goal.beside(
+            suited_to(site, "the site", installed.require_shared("`learn`"), "the installed codebook", [])
+        )
         found = check_request(method, goal, training)
     goal.kept_weights()
     faults = SimulatedFaults(impairments, seed) if impairments and impairments != Impairments() else None

@@ -110,9 +110,9 @@ def _narrow_and_probes(
 
     def read(given: Codebook | PathLike, like: Codebook | None) -> Codebook:
         if isinstance(given, Codebook):
-            return given
+            return given.require_shared("a two-level codebook")
         # A channel file's options are not for beams that come with their own array.
-        return read_beams(given, like, None if is_own(given) else layout, options=beam_file)
+        return read(read_beams(given, like, None if is_own(given) else layout, options=beam_file), like)
 
     def is_own(given: Codebook | PathLike) -> bool:
         return isinstance(given, Codebook) or Path(given).suffix.lower() == ".json"

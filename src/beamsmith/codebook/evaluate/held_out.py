@@ -1,6 +1,7 @@
 """The held-out users on whom codebooks are judged."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from beamsmith.codebook.evaluate.evaluation import Rival
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.evaluate.quality import Quality
 from beamsmith.codebook.evaluate.verdict import compare_levels
+from beamsmith.codebook.polarisations import PolarisedUsers
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import InputError
@@ -41,9 +43,14 @@ class HeldOutUsers:
         blocks = neighbour_blocks(channels.users, channels.positions_m)[held_out]
         return cls(chosen if heard.all() else chosen.subset(heard), users.subset(heard), blocks[heard])
 
+    @cached_property
+    def _polarised(self) -> PolarisedUsers:
+        return PolarisedUsers.of(self.channels)
+
     def loss_db(self, codebook: Codebook) -> Floats:
+        users = self._polarised if codebook.is_separate else self.users
         parts = chunks(self.users.users, _POWERS_PER_CHUNK // len(codebook))
-        return np.concatenate([loss_db(self.users.subset(part), codebook.weights) for part in parts])
+        return np.concatenate([loss_db(users.subset(part), codebook.weights) for part in parts])
 
     def quality(self, codebook: Codebook, seed: int) -> Quality:
         return Quality.of(self.loss_db(codebook), len(codebook), self.blocks, np.random.default_rng(seed))

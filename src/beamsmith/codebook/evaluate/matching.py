@@ -19,6 +19,8 @@ def suited_to(site: ChannelSet, site_name: str, codebook: Codebook, name: str, n
     both_grids = ours.grid_shape and theirs.grid_shape
     if ours.elements != theirs.elements or (both_grids and ours.grid_shape != theirs.grid_shape):
         raise InputError(f"{name}: its beams are for an array of {ours}, but {site_name} has {theirs}")
+    if codebook.is_separate and theirs.polarisations == 1:
+        raise InputError(f"{name}: has separate weights for two polarisations, but {site_name} has only one")
     if np.ptp(ours.positions_wavelengths - theirs.positions_wavelengths, axis=0).max() > _SAME_PLACE_WAVELENGTHS:
         notes.append(f"The elements of {name} are not placed as those of {site_name} are, which were used.")
     norms = np.linalg.norm(codebook.weights, axis=1)

@@ -91,7 +91,7 @@ def _highest(grid: PatternGrid, driven: Complexes, array_gain: Floats) -> float:
     if grid.hardware.directions_known:
         return 0.0
     if grid.is_blind:
-        return float(np.abs(grid.hardware.radiated(driven)).sum() ** 2 * grid.element_gain.max())
+        return float((np.abs(grid.radiated(driven)).sum(axis=1) ** 2).sum() * grid.element_gain.max())
     row, column = np.unravel_index((array_gain * grid.worst_element_gain).argmax(), array_gain.shape)
     zoomed = grid.array_gains(driven[None], *_zoomed(grid, int(row), int(column)))
     return float(zoomed.max() * grid.worst_element_gain[row, column])

@@ -39,11 +39,9 @@ class Stated:
     attenuation_db: Floats | None = None
 
 
-def one_polarisation(weights: NDArray[Any], elements: int) -> NDArray[Any]:
-    """Return the first half of beams (beams, 2 × elements) that list one polarisation after the other."""
-    if not np.allclose(weights[:, :elements], weights[:, -elements:], atol=1e-5):
-        raise InputError("gives its two polarisations different weights, but a codebook has one set for both")
-    return weights[:, :elements]
+def shared_if_equal(weights: NDArray[Any], elements: int) -> NDArray[Any]:
+    """Of beams that list one polarisation after the other, return the first half if the second is the same."""
+    return weights[:, :elements] if np.allclose(weights[:, :elements], weights[:, -elements:], atol=1e-5) else weights
 
 
 def table_beams(table: Table) -> tuple[NDArray[Any], Stated]:

@@ -61,7 +61,8 @@ def described(written: Codebook, content: dict[str, Any]) -> Codebook:
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"`{'.'.join(map(str, problem['loc'])) or 'design or hardware'}`: {problem['msg']}") from error
-    settings = written.settings and written.settings.rewired(np.argsort(device.order(elements)), device.phase_sign)
+    order = device.order(written.weights.shape[1])
+    settings = written.settings and written.settings.rewired(np.argsort(order), device.phase_sign)
     weights = settings.weights if settings else device.meant(written.weights)
     return replace(
         written,

@@ -79,10 +79,10 @@ def write_beams(
         write_text(path, oai_text(codebook) if format == "oai" else tmytek_text(codebook, max_gain_db))
     elif format == "csv":
         endings = {"indices": [f"index_{codebook.bits}bit"], "degrees": ["deg"], "complex": ["re", "im"]}[values]
-        header = [f"element{at}_{ending}" for at in range(codebook.array.elements) for ending in endings]
+        header = [f"element{at}_{ending}" for at in range(table.shape[1]) for ending in endings]
         rows = (table.view(float) if values == "complex" else table).tolist()
         if attenuation_db is not None:
-            header += [f"element{at}_attenuation_db" for at in range(codebook.array.elements)]
+            header += [f"element{at}_attenuation_db" for at in range(table.shape[1])]
             rows = [phases + gains for phases, gains in zip(rows, attenuation_db.tolist(), strict=True)]
         write_csv(path, ["beam", *header], ([beam, *row] for beam, row in enumerate(rows)))
     else:

@@ -32,10 +32,14 @@ def write_sector_codebooks(codebooks: Mapping[str, Codebook], folder: PathLike) 
 def read_sector_codebooks(source: PathLike, names: Sequence[str]) -> list[Codebook]:
     """Read each named sector's file from a folder, or from its `beams` folder. One file stands for every sector."""
     if not Path(source).is_dir():
-        return [read_codebook(source)] * len(names)
+        return [_shared(source)] * len(names)
     folder = Path(source, BEAMS_FOLDER) if Path(source, BEAMS_FOLDER).is_dir() else Path(source)
     files = {file.name.casefold(): file for file in folder.glob("*.json")}
     wanted = [sector_file(folder, name).name for name in names]
     if missing := [name for name in wanted if name.casefold() not in files]:
         raise InputError(f"{folder}: needs a codebook for each of {len(names)} sectors, and has no {some(missing, 5)}")
-    return [read_codebook(files[name.casefold()]) for name in wanted]
+    return [_shared(files[name.casefold()]) for name in wanted]
+
+
+def _shared(path: PathLike) -> Codebook:
+    return read_codebook(path).require_shared(f"{path}: a network")

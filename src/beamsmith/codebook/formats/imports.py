@@ -19,7 +19,7 @@ from beamsmith.antenna.phases import MAX_BITS, nearest_indices, weights_of
 from beamsmith.antenna.settings import Settings
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
 from beamsmith.codebook.device import Device, parse_element_order
-from beamsmith.codebook.formats.beam_tables import COLUMNS, Stated, one_polarisation, table_beams
+from beamsmith.codebook.formats.beam_tables import COLUMNS, Stated, shared_if_equal, table_beams
 from beamsmith.codebook.formats.description import described
 from beamsmith.codebook.formats.exports import VARIABLES, companion_of
 from beamsmith.codebook.formats.ns3 import parse_ns3
@@ -181,9 +181,11 @@ def _written(values: NDArray[Any], stated: Stated, array: AntennaArray, options:
     if stated.attenuation_db is not None:
         phases = _written(values, replace(stated, attenuation_db=None), array, options)
         return _attenuated(phases, stated.attenuation_db)
-    if stated.beams_first and array.polarisations == 2 and values.shape[-1] == 2 * array.elements:
-        values = one_polarisation(values, array.elements)
-    values = _beams_first(values, array, options.beam_axes or ("beam,element" if stated.beams_first else None))
+    axes = options.beam_axes or ("beam,element" if stated.beams_first else None)
+    if axes == "beam,element" and array.polarisations == 2 and values.shape[1:] == (2 * array.elements,):
+        values = shared_if_equal(values, array.elements)
+    else:
+        values = _beams_first(values, array, axes)
     check_range("the number of beams", len(values), 1, MAX_BEAMS)
     kind, bits = stated.values, stated.bits
     kind = "complex" if np.iscomplexobj(values) else kind

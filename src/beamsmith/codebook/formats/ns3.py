@@ -9,7 +9,7 @@ import numpy as np
 from beamsmith.antenna.array import CROSSED, AntennaArray
 from beamsmith.antenna.elements import element_pattern
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.formats.beam_tables import one_polarisation
+from beamsmith.codebook.formats.beam_tables import shared_if_equal
 from beamsmith.core.arrays import Complexes
 from beamsmith.core.errors import InputError
 from beamsmith.io.numbers import parse_number
@@ -47,7 +47,8 @@ def ns3_text(codebook: Codebook) -> str:
         str(len(codebook)),
         str(array.elements * array.polarisations),
     ]
-    beams = np.tile(codebook.weights / np.sqrt(array.polarisations), array.polarisations).round(6) + 0.0
+    copies = 1 if codebook.is_separate else array.polarisations
+    beams = np.tile(codebook.weights / np.sqrt(copies), copies).round(6) + 0.0
     lines += [";".join(f"({weight.real:.6f},{weight.imag:.6f})" for weight in beam) for beam in beams.tolist()]
     return "\n".join(lines) + "\n"
 
@@ -89,7 +90,7 @@ def parse_ns3(text: str) -> tuple[Complexes, AntennaArray]:
         if len(beam) != count or not np.isfinite(beam).all():
             raise InputError(f"line {number}: needs {count} finite weights, written (re,im);(re,im);...")
         weights.append(beam)
-    return one_polarisation(np.array(weights, complex).reshape(-1, count), array.elements), array
+    return shared_if_equal(np.array(weights, complex).reshape(-1, count), array.elements), array
 
 
 def _grid(rows: int, columns: int, horizontal: float, vertical: float) -> AntennaArray:

@@ -16,7 +16,7 @@ _TMYTEK_COLUMNS = "Mode,BeamID,BeamType,beam_db,beam_theta,beam_phi,ch,ch_sw,ch_
 
 def _full_scale(codebook: Codebook) -> Complexes:
     """Return the weights as the device loads them, where an element at full power has size one."""
-    weights = codebook.device.written(codebook.weights) * np.sqrt(codebook.array.elements)
+    weights = codebook.device.written(codebook.weights) * np.sqrt(codebook.weights.shape[1])
     return np.asarray(weights / np.abs(weights).max(initial=1))
 
 
@@ -25,7 +25,7 @@ def oai_text(codebook: Codebook) -> str:
 
     OpenAirInterface does not normalise, and allows no brackets, spaces or blank lines.
     """
-    weights = np.tile(_full_scale(codebook), codebook.array.polarisations)
+    weights = np.tile(_full_scale(codebook), 1 if codebook.is_separate else codebook.array.polarisations)
     header = ",".join(["beam", *(f"w{unit}" for unit in range(weights.shape[1]))])
     for digits in (5, 4, 3):  # five fill its 16-bit integers
         cells = ([f"{w.real:z.{digits}f}{w.imag:+z.{digits}f}i" for w in beam] for beam in weights.tolist())
@@ -40,7 +40,7 @@ def oai_text(codebook: Codebook) -> str:
 def tmytek_text(codebook: Codebook, max_gain_db: float | None) -> str:
     """Return a beam table with a row for each mode, beam and channel. `max_gain_db` is a channel's highest gain."""
     check_range("the number of beams in a TMYTEK table", len(codebook), 1, _TMYTEK_BEAMS)
-    weights = _full_scale(codebook)
+    weights = _full_scale(codebook.require_shared("a TMYTEK table"))
     is_off = np.abs(weights) < 1e-6
     below_db = -20 * np.log10(np.where(is_off, 1, np.abs(weights)))
     if max_gain_db is None and below_db.max() > 0.01:

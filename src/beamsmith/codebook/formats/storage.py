@@ -106,9 +106,11 @@ def _beams_from(content: dict[str, Any]) -> Codebook:
     if type(bits) is not int:
         raise InputError(f"`bits` must be a whole number, not {bits!r}")
     beams = _entry(content, "phase_indices")
+    ports = array.elements
+    ports *= array.polarisations if any(isinstance(beam, list) and len(beam) == 2 * ports for beam in beams) else 1
     for index, beam in enumerate(beams):
-        if not isinstance(beam, list) or len(beam) != array.elements:
-            raise InputError(f"beam {index} must list one phase index for each of {array.elements} elements")
+        if not isinstance(beam, list) or len(beam) != ports:
+            raise InputError(f"beam {index} must list one phase index for each of {ports} elements")
     gains = (np.array(content["gain_indices"]), _entry(content, "gain_step_db")) if "gain_indices" in content else ()
     return described(Codebook.from_settings(Settings(np.array(beams), bits, *gains), array), content)
 

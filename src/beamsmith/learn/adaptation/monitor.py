@@ -79,6 +79,7 @@ class Monitor:
     message: str = "Started to watch this codebook."
 
     def __post_init__(self) -> None:
+        self.deployed.require_shared("adaptation")
         if self.deployed.bits is None:
             raise InputError("only a codebook of phase indices can be adapted, and this one has complex weights")
         if self.deployed.purpose.objective == "sum-rate" or self.deployed.purpose.two_level:

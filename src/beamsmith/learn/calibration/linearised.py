@@ -41,6 +41,7 @@ class Linearised:
         main = model.responses[found.directions[:, MAIN]]
         positions = array.positions_wavelengths - array.positions_wavelengths.mean(axis=0)
         positions = positions if model.hardware.wiring is None else positions[model.hardware.wiring]
+        positions = np.tile(positions, (main.shape[1] // array.elements, 1))  # twice for separate weights
         for axis in (1, 2):
             turn = (main * (positions[:, axis] / (positions[:, axis].std() + 1e-9)).astype(np.float32)) @ model.probes.T
             own[:, -axis] = (self.slopes[self.firsts] * turn).imag

@@ -98,6 +98,8 @@ def _blocks(
     wiring = np.arange(ports) if hardware.wiring is None else hardware.wiring
     unwiring, coupling = np.argsort(wiring), hardware.coupling
     factors, driven = np.broadcast_to(hardware.factors, ports), hardware.driven(weights)
+    if weights.shape[1] > ports:  # separate weights, each at full power as shared ones are
+        driven = np.stack(np.hsplit(driven, 2)) * 2**0.5
     sides = np.array([np.ones(ports), *([] if hardware.second_factors is None else [hardware.second_factors])])[:, None]
 
     def through(gains: Complexes) -> tuple[Callable[[Complexes], Complexes], Callable[[Complexes], Complexes]]:

@@ -8,6 +8,7 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.hardware import ANY_RAMP, AS_DRAWN, Hardware
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.polarisations import PolarisedUsers, Trim
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
 from beamsmith.core.progress import progress
@@ -23,9 +24,9 @@ from beamsmith.learn.probing.users import users_from_paths, users_without_geomet
 from beamsmith.radio.reports import Reports
 
 _SITE_USERS = 2000  # enough to learn what users have in common
-_PAIRED_USERS = 600
+PAIRED_USERS = 600
 # Shares of pairs of hidden probes in their measured order. Failed searches gave up to 0.56, and rough logs from 0.62.
-_LEAST_ORDERED_SHARE, _WELL_ORDERED_SHARE = 0.6, 0.85
+LEAST_ORDERED_SHARE, _WELL_ORDERED_SHARE = 0.6, 0.85
 _CLEAR_LEAD = 0.04
 # The most by which fitted beams were flattered in benchmarks/rough_hardware.py and benchmarks/measured_arrays.py
 _FLATTERY_DB_PER_SHARED_ERROR, _FLATTERY_DB_PER_MISORDERED = 28.0, 8.0
@@ -40,6 +41,7 @@ class Estimate:
     It is `trusted` unless it failed on probes that were hidden from it. `readings` are the models that predict those
     about equally well, with the chosen one first. Unless it `sees_weak_paths`, those are guessed.
     `notes` say what had to be made up for in the log.
+    With a `trim`, `users` and `hardware` are as shared weights see them through it, and `polarised_users` as they are.
     """
 
     users: Covariances
@@ -48,6 +50,8 @@ class Estimate:
     readings: tuple[Reading, ...]
     sees_weak_paths: bool
     notes: tuple[str, ...] = ()
+    trim: Trim | None = None
+    polarised_users: PolarisedUsers | None = None
 
     @property
     def evidence(self) -> Evidence | None:
@@ -91,6 +95,7 @@ def estimate_users(
     """
     if reports.beams != len(probes):
         raise InputError(f"the reports are of {reports.beams} beams, but there are {len(probes)} probes")
+    probes.require_shared("this estimator")
     heard = has_signal(reports)
     if not heard.any():
         raise InputError("no user reported any signal")
@@ -111,9 +116,9 @@ def estimate_users(
 
     model = SiteModel.of_main_paths(trial.sample, trial.weights, hardware, trial.responses)
     if freed:
-        users = users_without_geometry(sweeps.observations, trial.sample.subset(slice(_PAIRED_USERS)), model, rng)
+        users = users_without_geometry(sweeps.observations, trial.sample.subset(slice(PAIRED_USERS)), model, rng)
     elif trial.sees_weak_paths:
-        model = model.with_pairs_of(model.find_paths(trial.sample.subset(slice(_PAIRED_USERS)), rng))
+        model = model.with_pairs_of(model.find_paths(trial.sample.subset(slice(PAIRED_USERS)), rng))
         users = users_from_paths(sweeps.observations, model, rng, sees_weak_paths=True)
     else:
         users = users_from_paths(sweeps.observations, model, rng, sees_weak_paths=False)
@@ -129,7 +134,7 @@ def estimate_users(
 
 def _passes(reading: Reading, array: AntennaArray) -> bool:
     """One element makes no beams, so there is nothing to get wrong."""
-    return reading.evidence is None or reading.ordered_share >= _LEAST_ORDERED_SHARE or array.elements == 1
+    return reading.evidence is None or reading.ordered_share >= LEAST_ORDERED_SHARE or array.elements == 1
 
 
 def _hints(probes: Codebook, installed: Codebook | None) -> list[Hardware]:
@@ -161,7 +166,7 @@ def _best_way(
     if best[2][0].evidence and best[2][0].ordered_share < _WELL_ORDERED_SHARE - 0.1:
         parts = trials_of(parts_of_sweeps(ways[-1].observations, rng))
         for way, trial in sorted(parts, key=lambda entry: -entry[1].known.ordered_share)[:1]:
-            if lead(way, trial.known) > max(lead(best[0], best[2][0]), _LEAST_ORDERED_SHARE):
+            if lead(way, trial.known) > max(lead(best[0], best[2][0]), LEAST_ORDERED_SHARE):
                 return way, trial, trial.best_readings(hints)
     return best
 

@@ -89,6 +89,8 @@ def forecast(
     blocks = neighbour_blocks(len(heard), None if reports.positions_m is None else reports.positions_m[heard])
 
     def losses_of(beams: Codebook, on: Covariances = users) -> Floats:
+        if beams is installed and estimate.polarised_users is not None:  # it is not loaded through the trim
+            return loss_db(estimate.polarised_users.subset(heard), beams.weights)
         return loss_db(on, hardware.driven(beams.weights))
 
     def rivals_for(known: Covariances) -> dict[str, Codebook]:
@@ -109,14 +111,15 @@ def forecast(
     if not can_judge(estimate) or kept.sum() < goal.beams:
         return result
 
-    refitted_db = losses_of(shape(users.subset(kept), probes.array, goal, rng, hardware, probes.weights, quick=True))
+    candidates = probes.polarisation(0).weights
+    refitted_db = losses_of(shape(users.subset(kept), probes.array, goal, rng, hardware, candidates, quick=True))
     own_optimism_db, refitted_rivals = _optimism_db(own_db, refitted_db, kept), rivals_for(users.subset(kept))
     verdicts, optimisms_db = {}, {}
     for key, rival in rivals.items():
         rival_db = result.rival_loss_db[key]
         optimisms_db[key] = own_optimism_db - _optimism_db(rival_db, losses_of(refitted_rivals.get(key, rival)), kept)
         verdict = _corrected(compare_levels(-own_db, -rival_db, blocks, rng), optimisms_db[key])
-        changes_db = _other_gains_db(estimate, users, codebook, rival)
+        changes_db = [] if estimate.trim else _other_gains_db(estimate, users, codebook, rival)
         if probes.probing is None and not estimate.sees_weak_paths:
             # Between sparse beams, a weak user on a sidelobe passes for a strong one in a gap, who would gain much.
             changes_db.append(((estimate.explained or 0) - 1) * max(verdict.gain_db.mean, 0))

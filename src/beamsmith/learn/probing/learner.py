@@ -14,6 +14,7 @@ from beamsmith.learn.calibration.options import Landmarks
 from beamsmith.learn.calibration.pointing import known_directions, pointed
 from beamsmith.learn.probing.estimation import Estimate, estimate_users
 from beamsmith.learn.probing.observations import has_signal
+from beamsmith.learn.probing.polarisations import estimate_polarisations
 from beamsmith.learn.probing.probes import design_probes
 from beamsmith.learn.probing.shaping import Goal, shape
 from beamsmith.radio.protocol import Radio
@@ -52,7 +53,10 @@ def trusted_estimate(
     """Estimate the users and the array, and settle where its beams point as far as `landmarks` allow."""
     check_support(goal.beams, int(has_signal(reports).sum()))
     directions = known_directions(reports, landmarks)
-    estimate = estimate_users(reports, probes, rng, installed)
+    if probes.is_separate:
+        estimate = estimate_polarisations(reports, probes, goal.phase_bits, rng, installed)
+    else:
+        estimate = estimate_users(reports, probes, rng, installed)
     _require_trust(estimate, reports, probes)
     if estimate.hardware.source == "unknown" and goal.limits.are_set:
         raise InputError("the array does not behave as its element positions say, so no limit by direction can be kept")
@@ -91,7 +95,7 @@ def fit_reports(
     check_support(goal.beams, heard)
     estimate = estimate or estimate_users(reports, probes, rng)
     if estimate.trusted:
-        codebook = shape(estimate.users, probes.array, goal, rng, estimate.hardware, candidates=probes.weights)
+        codebook = shape(estimate.users, probes.array, goal, rng, estimate.hardware, probes.polarisation(0).weights)
         if estimate.hardware.source == "unknown" and (floor := codebook.provenance["coverage_floor"]):
             codebook = codebook.noting(coverage_floor=floor | {"met": False, "share": 0.0})
     else:

@@ -8,6 +8,7 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.directions import direction_grid, from_cosines, resolvable_beams
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.antenna.phases import matched_indices, nearest_indices
+from beamsmith.antenna.settings import Settings
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook, Probing
 from beamsmith.core.arrays import Bools, Complexes, complex_normal
 from beamsmith.core.blas import one_blas_thread
@@ -56,6 +57,21 @@ def design_probes(
     kind = "directional" if directional else "multi-armed"
     probes = Codebook.from_indices(indices, bits, array, method="probes", kind=kind, reported=reported, groups=groups)
     return replace(probes, probing=Probing(reported, groups), hardware=hardware)
+
+
+def with_separate_polarisations(probes: Codebook) -> Codebook:
+    """Give the second polarisation other probes' weights in the last quarter of the probes."""
+    if probes.array.polarisations != 2:
+        raise InputError(f"`separate_polarisations=True` needs an array of ROWSxCOLSx2, not {probes.array}")
+    if probes.probing and probes.probing.reported:
+        raise InputError(
+            "a few reports do not show both polarisations, so `separate_polarisations=True` needs them all"
+        )
+    check_range("the number of probes for separate polarisations", len(probes), 16, MAX_BEAMS)
+    apart = len(probes) // 4
+    first = probes.phase_indices
+    settings = Settings(np.hstack([first, np.concatenate([first[:-apart], first[:apart]])]), probes.bits or 0)
+    return replace(probes, weights=settings.weights, settings=settings)
 
 
 def _crowded(array: AntennaArray) -> Bools:
