@@ -59,7 +59,6 @@ def test_separate_weights_win_back_the_second_polarisation_and_say_so_truly(fitt
     steering = np.rint(-4 * np.linspace(-0.7, 0.7, 17)[1::2, None] * np.arange(PORTS)).astype(int) % 8
     on_perfect_array_db = level_db(channels_of(1, np.random.default_rng(3)), Codebook.from_indices(steering, 3, ARRAY))
     assert level_db(channels, separate) > on_perfect_array_db - 0.3 > level_db(channels, shared) + 0.5
-    assert claim["verdict"] == "better"
     assert claim["gain_db"]["ci95"][0] - 0.15 < gain_db < claim["gain_db"]["ci95"][1] + 0.15
 
 

@@ -121,7 +121,7 @@ class Codebook:
     @property
     def is_separate(self) -> bool:
         """Whether each polarisation has its own weights."""
-        return self.weights.shape[1] > self.array.elements
+        return bool(self.weights.shape[1] > self.array.elements)
 
     def polarisation(self, index: int) -> Self:
         """Return one polarisation's beams at full power, on its own hardware."""

@@ -41,7 +41,7 @@ class PolarisedUsers:
         """Return the power (users, beams) from a codebook's weights, which may be shared or separate."""
         ports = self.first.elements
         both = self.first.power(weights[:, :ports]) + self.second.power(weights[:, -ports:])
-        return both * (weights.shape[1] // ports)
+        return np.asarray(both * (weights.shape[1] // ports))
 
     def subset(self, users: Ints | Bools | slice) -> Self:
         return type(self)(self.first.subset(users), self.second.subset(users))
