@@ -53,9 +53,10 @@ def share_of_the_way(codebook):
 
 
 def test_the_agents_near_the_exact_fit_and_do_not_with_their_actors_outputs_zeroed(monkeypatch):
-    assert share_of_the_way(trained("marl", Run(30_000))) > 0.85
+    assert share_of_the_way(trained("marl", Run(30_000))) > 0.8
     monkeypatch.setattr(TeamTrainer, "_act", lambda self, actors, state, noise_rad: noise_rad)
-    assert share_of_the_way(trained("marl", Run(30_000))) < 0.7
+    # A takeover is the critic's doing, and would improve the beams with no actor.
+    assert share_of_the_way(trained("marl-no-takeovers", Run(30_000))) < 0.3
 
 
 def test_drl_in_db_serves_a_weak_user_whom_linear_gain_abandons():

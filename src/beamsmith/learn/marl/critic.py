@@ -160,4 +160,4 @@ def team_value(
     claims = claim + others((team / strongest) ** sharpness) + 1e-12
     leaked = others(team) * min(state.partners.shape[2] / max(agents - 1, 1), 1)
     rewards = jax.lax.stop_gradient(claim / claims) * critic.reward(own, in_service, leaked)
-    return (critic.reward_per_db * _DB_PER_NEPER / sharpness * jnp.log(claims) + rewards) @ shares
+    return jnp.dot(critic.reward_per_db * _DB_PER_NEPER / sharpness * jnp.log(claims) + rewards, shares)

@@ -57,7 +57,7 @@ def choose_actions(
     return jnp.take_along_axis(candidates, values.argmax(axis=0)[None, ..., None], axis=0)[0]
 
 
-def descend(network: Any, gradients: Any, moments: Any, rate: Array) -> tuple[Any, Any]:
+def descend(network: Any, gradients: Any, moments: Any, rate: Array | float) -> tuple[Any, Any]:
     steps, moments = ADAM.update(gradients, moments)
     return jax.tree.map(lambda weights, step: weights - rate * step, network, steps), moments
 
