@@ -9,10 +9,12 @@ import beamsmith
 from beamsmith import AntennaArray, Codebook, DeviceOptions, Goal, Hardware, InputError, Landmarks, Reports
 from beamsmith.antenna.directions import from_cosines
 from beamsmith.antenna.geometry import Orientation
+from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.device import parse_element_order
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.arrays import complex_normal
+from beamsmith.learn.prediction.learner import design_and_check
 from beamsmith.learn.probing.estimation import estimate_users
 from beamsmith.learn.probing.learner import trusted_estimate
 from beamsmith.radio.beam_report import BeamReport
@@ -195,3 +197,30 @@ def test_the_page_of_a_fit_shows_its_evidence_and_says_when_the_log_is_thin(rng,
     page = (tmp_path / "fit.html").read_text(encoding="utf-8")
     for words in "too thin to trust", "Where users are predicted to gain and lose", "Reported levels", "A dead element":
         assert words in page
+
+
+def test_installed_beams_are_judged_as_they_are_loaded_whatever_the_probes_declare(rng):
+    """The radio's phases turn backward. The installed codebook was told so, and the probes were not."""
+    probes, directions = beamsmith.make_probes(LINE, count=32), street(rng)
+    reports = log(Hardware(), replace(probes, weights=probes.weights.conj()), directions, rng)
+    beams = steering_codebook(LINE, 4, 3, beamsmith.Sector((-12, 45)))
+    installed = beamsmith.export(beams, device=DeviceOptions(phase_sign=-1)).codebook
+    new = beamsmith.fit_codebook(reports, probes, FOUR_BEAMS, against=installed).codebook
+    ours, theirs = (
+        levels_dbm(Hardware(), replace(book, weights=book.written_settings.weights.conj()), directions, rng).max(axis=1)
+        for book in (new, installed)
+    )
+    low, high = new.provenance["estimate"]["gain_db"]["ci95"]
+    assert low - 0.15 < np.mean(ours - theirs) < high + 0.15
+
+
+def test_no_floor_is_claimed_for_an_array_whose_patterns_are_unknown(rng):
+    directions = street(rng)
+    users = Covariances.from_components(LINE.response(directions)[:, None])
+    unknown, quick = Hardware(source="unknown"), beamsmith.Predicting(effort=0.05)
+    designed = design_and_check(users, np.zeros(USERS, int), LINE, Goal(4), quick, unknown, 0.01, rng).codebook
+    assert designed.provenance["coverage_floor"]["met"] is False
+    site = beamsmith.ChannelSet(LINE.response(directions)[:, None, None, None], LINE, offsets_hz=np.zeros(1))
+    judged = beamsmith.evaluate(replace(designed, prediction=None), site)
+    assert judged.to_json()["coverage"]["share"] is None
+    assert "of the sector's directions" not in judged.text()

@@ -67,7 +67,7 @@ def judge(
     origin = Origin.of(codebook)
     floor = origin.floor(site.errors or codebook.hardware)
     share = floor.share(site.array, codebook.weights)
-    if codebook.purpose.floor_db is not None and share < floor.least_share:
+    if codebook.purpose.floor_db is not None and floor.hardware.source != "unknown" and share < floor.least_share:
         notes.append(f"It was meant to keep a coverage floor, but reaches it in only {percent(share)} of the sector.")
     others = {} if installed is None else {"installed": installed}
     others |= _rivals(codebook, seen, floor.sector)

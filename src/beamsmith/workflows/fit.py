@@ -9,6 +9,7 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.array_files import require_array
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.device import Device
 from beamsmith.codebook.formats.imports import adjusted, read_beams, with_device
 from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.codebook.formats.storage import write_codebook
@@ -141,11 +142,19 @@ def fit_codebook(
 
 
 def _installed(against: Codebook | PathLike, probes: Codebook, beam_file: BeamFileOptions | None) -> Codebook:
-    """Return the installed beams, for the probes' array and within unit power."""
+    """Return the installed beams, for the probes' array and device, and within unit power."""
     if not isinstance(against, Codebook):
-        return read_beams(against, probes, options=beam_file)
+        return _on_device_of(probes, read_beams(against, probes, options=beam_file))
     try:
-        installed = adjusted(against, probes, ArrayOptions(), DeviceOptions())
+        installed = _on_device_of(probes, adjusted(against, probes, ArrayOptions(), DeviceOptions()))
     except InputError as error:
         raise InputError(f"the installed codebook {error}") from error
     return replace(installed, weights=installed.weights / np.linalg.norm(installed.weights, axis=1).max(initial=1))
+
+
+def _on_device_of(probes: Codebook, beams: Codebook) -> Codebook:
+    """One radio loads both as they are written, so beams made for another order or sign are read in the probes'."""
+    if beams.device == probes.device or (beams.device == Device() and not beams.device_fixed):
+        return beams
+    weights = probes.device.meant(beams.device.written(beams.weights))
+    return replace(beams, weights=weights).for_hardware_of(probes)

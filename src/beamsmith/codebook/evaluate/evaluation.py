@@ -44,6 +44,8 @@ class Rival:
 
 def coverage_sentence(floor: CoverageFloor, codebook: Codebook) -> str:
     """Say how much of the sector reaches the floor."""
+    if floor.hardware.source == "unknown":
+        return "The array's patterns are unknown, and so is how much of the sector these beams cover."
     low, high = floor.sector.azimuth_deg
     level = f"{floor.gain_db:+g} dB over one element's gain" if floor.gain_db else "one element's gain"
     share = floor.share(codebook.array, codebook.weights)
@@ -93,6 +95,10 @@ class Evaluation:
     def verdict(self) -> Verdict:
         return self.rivals[self.against].verdict
 
+    @property
+    def _knows_patterns(self) -> bool:
+        return self.floor.hardware.source != "unknown"
+
     def _name(self, key: str) -> str:
         beams = len(self.codebook)
         if key == "widened":
@@ -107,7 +113,7 @@ class Evaluation:
         rival = self.rivals[self.against]
         ours_db, theirs_db = self.p95_loss_db, rival.quality.p95_loss_db.mean
         sentences = [f"At the 95th percentile it loses {ours_db:.2f} dB, against {theirs_db:.2f} dB."]
-        if self.against == "steering_best" and self.codebook.purpose.floor_db is not None:
+        if self.against == "steering_best" and self.codebook.purpose.floor_db is not None and self._knows_patterns:
             share = self.floor.share(self.codebook.array, rival.codebook.weights)
             sentences.append(f"Those steering beams reach the coverage floor in {percent(share)} of the sector.")
         others = (key for key in FAIR_RIVALS if key in self.rivals and key != self.against)
@@ -137,7 +143,7 @@ class Evaluation:
 
     def to_json(self) -> dict[str, Any]:
         rivals = {key: rival.quality.to_json() | rival.verdict.to_json() for key, rival in self.rivals.items()}
-        share = self.floor.share(self.codebook.array, self.codebook.weights)
+        share = self.floor.share(self.codebook.array, self.codebook.weights) if self._knows_patterns else None
         return {
             **self.quality.to_json(),
             "mean_gain_db": self.mean_gain_db,

@@ -138,7 +138,7 @@ def _calibrated(codebooks: list[Codebook], power: Floats, levels_dbm: Floats) ->
 def _with_coverage(codebook: Codebook, users: Covariances, goal: Goal) -> Codebook:
     array, hardware, record = codebook.array, codebook.hardware, None
     if goal.floor is not None:
-        share = goal.floor.on(hardware).share(array, codebook.weights)
+        share = 0.0 if hardware.source == "unknown" else goal.floor.on(hardware).share(array, codebook.weights)
         record = {"gain_db": goal.floor.gain_db, **vars(goal.served), "share": share}
         record |= {"met": share >= goal.floor.least_share, "directions_known": hardware.directions_known}
     tells_azimuth = hardware.directions_known and resolvable_beams(array)[0] > 1
