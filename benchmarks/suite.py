@@ -47,22 +47,23 @@ def row(name: str, size: str, folder: Path, cache: dict[str, str], cold: bool) -
     return f"| `{name}` | {workload.describe(SIZES[size])} | {costs} |"
 
 
-def table(names: list[str], cold: bool, root: Path):
+def table(names: list[str], sizes: list[str], cold: bool, root: Path):
     yield HEADER
     start_up = min((run([*BEAMSMITH, "--help"], root) for _ in range(5)), key=lambda cost: cost.wall_s)
     yield f"| `--help` | | | {start_up.wall_s:.2f} | {start_up.cpu_s:.2f} | {start_up.peak_gb:.2f} | | |"
     for index, name in enumerate(names):
         cache = {"NUMBA_CACHE_DIR": str(root / f"compiled-{index}")} if cold else {}
-        for size in WORKLOADS[name].sizes:
+        for order, size in enumerate(size for size in WORKLOADS[name].sizes if size in sizes):
             if not (folder := root / size).exists():
                 folder.mkdir()
                 run([sys.executable, __file__, "--inputs", size], folder)
-            yield row(name, size, folder, cache, cold and size == WORKLOADS[name].sizes[0])
+            yield row(name, size, folder, cache, cold and not order)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=WORKLOADS, action="append", help="time this command; may be repeated")
+    parser.add_argument("--size", choices=SIZES, action="append", help="time only this size; may be repeated")
     parser.add_argument("--warm", action="store_true", help="keep the compiled kernels, and skip the cold runs")
     parser.add_argument("--inputs", help=argparse.SUPPRESS)
     parser.add_argument("--function", nargs=2, help=argparse.SUPPRESS)
@@ -73,10 +74,10 @@ def main() -> None:
         return time_function(*given.function)
     lines = []
     with tempfile.TemporaryDirectory() as root:
-        for line in table(given.only or list(WORKLOADS), not given.warm, Path(root)):
+        for line in table(given.only or list(WORKLOADS), given.size or list(SIZES), not given.warm, Path(root)):
             print(line, flush=True)
             lines.append(line)
-    if not given.only and not given.warm:
+    if not (given.only or given.size or given.warm):
         print(f"Measured on {os.cpu_count()} cores. Check that {PAGE} names this machine.")
         marked = r"(?s)(<!-- suite -->\n).*(<!-- end of suite -->)"
         page = re.sub(marked, lambda old: old[1] + "\n".join(lines) + "\n" + old[2], PAGE.read_text(encoding="utf-8"))

@@ -88,6 +88,13 @@ WORKLOADS = {
         lambda s: beamsmith.fit_codebook("log.csv", "probes.json", beamsmith.Goal(s.beams), output="out/new.json"),
         tuple(SIZES),
     ),
+    "fit --predict": Workload(
+        lambda s: f"fit log.csv --probes probes.json --beams {s.beams} --predict -o out/new.json",
+        lambda s: beamsmith.fit_codebook(
+            "log.csv", "probes.json", beamsmith.Goal(s.beams), predict=beamsmith.Predicting(), output="out/new.json"
+        ),
+        _THREE,
+    ),
     "learn": Workload(
         lambda s: f"learn site.npz --probes {s.probes} --beams {s.beams} -o out/new.json",
         lambda s: beamsmith.learn_codebook("site.npz", beamsmith.Goal(s.beams), probes=s.probes, output="out/new.json"),
@@ -160,11 +167,17 @@ WORKLOADS = {
         ("small", "usual"),
         lambda s: f"`adaptive`, {3 * _cells(s)} sectors",
     ),
+    "coverage": Workload(
+        lambda s: "coverage city -o out",
+        lambda s: beamsmith.map_coverage("city", output="out"),
+        ("usual",),
+        lambda s: "`city`",
+    ),
     "energy": Workload(
-        lambda s: f"energy {_network_options(s)} --policy adaptive --drops 4",
-        lambda s: beamsmith.daily_energy("dense-urban", ["adaptive"], None, 4, next(_SEEDS), changes=_network(s)),
-        ("small", "usual"),
-        lambda s: f"`adaptive`, {3 * _cells(s)} sectors, 4 drops",
+        lambda s: "energy city",
+        lambda s: beamsmith.daily_energy("city"),
+        ("usual",),
+        lambda s: "`city`, three policies",
     ),
     "reproduce": Workload(
         lambda s: "reproduce network-drop -o out",
