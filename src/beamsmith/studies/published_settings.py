@@ -14,7 +14,7 @@ from beamsmith.studies.findings import Findings, Plot, ResultTable
 from beamsmith.studies.place import Place
 from beamsmith.studies.trials import Effort, band, spread, trials_in
 
-_NARROW = {"actor_width": 56, "critic_width": 168}  # a tenth as wide, which is about 30 times as fast
+_NARROW = {"actor_width": 56, "critic_width": 168}  # a tenth of the width, so that a sweep takes minutes
 _SLOW = {"actor_rate": (1e-4, 1e-4), "critic_rate": (1e-3, 1e-3)}  # DDPG's own (Lillicrap et al., 2016)
 READINGS: dict[str, dict[str, Any]] = {
     "The preset": {},
