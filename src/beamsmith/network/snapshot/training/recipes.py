@@ -152,7 +152,7 @@ def train_policy(name: str, scenario: Scenario, seed: int, **options: Any) -> Tr
     recipe = RECIPES[name]
     for option in options:
         if option not in recipe.options:
-            raise InputError(f"`{option}` does not apply to {name}, which takes {', '.join(recipe.options) or 'none'}")
+            raise InputError(f"`{option}=` does not apply to {name}, which takes {', '.join(recipe.options) or 'none'}")
     check_range("the seed", seed, 0, 2**63 - 1)
     with threadpool_limits(1):  # so that the weights do not depend on the number of cores
         return recipe.train(scenario, seed, **options)

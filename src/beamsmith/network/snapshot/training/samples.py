@@ -68,7 +68,7 @@ def collect_samples(
     """
     check_range("the number of samples", count, MIN_SAMPLES, MAX_SAMPLES)
     if labels not in TEACHERS:
-        raise InputError(f"`labels` must be one of {', '.join(TEACHERS)}, not {labels!r}")
+        raise InputError(f"`labels=` must be one of {', '.join(TEACHERS)}, not {labels!r}")
     rows: list[tuple[Floats, Floats, int, int, int]] = []
     seen_se: set[bytes] = set()
     seen_ee: set[bytes] = set()
