@@ -132,7 +132,12 @@ def fit_codebook(
     codebook = estimate.trim.beams(codebook) if estimate.trim else codebook
     codebook = codebook.noting(seed=seed, log=Path(log_name).name, estimate=record)
     doubts = [expected.doubts_sentence()] if expected.doubts else []
-    result = deliver(Learned(codebook, (*doubts, *expected.sentences(), *estimate.sentences())), output)
+    findings = [*doubts, *expected.sentences(), *estimate.sentences()]
+    if estimate.hardware.second_factors is not None and not sent.is_separate:
+        findings.append(
+            "Both polarisations take the same weights. For their own, probe with `separate_polarisations=True`."
+        )
+    result = deliver(Learned(codebook, tuple(findings)), output)
     if report is not None:
         from beamsmith.report.fit_page import fit_page
         from beamsmith.report.page import write_page

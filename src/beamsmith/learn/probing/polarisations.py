@@ -27,6 +27,7 @@ from beamsmith.radio.reports import Reports
 
 _CLEAR_LEAD = 0.04  # in the share of pairs that are put in their measured order
 _TRIAL_USERS, _STILL_GAINING, _MOST_ROUNDS = 320, 0.998, 16
+_TOO_LITTLE = "the log could not tell them apart. If their offsets differ, log more probes, or average repeated sweeps"
 _FAINT_POWER = 0.05  # keeps the inverse of a dead port's offset finite
 
 
@@ -52,7 +53,7 @@ def estimate_polarisations(
     known = installed and replace(installed.polarisation(0), hardware=installed.hardware)
     plain = estimate_users(replace(reports, rsrp_dbm=reports.rsrp_dbm[:, alike]), shared, rng, known)
     if not plain.trusted or plain.evidence is None or not plain.sees_weak_paths or plain.hardware.source == "unknown":
-        return _sharing(plain, "the log shows too little of the array to tell them apart")
+        return _sharing(plain, _TOO_LITTLE)
 
     heard = has_signal(reports)
     order, luck = rng.permutation(int(heard.sum()))[:PAIRED_USERS], int(rng.integers(1 << 62))
@@ -68,7 +69,9 @@ def estimate_polarisations(
     _, way, trial, hardware = max(starts, key=lambda start: start[0])
     hardware = trial.refined(hardware, ~hidden)
     (share, evidence), (other_share, _) = (trial.tested(each, hidden) for each in (hardware, _swapped(hardware)))
-    if evidence is None or share < max(LEAST_ORDERED_SHARE, other_share + _CLEAR_LEAD):
+    if evidence is None or share < LEAST_ORDERED_SHARE:
+        return _sharing(plain, _TOO_LITTLE)
+    if share < other_share + _CLEAR_LEAD:
         return _sharing(plain, "the log shows no clear difference between their offsets")
 
     model = trial.model(hardware, np.ones(len(probes), bool))
