@@ -106,7 +106,8 @@ def _guarded(array: AntennaArray, sector: Sector, hardware: Hardware) -> tuple[C
     windows = np.arange(directions.shape[1])[None]
     if any(hardware.ramp_doubt):
         across, up = resolvable_beams(array)
-        steps = 2 / (across * (12 if up == 1 else 4)), 2 / (up * 3)
+        # The fit covers the grid and no more. At 4 × 3 points a beamwidth, it left a quarter of an elevation bare.
+        steps = 2 / (across * (12 if up == 1 else 8 if across <= 8 else 4)), 2 / (up * (8 if up <= 4 else 6))
         along_y, along_z = (
             _doubted(array, axis, directions[..., axis], hardware.ramp_doubt[axis - 1], steps[axis - 1])
             for axis in (1, 2)
