@@ -59,7 +59,7 @@ def _seconds(texts: list[str], day_first: bool, local: bool) -> Floats:
             moment = parser.parse(text, default=datetime(1970, 1, 1), dayfirst=is_swapped, tzinfos=_zone)
             moment = moment.replace(tzinfo=moment.tzinfo or UTC)
             shifts_s.append(moment.replace(tzinfo=UTC).timestamp() - moment.timestamp())
-            return moment.timestamp() + local * shifts_s[0]
+            return float(moment.timestamp() + local * shifts_s[0])
         except (ValueError, OverflowError):
             return np.nan
 
