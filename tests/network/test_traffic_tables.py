@@ -66,6 +66,7 @@ def test_a_profile_means_the_same_however_it_is_written(tmp_path, text):
         ("hour,load_percent\n0,0.1\n12,0.8\n", "parts of one"),
         ("time,load\n01/02/2027 0:00,1\n05/03/2027 0:00,1\n", "day or month first"),
         ("hour,A,B\n0,5,50\n12,7,70\n", "does not say what its numbers are"),
+        ("hour,A,B\n0,500,5000\n12,700,7000\n", "does not say what its numbers are"),
         ("time,load\n00:00,1\nnoon,1\n", "row 3.*not a time"),
         ("hour,users\n0,20\n12,1.100\n", "row 3.*thousands mark"),
         ("when,load\n0,0\n7,1\n", "no column `time`; its columns are when, load"),
@@ -91,7 +92,7 @@ FORMS = {
     "units in cells": ("time,site,Traffic Mbps", [(t, s, f"{v:,.1f} Mbps") for t, s, v in LONG]),
     "wide, with notes": ("time,A (Mbit/s),B (Mbit/s),note,week", [(*row, "fine", 2) for row in WIDE]),
     "wide": ("time,A (Mbit/s),B (Mbit/s)", WIDE),
-    "wide, bare": ("time,A,B,Total", [(*row, 0) for row in WIDE]),
+    "wide, with a total": ("time,A Mbps,B Mbps,Total", [(*row, 0) for row in WIDE]),
     "a column for each hour": (
         "site,date,00:00,06:00,12:00,18:00",
         [("AB"[at], TIMES[day].date(), *MBPS[day : day + 4, at]) for at in range(2) for day in (0, 4)],
@@ -101,7 +102,8 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_each_sites_volume(form, written):
-    traffic = read_traffic(written(*FORMS[form]))
+    unit = {"traffic_mbps": "*"} if form == "a column for each hour" else None
+    traffic = read_traffic(written(*FORMS[form]), unit)
     assert (traffic.unit, traffic.ids, traffic.first_day, traffic.days) == ("mbps", ("A", "B"), date(2027, 1, 11), 2)
     assert traffic.start_h.tolist() == list(range(0, 48, 6))
     assert traffic.values == pytest.approx(MBPS)

@@ -33,7 +33,7 @@ _log = logging.getLogger("beamsmith")
 
 
 def name_of_values(table: Table, suffix: str) -> str:
-    """Name the values of a wide table by an option, by the unit in its header, or by their size."""
+    """Name the values of a wide table by an option, or by the unit in its header."""
     if given := next((name for name, own in current_options().columns.items() if own == "*"), None):
         current_options().found.add(given)
         return given
@@ -41,14 +41,8 @@ def name_of_values(table: Table, suffix: str) -> str:
         return "users" if "users" in suffix.lower() else f"traffic {suffix}"
     if "%" in suffix or "prb" in suffix.lower() or table.in_percent(len(table.names) - 1):
         return f"prb {suffix}"
-    peak = np.nanmax(table.numbers(len(table.names) - 1, NO_VALUE), initial=0)
     advice = "give `columns='traffic_mbps=*'`, or the same with prb_percent, prb_share, traffic_gb or users"
-    if 1 < peak <= 100:
-        raise InputError(f"does not say what its numbers are; {advice}")
-    _log.warning(
-        "the traffic has no unit, and is read as %s; to be sure, %s", "Mbit/s" if peak > 1 else "PRB use", advice
-    )
-    return "traffic_mbps" if peak > 1 else "prb_share"
+    raise InputError(f"does not say what its numbers are; {advice}")
 
 
 def amounts_of(table: Table, per_id: bool, duration_h: Floats) -> tuple[TrafficUnit, Floats]:
