@@ -13,7 +13,7 @@ from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
 
 if TYPE_CHECKING:
-    from pyproj import CRS, Proj
+    from pyproj import Proj
 
 
 def check_site(latitude_deg: float, longitude_deg: float) -> None:
@@ -32,11 +32,6 @@ def _projection(latitude_deg: float, longitude_deg: float) -> "Proj":
     from pyproj import Proj
 
     return Proj(proj="aeqd", lat_0=float(latitude_deg), lon_0=float(longitude_deg), datum="WGS84", units="m")
-
-
-def local_crs(origin_deg: tuple[float, float]) -> "CRS":
-    """Return the projection as a coordinate reference system, for files that a GIS opens."""
-    return _projection(*origin_deg).crs
 
 
 def to_metres(longitude_latitude_deg: Floats, origin_deg: tuple[float, float]) -> Floats:
