@@ -18,10 +18,10 @@ from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.optimise.fitting import fit_beams
 from beamsmith.codebook.steering import best_steering_subset
 from beamsmith.core.intervals import mean_interval
-from beamsmith.learn.probing.direction_matching import matched_users
 from beamsmith.learn.probing.estimation import estimate_users
 from beamsmith.learn.probing.learner import fit_reports
 from beamsmith.learn.probing.probes import design_probes
+from beamsmith.learn.rivals.direction_matching import matched_users
 
 BEAMS, BITS = (4, 8, 16), 3
 # label: (probes, reported, phase offsets in degrees)

@@ -8,11 +8,11 @@ from beamsmith.channel.covariance import covariances_of
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.steering import best_steering_subset, dft_codebook, steering_codebook
 from beamsmith.core.arrays import complex_normal
-from beamsmith.learn.probing.direction_matching import matched_users
 from beamsmith.learn.probing.estimation import estimate_users
 from beamsmith.learn.probing.learner import fit_reports, learn_by_probing
 from beamsmith.learn.probing.probes import design_probes
 from beamsmith.learn.probing.shaping import shape
+from beamsmith.learn.rivals.direction_matching import matched_users
 
 LINE = AntennaArray.parse("1x32")
 NO_FLOOR = Goal(floor=None)

@@ -20,7 +20,7 @@ from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.columns import some
 from beamsmith.io.tables import write_csv
 from beamsmith.learn.prediction.familiarity import foreignness
-from beamsmith.learn.probing.observations import has_signal
+from beamsmith.learn.recovery.observations import has_signal
 from beamsmith.radio.logs import LogOptions, read_reports
 from beamsmith.radio.reports import Reports
 

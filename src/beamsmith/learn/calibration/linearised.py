@@ -8,10 +8,10 @@ import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.core.arrays import Complexes, Floats, squared_magnitude, starts_of
-from beamsmith.learn.probing.direction_matching import MISFIT_FLOOR
-from beamsmith.learn.probing.observations import Observations
-from beamsmith.learn.probing.pursuit import MAIN, MAX_PATHS
-from beamsmith.learn.probing.site_model import FoundPaths, SiteModel
+from beamsmith.learn.recovery.observations import Observations
+from beamsmith.learn.recovery.pursuit import MAIN, MAX_PATHS
+from beamsmith.learn.recovery.single_path import MISFIT_FLOOR
+from beamsmith.learn.recovery.site_model import FoundPaths, SiteModel
 
 _SHARED_ERROR = 4.0  # neighbours' errors are not independent, so this many reports count as one
 _LOGISTIC = 1.7  # the logistic curve of this slope is closest to the normal distribution

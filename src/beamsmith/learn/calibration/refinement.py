@@ -12,8 +12,8 @@ from beamsmith.antenna.phases import nearest_indices
 from beamsmith.core.arrays import Complexes, Floats, squared_magnitude
 from beamsmith.learn.calibration.findings import DEAD_SHARE
 from beamsmith.learn.calibration.linearised import Linearised
-from beamsmith.learn.probing.observations import Observations
-from beamsmith.learn.probing.site_model import FoundPaths, SiteModel
+from beamsmith.learn.recovery.observations import Observations
+from beamsmith.learn.recovery.site_model import FoundPaths, SiteModel
 
 Part: TypeAlias = Literal["factors", "second_factors", "coupling", "state_errors"]
 

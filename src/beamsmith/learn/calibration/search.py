@@ -17,8 +17,8 @@ from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling, uni
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude
 from beamsmith.core.compiled import map_threads
 from beamsmith.learn.calibration.wiring import usual_wirings
-from beamsmith.learn.probing.clusters import clustered, shapes_of, standardised
-from beamsmith.learn.probing.observations import Observations
+from beamsmith.learn.recovery.clusters import clustered, shapes_of, standardised
+from beamsmith.learn.recovery.observations import Observations
 
 # Set on ray-traced sites with 32 to 128 elements; benchmarks/rough_hardware.py measures the result.
 _CLUSTERS = 64

@@ -15,12 +15,12 @@ from beamsmith.core.progress import progress
 from beamsmith.learn.calibration.findings import hardware_sentences
 from beamsmith.learn.calibration.ramp import behind_steering_beams, with_likeliest_ramp
 from beamsmith.learn.probing.evidence import Evidence
-from beamsmith.learn.probing.observations import has_signal
-from beamsmith.learn.probing.pursuit import MAIN
 from beamsmith.learn.probing.reading import Reading, Trial, probes_to_hide
-from beamsmith.learn.probing.site_model import SiteModel
 from beamsmith.learn.probing.sweeps import Sweeps, parts_of_sweeps, whole_sweeps
-from beamsmith.learn.probing.users import users_from_paths, users_without_geometry
+from beamsmith.learn.recovery.observations import has_signal
+from beamsmith.learn.recovery.pursuit import MAIN
+from beamsmith.learn.recovery.site_model import SiteModel
+from beamsmith.learn.recovery.users import users_from_paths, users_without_geometry
 from beamsmith.radio.reports import Reports
 
 _SITE_USERS = 2000  # enough to learn what users have in common

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from beamsmith.core.arrays import Floats, Ints, to_db
-from beamsmith.learn.probing.observations import Observations
+from beamsmith.learn.recovery.observations import Observations
 
 _PARTNERS = 7
 _FEWEST_PAIRS = 20

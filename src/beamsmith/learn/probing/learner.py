@@ -13,10 +13,10 @@ from beamsmith.core.errors import InputError
 from beamsmith.learn.calibration.options import Landmarks
 from beamsmith.learn.calibration.pointing import known_directions, pointed
 from beamsmith.learn.probing.estimation import Estimate, estimate_users
-from beamsmith.learn.probing.observations import has_signal
 from beamsmith.learn.probing.polarisations import estimate_polarisations
 from beamsmith.learn.probing.probes import design_probes
 from beamsmith.learn.probing.shaping import Goal, shape
+from beamsmith.learn.recovery.observations import has_signal
 from beamsmith.radio.protocol import Radio
 from beamsmith.radio.reports import Reports, with_unreported
 

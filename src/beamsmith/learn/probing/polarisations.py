@@ -18,11 +18,11 @@ from beamsmith.core.errors import InputError
 from beamsmith.learn.calibration.refinement import Part, refined
 from beamsmith.learn.probing.estimation import LEAST_ORDERED_SHARE, PAIRED_USERS, Estimate, estimate_users
 from beamsmith.learn.probing.evidence import Evidence
-from beamsmith.learn.probing.observations import Observations, has_signal
-from beamsmith.learn.probing.pursuit import MAIN
-from beamsmith.learn.probing.site_model import FoundPaths, SiteModel, predicted_amplitudes
 from beamsmith.learn.probing.sweeps import whole_sweeps
-from beamsmith.learn.probing.users import users_from_paths
+from beamsmith.learn.recovery.observations import Observations, has_signal
+from beamsmith.learn.recovery.pursuit import MAIN
+from beamsmith.learn.recovery.site_model import FoundPaths, SiteModel, predicted_amplitudes
+from beamsmith.learn.recovery.users import users_from_paths
 from beamsmith.radio.reports import Reports
 
 _CLEAR_LEAD = 0.04  # in the share of pairs that are put in their measured order

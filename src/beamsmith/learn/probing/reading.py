@@ -10,12 +10,12 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.core.arrays import Bools, Complexes, Floats, squared_magnitude, to_db
 from beamsmith.learn.calibration.refinement import Part, refined
 from beamsmith.learn.calibration.search import search_hardware, second_offsets
-from beamsmith.learn.probing.clusters import standardised, typical_amplitudes
 from beamsmith.learn.probing.evidence import Evidence
-from beamsmith.learn.probing.observations import Observations
-from beamsmith.learn.probing.pursuit import MAIN
-from beamsmith.learn.probing.retrieval import LearnedPriors
-from beamsmith.learn.probing.site_model import FoundPaths, SiteModel, nearness_of, predicted_amplitudes
+from beamsmith.learn.recovery.clusters import standardised, typical_amplitudes
+from beamsmith.learn.recovery.observations import Observations
+from beamsmith.learn.recovery.pursuit import MAIN
+from beamsmith.learn.recovery.retrieval import LearnedPriors
+from beamsmith.learn.recovery.site_model import FoundPaths, SiteModel, nearness_of, predicted_amplitudes
 
 # Set on the cases of benchmarks/rough_hardware.py and benchmarks/measured_arrays.py.
 _TRIAL_VALUES, _FEWEST_TRIAL_USERS, _MOST_TRIAL_USERS = 8000, 320, 1000

@@ -7,7 +7,7 @@ import numpy as np
 from beamsmith.codebook.codebook import Probing
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError
-from beamsmith.learn.probing.observations import UNBOUNDED, Observations
+from beamsmith.learn.recovery.observations import UNBOUNDED, Observations
 from beamsmith.radio.reports import Reports
 
 _FEW_MISSING = 0.03

@@ -15,11 +15,11 @@ from beamsmith.codebook.rivals import fair_rivals
 from beamsmith.codebook.steering import dft_codebook, steering_codebook
 from beamsmith.core.compiled import map_threads
 from beamsmith.core.progress import progress
-from beamsmith.learn.probing.direction_matching import fit_by_direction_matching
 from beamsmith.learn.probing.goal import Goal
-from beamsmith.learn.probing.observations import has_signal
 from beamsmith.learn.probing.probes import design_probes
 from beamsmith.learn.probing.shaping import shape
+from beamsmith.learn.recovery.observations import has_signal
+from beamsmith.learn.rivals.direction_matching import fit_by_direction_matching
 from beamsmith.radio.receiver import Receiver
 from beamsmith.radio.simulated import SimulatedRadio
 

@@ -9,9 +9,9 @@ import numpy as np
 from beamsmith.antenna.hardware import Hardware
 from beamsmith.core.arrays import Complexes, Floats, Ints, complex_normal, squared_magnitude
 from beamsmith.core.compiled import chunks, map_threads
-from beamsmith.learn.probing.direction_matching import DIFFUSE_SHARE, MISFIT_FLOOR, match, templates_of
-from beamsmith.learn.probing.observations import Observations
-from beamsmith.learn.probing.pursuit import DIFFUSE, MAIN, MAX_PATHS, pursue
+from beamsmith.learn.recovery.observations import Observations
+from beamsmith.learn.recovery.pursuit import DIFFUSE, MAIN, MAX_PATHS, pursue
+from beamsmith.learn.recovery.single_path import DIFFUSE_SHARE, MISFIT_FLOOR, match, templates_of
 
 _MAX_DIRECTIONS = 768
 _STARTS, _HOPELESS_NATS = 3, 6.0  # a further start is tried only if it fits alone nearly as well as the first

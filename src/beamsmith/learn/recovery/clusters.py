@@ -3,7 +3,7 @@
 import numpy as np
 
 from beamsmith.core.arrays import Floats
-from beamsmith.learn.probing.observations import Observations
+from beamsmith.learn.recovery.observations import Observations
 
 _UNREPORTED_SHARE = 0.6  # the typical amplitude of an unreported beam, against its upper bound
 

@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 
 from beamsmith.core.arrays import Complexes, Floats, complex_normal, squared_magnitude
-from beamsmith.learn.probing.clusters import clustered, shapes_of
-from beamsmith.learn.probing.observations import Observations
+from beamsmith.learn.recovery.clusters import clustered, shapes_of
+from beamsmith.learn.recovery.observations import Observations
 
 # Set on a Talon AD7200's measured responses; benchmarks/measured_arrays.py measures the result.
 _CLUSTERS, _ROUNDS, _STEPS = 24, 40, 5

@@ -10,7 +10,7 @@ import numpy as np
 
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import kernel
-from beamsmith.learn.probing.direction_matching import MISFIT_FLOOR
+from beamsmith.learn.recovery.single_path import MISFIT_FLOOR
 
 MAX_PATHS = 6
 DIFFUSE, MAIN = 0, 1

@@ -6,11 +6,11 @@ from beamsmith.channel.covariance import Covariances
 from beamsmith.core.arrays import squared_magnitude
 from beamsmith.core.compiled import chunks, map_threads
 from beamsmith.core.progress import progress
-from beamsmith.learn.probing.clusters import shapes_of
-from beamsmith.learn.probing.observations import Observations
-from beamsmith.learn.probing.pursuit import MAIN
-from beamsmith.learn.probing.retrieval import LearnedPriors
-from beamsmith.learn.probing.site_model import SiteModel, predicted_amplitudes
+from beamsmith.learn.recovery.clusters import shapes_of
+from beamsmith.learn.recovery.observations import Observations
+from beamsmith.learn.recovery.pursuit import MAIN
+from beamsmith.learn.recovery.retrieval import LearnedPriors
+from beamsmith.learn.recovery.site_model import SiteModel, predicted_amplitudes
 
 _UNSEEN_POWER_SHARE = 0.1  # a guess at the weak paths of a user who reports only its strongest beams
 _SPECTRUM_STEPS = 15
