@@ -29,13 +29,17 @@ class Probing:
 
 @dataclass(frozen=True)
 class Purpose:
-    """What beams were fitted for, which a later refit keeps to. `floor_db` is None without a coverage floor."""
+    """What beams were fitted for, which a later refit keeps to. `floor_db` is None without a coverage floor.
+
+    The beams that `kept` numbers were installed before, and must stay as they are.
+    """
 
     objective: str = "mean-loss"
     floor_db: float | None = None
     sector: Sector = field(default_factory=Sector)
     two_level: bool = False
     limits: Limits = field(default_factory=Limits)
+    kept: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -92,6 +92,12 @@ class CoverageFloor:
     def share(self, array: AntennaArray, weights: Complexes) -> float:
         """Return the share of azimuths that reach the floor, at the worst elevation."""
         return self.share_of(array, self.margins(array, weights) >= 1 - 1e-5)
+
+    def record(self, array: AntennaArray, weights: Complexes) -> dict[str, Any]:
+        """Return what a codebook's provenance says of the floor. If the patterns are unknown, none of it is met."""
+        share = 0.0 if self.hardware.source == "unknown" else self.share(array, weights)
+        found = {"share": share, "met": share >= self.least_share, "directions_known": self.hardware.directions_known}
+        return {"gain_db": self.gain_db, **vars(self.sector), **found}
 
     def share_of(self, array: AntennaArray, covered: Bools) -> float:
         """Return `share`, given which of `users` are covered."""

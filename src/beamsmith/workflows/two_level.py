@@ -83,17 +83,19 @@ def two_level(
     doubt = (fine if probes is None and any(fine.hardware.ramp_doubt) else estimate).hardware.ramp_doubt
     kept = (floor or _DEFAULT_FLOOR).on(replace(estimate.hardware, ramp_doubt=doubt))
     fitted = fit_two_level(estimate.users, fine, bits, rng, wide, children, floor and kept)
-    share = kept.share(fine.array, fitted.wide.weights)
-    if floor and share < kept.least_share:
+    record = kept.record(fine.array, fitted.wide.weights)
+    share = None if estimate.hardware.source == "unknown" else record["share"]
+    if floor and share is not None and not record["met"]:
         _log.warning("%d wide beams reach the coverage floor in only %s of the sector", wide, percent(share))
-    record = floor and {"gain_db": floor.gain_db, **vars(floor.sector), "share": share}
     purpose = Purpose("mean-loss", floor.gain_db if floor else None, (floor or _DEFAULT_FLOOR).sector, two_level=True)
     beams = replace(
         fitted.wide.for_hardware_of(fine),
         hardware=estimate.hardware,
         purpose=purpose,
         simulated_faults=fine.simulated_faults,
-    ).noting(method="two-level", narrow_beams=len(fine), children=fitted.children.tolist(), coverage_floor=record)
+    ).noting(
+        method="two-level", narrow_beams=len(fine), children=fitted.children.tolist(), coverage_floor=floor and record
+    )
     result = judge_two_level(replace(fitted, wide=beams), unseen, blocks, snr_db, share, probes is not None, rng)
     if output is not None:
         write_codebook(beams, output)

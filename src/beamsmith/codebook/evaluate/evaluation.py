@@ -103,7 +103,9 @@ class Evaluation:
         beams = len(self.codebook)
         if key == "widened":
             return f"{counted(beams, 'beam')} widened to tile the sector"
-        return "the installed codebook" if key == "installed" else f"the site's best {counted(beams, 'steering beam')}"
+        if key == "installed":
+            return "the installed codebook" + " without its predictor" * bool(self.rivals[key].codebook.prediction)
+        return f"the site's best {counted(beams, 'steering beam')}"
 
     def verdict_sentence(self) -> str:
         return self.verdict.sentence(THIS, self._name(self.against))

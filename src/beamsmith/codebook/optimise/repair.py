@@ -1,7 +1,6 @@
 """Refit only those beams of a codebook that no longer suit its users."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -24,8 +23,8 @@ def repair(
     rng: np.random.Generator,
     objective: Objective = "mean-loss",
     floor: CoverageFloor | None = None,
-) -> Codebook:
-    """Return `fresh`, a fit to `users`, with as many beams as possible put back from `codebook` at their old indices.
+) -> Complexes:
+    """Return the weights of `fresh`, a fit to `users`, with as many of `codebook`'s as possible back at their indices.
 
     Old beams are put back, cheapest first, and the rest are fitted again to the users whom they serve.
     Bisection finds how many can go back within the tolerance and the floor.
@@ -55,7 +54,7 @@ def repair(
             best, low = weights, count
         else:
             high = count - 1
-    return replace(fresh, weights=best)
+    return best
 
 
 def _mixes(demand: Demand, old: Complexes, new: Complexes) -> Iterator[tuple[Complexes, Bools]]:

@@ -13,6 +13,7 @@ from beamsmith.channel.split import neighbour_blocks
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.evaluate.verdict import Verdict, compare_levels
+from beamsmith.codebook.optimise.fitting import check_support
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.learn.adaptation.change import FALSE_ALARM_RATE, MAX_USERS, MIN_USERS, detect_change, routine_levels
@@ -82,8 +83,8 @@ class Monitor:
         self.deployed.require_shared("adaptation")
         if self.deployed.bits is None:
             raise InputError("only a codebook of phase indices can be adapted, and this one has complex weights")
-        if self.deployed.purpose.objective == "sum-rate" or self.deployed.purpose.two_level:
-            raise InputError("adaptation raises received power, which would undo a sum-rate or two-level design")
+        if self.deployed.purpose.objective in ("sum-rate", "network-sinr") or self.deployed.purpose.two_level:
+            raise InputError("adaptation raises received power, which would undo a sum-rate, joint or two-level design")
         check_range("the number of beams to adapt", len(self.deployed), 1, _MAX_BEAMS)
         if self.deployed.prediction and self.settings.reported is not None:
             raise InputError("a predictor's trial replays each user's search from all beams, so leave out `reported=`")
@@ -93,7 +94,7 @@ class Monitor:
         """The beams in which the candidate differs from the deployed codebook. A new predictor changes all."""
         if self.candidate and self.candidate.prediction:
             return np.arange(self.candidate.predictor.beams)
-        return np.flatnonzero(((self.candidate or self.deployed).phase_indices != self.deployed.phase_indices).any(1))
+        return np.flatnonzero(((self.candidate or self.deployed).weights != self.deployed.weights).any(axis=1))
 
     @property
     def sweep(self) -> Codebook:
@@ -150,21 +151,24 @@ class Monitor:
         estimate = estimate_users(reports, self.sweep, rng)
         if not estimate.trusted:
             return self._failed("The reports on the probes fit no model of the array, so the deployed beams stay.")
+        check_support(len(self.deployed), int(np.count_nonzero(estimate.users.bound)))
         if self.deployed.prediction:
             candidate, gain_db = redesign(self.deployed, reports, self.sweep, estimate, rng)
             if gain_db < _WORTH_A_TRIAL_DB:
                 return self._settled("kept", "The deployed beams and their predictor still suit the site.")
-            message = f"Designed new beams and a new predictor, which should gain {gain_db:.2f} dB."
-            trial = replace(self, stage="trial", probes=None, candidate=candidate, expected_gain_db=gain_db)
-            return replace(trial, outcome="refitted", message=message)
-        candidate = relearn(self.deployed, estimate, rng)
-        gains_db = loss_db(estimate.users, self.deployed.weights) - loss_db(estimate.users, candidate.weights)
-        gain_db = float(np.nanmean(gains_db))
-        trial = replace(self, stage="trial", probes=None, candidate=candidate, expected_gain_db=gain_db)
-        if not len(trial.changed_beams):
+            return self._on_trial(candidate, gain_db, "Designed new beams and a new predictor")
+        try:
+            candidate = relearn(self.deployed, estimate, rng)
+        except InputError as error:  # a limit that the array can no longer keep
+            return self._failed(f"The deployed beams stay, because {error}.")
+        if not len(changed := replace(self, candidate=candidate).changed_beams):
             return self._settled("kept", "The deployed beams still suit the site.")
-        message = f"Refitted {_named(trial.changed_beams.tolist())}, which should gain {gain_db:.2f} dB."
-        return replace(trial, outcome="refitted", message=message)
+        gains_db = loss_db(estimate.users, self.deployed.weights) - loss_db(estimate.users, candidate.weights)
+        return self._on_trial(candidate, float(np.nanmean(gains_db)), f"Refitted {_named(changed.tolist())}")
+
+    def _on_trial(self, candidate: Codebook, gain_db: float, done: str) -> Self:
+        trial = replace(self, stage="trial", probes=None, candidate=candidate, expected_gain_db=gain_db)
+        return replace(trial, outcome="refitted", message=f"{done}, which should gain {gain_db:.2f} dB.")
 
     def _judge(self, reports: Reports, rng: np.random.Generator) -> Self:
         verdict = _trial_verdict(reports, self, rng)

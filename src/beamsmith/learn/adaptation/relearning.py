@@ -1,17 +1,20 @@
 """Probe a site again, and refit the beams that need it, starting from what the deployed codebook knows."""
 
 from dataclasses import replace
-from typing import cast, get_args
+from typing import cast
 
 import numpy as np
 
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.coverage import CoverageFloor
+from beamsmith.codebook.optimise.hedging import smoothed
 from beamsmith.codebook.optimise.objectives import Objective
 from beamsmith.codebook.optimise.repair import repair
 from beamsmith.learn.probing.estimation import Estimate
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.probes import design_probes
-from beamsmith.learn.probing.shaping import Goal, shape, smoothed
+from beamsmith.learn.probing.shaping import shape
+
+_OF_THE_FIRST_FIT = ("estimate", "held_out", "conditions")  # provenance that no longer describes refitted beams
 
 
 def probes_for(deployed: Codebook, count: int, reported: int | None, rng: np.random.Generator) -> Codebook:
@@ -27,23 +30,14 @@ def probes_for(deployed: Codebook, count: int, reported: int | None, rng: np.ran
 
 def relearn(deployed: Codebook, estimate: Estimate, rng: np.random.Generator) -> Codebook:
     """Return the deployed codebook with the beams that no longer suit `estimate` refitted, for the same aims."""
-    purpose, array = deployed.purpose, deployed.array
-    objective = cast(Objective, purpose.objective if purpose.objective in get_args(Objective) else "mean-loss")
-    wanted = None if purpose.floor_db is None else CoverageFloor(purpose.floor_db, purpose.sector)
-    goal = Goal(len(deployed), cast(int, deployed.bits), objective, wanted, limits=purpose.limits)
-    fresh = shape(estimate.users, array, goal, rng, estimate.hardware, candidates=deployed.weights)
-    floor = wanted and wanted.on(estimate.hardware)
-    users = smoothed(estimate.users, array, goal.smoothing_beamwidths, rng)
-    # A repair knows no limits, and old beams may break them on an array that has drifted.
-    repaired = fresh if purpose.limits.are_set else repair(deployed, fresh, users, rng, objective, floor)
-    notes = deployed.provenance | repaired.provenance
+    goal, array, hardware = Goal.of(deployed), deployed.array, estimate.hardware
+    fresh = shape(estimate.users, array, goal, rng, hardware, candidates=deployed.weights)
+    weights, floor = fresh.weights, goal.floor and goal.floor.on(hardware)
+    if not goal.has_conditions:  # a repair knows none, and old beams may break a limit on an array that has drifted
+        users = smoothed(estimate.users, array, goal.smoothing_beamwidths, rng, hardware)
+        weights = repair(deployed, fresh, users, rng, cast(Objective, goal.objective), floor)
+    notes = {name: note for name, note in deployed.provenance.items() if name not in _OF_THE_FIRST_FIT}
+    notes |= fresh.provenance | {"calibration": hardware.source}
     if floor is not None:
-        share = floor.share(array, repaired.weights)
-        notes["coverage_floor"] = (notes.get("coverage_floor") or {}) | {
-            "share": share,
-            "met": share >= floor.least_share,
-        }
-    if estimate.hardware.source == "estimated":
-        notes["calibration"] = "estimated"
-    notes.pop("estimate", None)  # the figures of the first fit no longer describe these beams
-    return replace(deployed, weights=repaired.weights, hardware=estimate.hardware, provenance=notes)
+        notes["coverage_floor"] |= floor.record(array, weights)
+    return replace(deployed, weights=weights, hardware=hardware, provenance=notes)

@@ -21,7 +21,8 @@ from beamsmith.learn.joint.ordering import best_orders
 from beamsmith.learn.joint.sinr import SinrScorer, Strongest
 from beamsmith.learn.joint.spectra import Spectra
 from beamsmith.learn.prediction.design import Predicting, predictor_for, serving_for
-from beamsmith.learn.probing.shaping import Goal, shape
+from beamsmith.learn.probing.goal import Goal
+from beamsmith.learn.probing.shaping import shape
 from beamsmith.radio.access import MAX_SSB_BEAMS
 
 _STEPS, _RATE_RAD = 600, 0.25
@@ -90,14 +91,11 @@ class NetworkLearner:
         def finish(sector: int, rng: np.random.Generator) -> Codebook:
             goal, hardware = self._goals[sector], self.spectra.hardware[sector]
             book = Codebook.from_indices(nearest_indices(weights[sector], bits), bits, self.spectra.array)
-            record, floor = None, goal.floor and goal.floor.on(hardware)
-            if floor is not None:
-                if self._misses_floor(sector, book.weights):  # the last resort, which thinks of no other sector
-                    book = keep_floor(book, self._padded(sector, self._users(sector, levels, best, 0.0)), floor, rng)
-                share = floor.share(book.array, book.weights)
-                record = {"gain_db": floor.gain_db, **vars(goal.served), "share": share}
-                record["met"] = share >= floor.least_share
-            purpose = Purpose("mean-loss", floor.gain_db if floor else None, goal.served)
+            floor = goal.floor and goal.floor.on(hardware)
+            if floor and self._misses_floor(sector, book.weights):  # the last resort, which thinks of no other sector
+                book = keep_floor(book, self._padded(sector, self._users(sector, levels, best, 0.0)), floor, rng)
+            record = floor and floor.record(book.array, book.weights)
+            purpose = Purpose("network-sinr", floor.gain_db if floor else None, goal.served)
             return replace(book, hardware=hardware, purpose=purpose).noting(method="joint", coverage_floor=record)
 
         return self._for_each_sector("Checking the coverage floors", finish)

@@ -7,8 +7,7 @@ import numpy as np
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.channel.covariance import Covariances
-from beamsmith.codebook.codebook import Codebook, Prediction, Purpose
-from beamsmith.codebook.coverage import CoverageFloor
+from beamsmith.codebook.codebook import Codebook, Prediction
 from beamsmith.codebook.optimise.fitting import check_support
 from beamsmith.codebook.prediction.predictor import Likelihood, Predictor
 from beamsmith.codebook.rivals import aimed_widened
@@ -19,7 +18,7 @@ from beamsmith.core.errors import InputError, check_range
 from beamsmith.learn.prediction.examples import Examples, Variety, examples_of
 from beamsmith.learn.prediction.serving import fit_serving, pointing_beamwidths, serving_count
 from beamsmith.learn.prediction.sweep import fit_sweep
-from beamsmith.learn.probing.shaping import Goal
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.radio.access import MAX_SSB_BEAMS
 
 MAX_FOLLOW_UPS = 32
@@ -67,10 +66,7 @@ def check_goal(goal: Goal) -> None:
 
 def aims_of(codebook: Codebook) -> tuple[Goal, Predicting]:
     """Return what a codebook with a predictor was designed for."""
-    purpose, predictor = codebook.purpose, codebook.predictor
-    floor = None if purpose.floor_db is None else CoverageFloor(purpose.floor_db)
-    goal = Goal(len(codebook), codebook.bits, floor=floor, sector=purpose.sector)
-    return goal, Predicting(predictor.refine, predictor.reported)
+    return Goal.of(codebook), Predicting(codebook.predictor.refine, codebook.predictor.reported)
 
 
 @one_blas_thread()
@@ -103,12 +99,8 @@ def design_prediction(
         examples, gains, users, replace(widened, hardware=hardware), floor, noise_mw, predicting.reported, steps, rng
     )
     predictor = _predictor(examples, swept.weights, serving.weights, array, predicting, hardware, noise_mw)
-    return replace(
-        swept,
-        hardware=hardware,
-        purpose=Purpose(goal.objective, floor.gain_db if floor else None, goal.served),
-        prediction=Prediction(swept.weights, serving.weights, predictor),
-    )
+    prediction = Prediction(swept.weights, serving.weights, predictor)
+    return replace(swept, hardware=hardware, purpose=goal.purpose, prediction=prediction)
 
 
 def serving_for(

@@ -19,7 +19,9 @@ from beamsmith.learn.prediction.sizing import Sizing, size_sweep
 from beamsmith.learn.prediction.trial import gathered_reports, measured_dbm
 from beamsmith.learn.probing.estimation import Estimate
 from beamsmith.learn.probing.forecast import allowing_for, can_judge, doubts_about
-from beamsmith.learn.probing.shaping import Goal, unvisited_azimuths_deg
+from beamsmith.learn.probing.goal import Goal
+from beamsmith.learn.probing.learner import as_fitted
+from beamsmith.learn.probing.shaping import unvisited_azimuths_deg
 from beamsmith.radio.reports import Reports
 
 _MOST_HELD_BACK, _CALIBRATION_USERS = 4000, 1500
@@ -56,17 +58,7 @@ def predict_from_reports(
     found = design_and_check(
         users, blocks, probes.array, goal, predicting, estimate.hardware, noise_mw, rng, installed, sized
     )
-    codebook = replace(found.codebook.for_hardware_of(probes), hardware=estimate.hardware).noting(
-        method="probe",
-        measurements={
-            "probes": len(probes),
-            "transmissions": len(probes),
-            "reports": int(reports.reported.sum()),
-            "users": reports.users,
-        },
-        users_without_signal=reports.users - len(heard),
-        calibration=estimate.hardware.source,
-    )
+    codebook = as_fitted(found.codebook, reports, probes, estimate)
     doubts = tuple(doubts_about(estimate, probes, len(heard), replace(goal, beams=len(codebook))))
     if found.assessment is None or not can_judge(estimate):
         return Designed(codebook, None, found.sizing, doubts)
@@ -136,11 +128,8 @@ def _calibrated(codebooks: list[Codebook], power: Floats, levels_dbm: Floats) ->
 
 
 def _with_coverage(codebook: Codebook, users: Covariances, goal: Goal) -> Codebook:
-    array, hardware, record = codebook.array, codebook.hardware, None
-    if goal.floor is not None:
-        share = 0.0 if hardware.source == "unknown" else goal.floor.on(hardware).share(array, codebook.weights)
-        record = {"gain_db": goal.floor.gain_db, **vars(goal.served), "share": share}
-        record |= {"met": share >= goal.floor.least_share, "directions_known": hardware.directions_known}
+    array, hardware = codebook.array, codebook.hardware
+    record = goal.floor and goal.floor.on(hardware).record(array, codebook.weights)
     tells_azimuth = hardware.directions_known and resolvable_beams(array)[0] > 1
     sample = users.subset(slice(None, None, -(-users.users // _MOST_HELD_BACK)))
     unvisited = unvisited_azimuths_deg(sample, array, goal.served, hardware) if tells_azimuth else None

@@ -18,14 +18,17 @@ _MAX_USERS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class TwoLevelResult:
-    """`loss_db` is against a sweep of all narrow beams with the same noise. Figures from a log are `estimated`."""
+    """`loss_db` is against a sweep of all narrow beams with the same noise. Figures from a log are `estimated`.
+
+    `coverage_share` is None if the array's patterns are unknown.
+    """
 
     codebook: TwoLevelCodebook
     two_level: SweepAccuracy
     exhaustive: SweepAccuracy
     loss_db: Interval
     wide_loss_db: float
-    coverage_share: float
+    coverage_share: float | None
     users: int
     estimated: bool
 
@@ -45,12 +48,13 @@ class TwoLevelResult:
     def text(self) -> str:
         wide, children = self.codebook.children.shape
         users = "held-back users, as estimated from their reports" if self.estimated else "held-out users"
+        covered = "an unknown share" if self.coverage_share is None else percent(self.coverage_share)
         lines = [
             f"{wide} wide beams with {children} children each: a user measures {self.two_level.sweep} beams, "
             f"not {self.exhaustive.sweep}.",
             f"On {self.users:,} {users}, that loses {self.loss_db:.2f} dB.",
             f"The wide beams alone lose {self.wide_loss_db:.2f} dB to a perfect beam, and reach the coverage floor in "
-            f"{percent(self.coverage_share)} of the sector.",
+            f"{covered} of the sector.",
             "",
             "            Sweep    Top-1  Within 1 dB  Below the best beam",
         ]
@@ -65,7 +69,7 @@ def judge_two_level(
     users: Covariances,
     blocks: Ints,
     snr_db: float,
-    coverage_share: float,
+    coverage_share: float | None,
     estimated: bool,
     rng: np.random.Generator,
 ) -> TwoLevelResult:

@@ -49,7 +49,7 @@ class Forecast:
     def name_of(self, rival: str) -> str:
         beams = len(self.rivals[rival])
         names = {INSTALLED: "installed beam", "widened": "widened beam", "steering_best": "best steering beam"}
-        return f"the {counted(beams, names[rival])}"
+        return f"the {counted(beams, names[rival])}" + " without their predictor" * bool(self.rivals[rival].prediction)
 
     def doubts_sentence(self) -> str:
         return " ".join(["This log is too thin to trust.", *self.doubts])

@@ -1,14 +1,14 @@
 """The codebook that is asked for."""
 
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Literal, Self, TypeAlias, get_args
+from typing import Literal, Self, TypeAlias, cast, get_args
 
 import numpy as np
 
 from beamsmith.antenna.directions import Sector
 from beamsmith.antenna.phases import phase_levels
 from beamsmith.antenna.settings import Settings
-from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.codebook import Codebook, Purpose
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.limits import Limits, NoHarm
 from beamsmith.codebook.optimise.fitting import MAX_FITTED_BEAMS
@@ -65,6 +65,27 @@ class Goal:
             raise InputError(f"keeping {len(self.keep)} of {self.beams} beams leaves none to fit; raise `beams=`")
         if self.objective == "sum-rate" and self.has_conditions:
             raise InputError("the sum-rate objective cannot keep beams, limits or a promise of no harm")
+
+    @classmethod
+    def of(cls, codebook: Codebook) -> Self:
+        """Return what a codebook was made for, so that a refit keeps to it."""
+        purpose = codebook.purpose
+        objective = cast(Aim, purpose.objective if purpose.objective in get_args(Aim) else "mean-loss")
+        floor = None if purpose.floor_db is None else CoverageFloor(purpose.floor_db)
+        goal = cls(len(codebook), codebook.bits, objective, floor, sector=purpose.sector, limits=purpose.limits)
+        return replace(goal, installed=codebook, keep=purpose.kept)
+
+    @property
+    def purpose(self) -> Purpose:
+        """What a codebook stores of this goal."""
+        floor_db = self.floor.gain_db if self.floor else None
+        return Purpose(self.objective, floor_db, self.served, limits=self.limits, kept=self.kept_numbers)
+
+    @property
+    def kept_numbers(self) -> tuple[int, ...]:
+        """The kept beams' numbers in the new codebook: their installed ones, where it has that many beams."""
+        spare = (number for number in range(self.beams) if number not in self.keep)
+        return tuple(beam if beam < self.beams else next(spare) for beam in self.keep)
 
     @property
     def phase_bits(self) -> int:

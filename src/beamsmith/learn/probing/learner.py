@@ -13,9 +13,10 @@ from beamsmith.core.errors import InputError
 from beamsmith.learn.calibration.options import Landmarks
 from beamsmith.learn.calibration.pointing import known_directions, pointed
 from beamsmith.learn.probing.estimation import Estimate, estimate_users
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.polarisations import estimate_polarisations
 from beamsmith.learn.probing.probes import design_probes
-from beamsmith.learn.probing.shaping import Goal, shape
+from beamsmith.learn.probing.shaping import shape
 from beamsmith.learn.recovery.observations import has_signal
 from beamsmith.radio.protocol import Radio
 from beamsmith.radio.reports import Reports, with_unreported
@@ -58,8 +59,6 @@ def trusted_estimate(
     else:
         estimate = estimate_users(reports, probes, rng, installed)
     _require_trust(estimate, reports, probes)
-    if estimate.hardware.source == "unknown" and goal.limits.are_set:
-        raise InputError("the array does not behave as its element positions say, so no limit by direction can be kept")
     hardware, note = pointed(estimate.hardware, estimate.users, probes.array, directions, goal.served)
     return replace(estimate, hardware=hardware, notes=(*estimate.notes, *filter(None, [note])))
 
@@ -91,20 +90,23 @@ def fit_reports(
 
     If the reports fit no model of the array, new beams would be guesses, so the best of the probes are returned.
     """
-    goal, heard = goal.for_probes(probes), int(has_signal(reports).sum())
-    check_support(goal.beams, heard)
+    goal = goal.for_probes(probes)
+    check_support(goal.beams, int(has_signal(reports).sum()))
     estimate = estimate or estimate_users(reports, probes, rng)
     if estimate.trusted:
         codebook = shape(estimate.users, probes.array, goal, rng, estimate.hardware, probes.polarisation(0).weights)
-        if estimate.hardware.source == "unknown" and (floor := codebook.provenance["coverage_floor"]):
-            codebook = codebook.noting(coverage_floor=floor | {"met": False, "share": 0.0})
     else:
         codebook = _best_probes(reports, probes, goal)
+    return as_fitted(codebook, reports, probes, estimate)
+
+
+def as_fitted(codebook: Codebook, reports: Reports, probes: Codebook, estimate: Estimate) -> Codebook:
+    """Return the beams for the probes' device and the estimated hardware, with a note of what they cost to learn."""
     spent = {"probes": len(probes), "transmissions": len(probes), "reports": int(reports.reported.sum())}
     return replace(codebook.for_hardware_of(probes), hardware=estimate.hardware).noting(
         method="probe" if estimate.trusted else "best probes",
         measurements=spent | {"users": reports.users},
-        users_without_signal=reports.users - heard,
+        users_without_signal=int((~has_signal(reports)).sum()),
         calibration=estimate.hardware.source,
     )
 

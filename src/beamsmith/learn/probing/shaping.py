@@ -11,7 +11,7 @@ from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.antenna.phases import nearest_indices, weights_of
 from beamsmith.antenna.settings import Settings
 from beamsmith.channel.covariance import Covariances
-from beamsmith.codebook.codebook import Codebook, Purpose
+from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import gains_toward
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.optimise.ceilings import Ceilings
@@ -23,11 +23,12 @@ from beamsmith.codebook.rivals import aimed_widened
 from beamsmith.codebook.selection import best_subset
 from beamsmith.core.arrays import Complexes
 from beamsmith.core.blas import one_blas_thread
+from beamsmith.core.errors import InputError
 from beamsmith.learn.probing.conditions import check_limits, conditions_record
 from beamsmith.learn.probing.goal import Goal
 from beamsmith.link.sum_rate import refine_for_sum_rate
 
-__all__ = ["Goal", "shape", "smoothed"]
+__all__ = ["Goal", "shape"]
 
 
 @one_blas_thread()
@@ -47,6 +48,8 @@ def shape(
     """
     users = users.subset(rng.permutation(np.flatnonzero(users.bound > 0))[:MAX_FITTED_USERS])
     check_support(goal.beams, users.users)
+    if hardware.source == "unknown" and goal.limits.are_set:
+        raise InputError("the array does not behave as its element positions say, so no limit by direction can be kept")
     kept, bits, floor = goal.kept_weights(), goal.phase_bits, goal.floor and goal.floor.on(hardware)
     count = goal.beams - len(goal.keep)
     ceilings = Ceilings(goal.limits, array, hardware, count) if goal.limits.are_set else None
@@ -81,17 +84,14 @@ def shape(
 
     notes: dict[str, Any] = {"coverage_floor": None, "unvisited_azimuths_deg": None}
     if floor is not None:
-        share = floor.share(array, codebook.weights)
-        record = {"gain_db": floor.gain_db, **vars(goal.served), "share": share, "met": share >= floor.least_share}
-        notes["coverage_floor"] = record | {"cost_db": cost_db, "directions_known": hardware.directions_known}
+        notes["coverage_floor"] = floor.record(array, codebook.weights) | {"cost_db": cost_db}
     if hardware.directions_known and resolvable_beams(array)[0] > 1 and not quick:
         notes["unvisited_azimuths_deg"] = unvisited_azimuths_deg(users, array, goal.served, hardware)
     if goal.has_conditions:
         notes["conditions"] = conditions_record(codebook, users, goal, ceilings, strict=not quick) | {
             "cost_db": cost_db
         }
-    purpose = Purpose(goal.objective, floor.gain_db if floor else None, goal.served, limits=goal.limits)
-    return replace(codebook, purpose=purpose).noting(**notes)
+    return replace(codebook, purpose=goal.purpose).noting(**notes)
 
 
 def _best_of(weights: Complexes, count: int, demand: Demand) -> Complexes:
@@ -101,12 +101,10 @@ def _best_of(weights: Complexes, count: int, demand: Demand) -> Complexes:
 
 
 def _with_kept(fitted: Complexes, kept: Complexes | None, goal: Goal) -> Complexes:
-    """Give each kept beam its installed number, where the new codebook has that many beams."""
     if kept is None:
         return fitted
-    spare = (slot for slot in range(goal.beams) if slot not in goal.keep)
-    slots = [beam if beam < goal.beams else next(spare) for beam in goal.keep]
-    return np.concatenate([kept, fitted])[np.argsort([*slots, *spare])]
+    others = np.setdiff1d(np.arange(goal.beams), goal.kept_numbers)
+    return np.concatenate([kept, fitted])[np.argsort([*goal.kept_numbers, *others])]
 
 
 def unvisited_azimuths_deg(
