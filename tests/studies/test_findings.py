@@ -1,5 +1,6 @@
 """The quick form of each study shows what its full form is there to show."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -15,19 +16,20 @@ def quick(tmp_path):
     def run(study):
         findings = reproduce(study, tmp_path, quick=True).findings
         for table in findings.tables:
-            assert len((tmp_path / f"{table.name}.csv").read_bytes().splitlines()) == len(table.rows) + 1
+            written = (tmp_path / f"{table.name}.csv").read_text(encoding="utf-8")
+            assert len(written.splitlines()) == len(table.rows) + 1
+            assert not re.search("±|,'", written), "numbers are written as text"
         for plot in findings.plots:
             assert any(axes.has_data() for axes in plot.figure.axes), plot.name
-        return [table.rows for table in findings.tables]
+        return [table.flat_rows() for table in findings.tables]
 
     return run
 
 
 def column(rows, key, **where):
-    """Return numbers, of which one that is written with its interval gives its mean."""
     chosen = [row[key] for row in rows if where.items() <= row.items()]
     assert chosen, where
-    return np.array([float(str(value).split()[0].replace(",", "")) for value in chosen])
+    return np.array(chosen, float)
 
 
 def test_a_drop_ends_when_a_cell_has_given_out_its_132_prbs(quick):
@@ -50,7 +52,7 @@ def test_the_papers_networks_save_elements_by_blocking_users(quick):
 @pytest.mark.slow
 def test_adaptive_comes_close_to_the_exhaustive_search_in_few_tries(quick):
     (cases,) = quick("adaptive-policy")
-    assert column(cases, "efficiency").min() > 95 > column(cases, "first_feasible_efficiency").mean()
+    assert column(cases, "efficiency").min() > 0.95 > column(cases, "first_feasible_efficiency").mean()
     assert column(cases, "tries").max() < 4
 
 
@@ -59,7 +61,7 @@ def test_the_plan_saves_more_than_a_threshold_on_every_radio_and_in_a_crowd(quic
     cases, parts = quick("energy-parts")
     ours, theirs = (column(cases, "saving_percent", policy=name) for name in ("planned", "threshold-sleep"))
     assert (ours > theirs).all()
-    assert column(parts, "Adds (points)").sum() == pytest.approx(ours[0], abs=0.5)
+    assert column(parts, "adds_points").sum() == pytest.approx(ours[0], abs=0.5)
 
 
 @pytest.mark.slow

@@ -17,6 +17,10 @@ class Interval:
     mean: float
     ci95: tuple[float, float] | None
 
+    def scaled(self, factor: float) -> "Interval":
+        """Return it in another unit, such as per cent. The factor is positive."""
+        return Interval(factor * self.mean, self.ci95 and (factor * self.ci95[0], factor * self.ci95[1]))
+
     def __format__(self, spec: str) -> str:
         ends = f" ({self.ci95[0]:{spec}} to {self.ci95[1]:{spec}})" if self.ci95 else ""
         return f"{self.mean:{spec}}{ends}"

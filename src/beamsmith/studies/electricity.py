@@ -17,7 +17,6 @@ from beamsmith.network.day.recipes import DEFAULT_POLICIES, RECIPES
 from beamsmith.network.day.results import Day
 from beamsmith.network.scenario.layout import layout_of
 from beamsmith.network.scenario.loading import Scenario, load_scenario
-from beamsmith.network.snapshot.kpis import plus_minus
 from beamsmith.report.energy_page import curve_figure, day_figure, parts_figure, schedule_figure
 from beamsmith.studies.findings import Findings, Plot, ResultTable
 
@@ -84,7 +83,6 @@ def energy_parts(
         outcomes[case] = judge(own, own.plans(recipes), fewer, explain=False)
         _log.info("With %s: %s", case, outcomes[case].sentences()[0])
 
-    header, *measures = usual.measures_table()
     notes = [
         *usual.sentences(),
         f"Values are means over {drops} drops as given and {fewer} otherwise, ± half the 95 % interval. "
@@ -92,11 +90,7 @@ def energy_parts(
     ]
     tables = [
         ResultTable("cases", "Each policy's day.", [row for case in outcomes.items() for row in _rows(*case)]),
-        ResultTable(
-            "parts",
-            "The measures of planned, added one at a time.",
-            [dict(zip(header, row, strict=True)) for row in measures],
-        ),
+        ResultTable("parts", "The measures of planned, added one at a time.", _measure_rows(usual)),
     ]
     plots = [
         Plot("curve", "Saving against throughput.", curve_figure(usual)),
@@ -120,9 +114,24 @@ def with_a_crowd(scenario: Scenario, demand: Demand) -> tuple[Demand, list[int],
     return replace(demand, judged=judged), steps, layout.site_names[int((layout.cell == site).argmax())]
 
 
+def _measure_rows(outcome: Outcome) -> list[dict[str, Any]]:
+    rows, before = [], 0.0
+    for measure, day in list(outcome.measures.items())[1:]:
+        figures = day.figures(outcome.measures["standard"])
+        saving, mean, edge = (
+            (found := figures[key]) and found.scaled(100)
+            for key in ("saving", "mean_throughput_share", "p5_throughput_share")
+        )
+        total = saving.mean if saving else 0.0
+        throughputs = {"mean_throughput_percent": mean, "p5_throughput_percent": edge}
+        rows.append({"measure": measure, "adds_points": total - before, "saving_percent": saving} | throughputs)
+        before = total
+    return rows
+
+
 def _rows(case: str, outcome: Outcome) -> list[dict[str, Any]]:
     return [
         {"case": case, "policy": name}
-        | {title: plus_minus(own[key], scale) for title, (key, scale) in _COLUMNS.items()}
+        | {title: own[key] and own[key].scaled(scale) for title, (key, scale) in _COLUMNS.items()}
         for name, own in outcome.figures.items()
     ]

@@ -8,7 +8,7 @@ from beamsmith.core.checkpoints import Checkpoint, fingerprint
 from beamsmith.core.intervals import mean_interval
 from beamsmith.network.scenario.loading import Scenario, load_scenario
 from beamsmith.network.snapshot.drop import Drop
-from beamsmith.network.snapshot.kpis import LABELS, Results, paired_ratio, plus_minus
+from beamsmith.network.snapshot.kpis import LABELS, Results, paired_ratio
 from beamsmith.network.snapshot.policies.protocol import Controller
 from beamsmith.network.snapshot.policies.rules import FirstFeasible
 from beamsmith.network.snapshot.registry import resolve_policies
@@ -133,10 +133,10 @@ def beside_the_paper(kpis: Mapping[int, Mapping[str, Mapping[str, Any]]]) -> Seq
             "prbs": prbs,
             "kpi": LABELS[kpi],
             "policy": name,
-            "paper": f"{published:g}",
-            "ours": plus_minus(mean_interval(run[name][kpi])),
+            "paper": published,
+            "ours": mean_interval(run[name][kpi]),
             "paper_ratio": published / PUBLISHED[prbs][number][0],
-            "our_ratio": plus_minus(paired_ratio(run[name][kpi], run["first-feasible"][kpi])),
+            "our_ratio": paired_ratio(run[name][kpi], run["first-feasible"][kpi]),
         }
         for prbs, run in kpis.items()
         for number, kpi in FIGURES.items()
@@ -150,7 +150,7 @@ def _all_policies(kpis: Mapping[int, Mapping[str, Mapping[str, Any]]]) -> Sequen
         for name, own in run.items():
             row = {"prbs": prbs, "policy": name, "drops": (drops := len(own["served_users"]))}
             for column, kpi in ("radiated", "radiated_mbps_per_w"), ("consumed", "consumed_mbps_per_w"):
-                row[f"{column}_efficiency"] = plus_minus(paired_ratio(own[kpi], run["first-feasible"][kpi][:drops]))
-            row["blocking"] = plus_minus(mean_interval(own["blocking_probability"]), 100, " %")
+                row[f"{column}_efficiency"] = paired_ratio(own[kpi], run["first-feasible"][kpi][:drops])
+            row["blocking_percent"] = mean_interval(100 * own["blocking_probability"])
             rows.append(row | {kpi: own[kpi].mean() for kpi in ("active_elements", "configurations_tried")})
     return rows

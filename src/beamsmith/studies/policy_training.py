@@ -134,9 +134,7 @@ def federated_training(
                 ("central", "federated", "difference", "constant"),
                 {"traffic": case, "network": vector.upper()},
             )
-            rows.append(
-                label | {n: f"{mean_interval(v):.1f}" for n, v in zip(names, np.transpose(fresh_mse), strict=True)}
-            )
+            rows.append(label | dict(zip(names, map(mean_interval, np.transpose(fresh_mse)), strict=True)))
             mean, (central_mse, constant) = np.mean(by_round, axis=0), np.mean(references, axis=0)
             curves += [label | {"round": index, "validation_mse": value} for index, value in enumerate(mean)]
             axes.plot(range(1, rounds + 1), mean[1:], label="Federated")
@@ -185,11 +183,11 @@ def learned_policies(
     baseline, rows = results[FirstFeasible.name].kpis, []
     for name, result in results.items():
         kpis, intervals = result.kpis, result.intervals()
-        rows.append({"policy": name, "blocking": f"{intervals['blocking_probability']:.3f}"})
+        rows.append({"policy": name, "blocking": intervals["blocking_probability"]})
         for key in ("radiated_mbps_per_w", "consumed_mbps_per_w"):
             ratio = paired_ratio(kpis[key], baseline[key]) if key in kpis else None
-            rows[-1][f"{key.partition('_')[0]}_efficiency"] = f"{ratio:.3f}" if ratio else "–"
-        rows[-1] |= {key: f"{intervals[key].mean:.1f}" for key in ("active_elements", "configurations_tried")}
+            rows[-1][f"{key.partition('_')[0]}_efficiency"] = ratio
+        rows[-1] |= {key: intervals[key].mean for key in ("active_elements", "configurations_tried")}
     notes = [
         f"{drops} unseen drops of {Path(scenario).name}, each with {loaded.traffic.offered_users} offered users, the "
         "same for every policy. Efficiencies are paired ratios to first-feasible's, with 95 % intervals. Read them "

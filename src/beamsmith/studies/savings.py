@@ -7,7 +7,7 @@ from typing import Any
 from beamsmith.core.intervals import mean_interval
 from beamsmith.network.scenario.built_in import HEXAGONAL
 from beamsmith.network.scenario.loading import load_scenario
-from beamsmith.network.snapshot.kpis import Results, paired_ratio, plus_minus
+from beamsmith.network.snapshot.kpis import Results, paired_ratio
 from beamsmith.network.snapshot.registry import resolve_policies
 from beamsmith.report.network_figures import distribution_figure
 from beamsmith.studies.findings import Findings, Plot, ResultTable
@@ -58,9 +58,9 @@ def _adaptive_row(case: str, run: Mapping[str, Results]) -> dict[str, Any]:
     efficiency, blocking = "consumed_mbps_per_w", "blocking_probability"
     return {
         "case": case,
-        "efficiency": plus_minus(paired_ratio(ours[efficiency], reference[efficiency]), 100, " %"),
-        "first_feasible_efficiency": plus_minus(paired_ratio(baseline[efficiency], reference[efficiency]), 100, " %"),
-        "blocking": plus_minus(mean_interval(ours[blocking]), 100, " %"),
-        "points_above_first_feasible": plus_minus(mean_interval(ours[blocking] - baseline[blocking]), 100),
-        "tries": plus_minus(mean_interval(ours["configurations_tried"])),
+        "efficiency": paired_ratio(ours[efficiency], reference[efficiency]),
+        "first_feasible_efficiency": paired_ratio(baseline[efficiency], reference[efficiency]),
+        "blocking_percent": mean_interval(100 * ours[blocking]),
+        "points_above_first_feasible": mean_interval(100 * (ours[blocking] - baseline[blocking])),
+        "tries": mean_interval(ours["configurations_tried"]),
     }

@@ -114,7 +114,7 @@ def _write(
         for title, rows in (group for group in groups if group[0].startswith(f"{own[0].site}, ")):
             printed.append(f"{task.capitalize()}: {title}\n{aligned([_HEADER, *rows])}")
         rows_shown = [{"Site": title, **dict(zip(_HEADER, row, strict=True))} for title, rows in groups for row in rows]
-        tables.append(ResultTable(task, f"The {task} task.", rows_shown))
+        tables.append(ResultTable(task, f"The {task} task.", rows_shown, written=False))
         plots += plots_of(task, own)
     score_rows, notes = [score.row() for score in scores], [*_failure_notes(failures, runs), conditions]
     tables += [ResultTable("scores", "", score_rows, shown=False), ResultTable("runs", "", runs, shown=False)]

@@ -13,7 +13,9 @@ from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike
 from beamsmith.core.guard import guarding_inputs
+from beamsmith.core.intervals import Interval
 from beamsmith.io.tables import write_csv
+from beamsmith.network.snapshot.kpis import plus_minus
 from beamsmith.report import page
 from beamsmith.report.style import save_figure
 from beamsmith.studies.findings import Findings, ResultTable
@@ -33,7 +35,7 @@ class Reproduction:
 
     def to_json(self) -> dict[str, Any]:
         tables = {
-            table.name: [{key: _finite(value) for key, value in row.items()} for row in table.rows]
+            table.name: [{key: _finite(value) for key, value in row.items()} for row in table.flat_rows()]
             for table in self.findings.tables
             if table.shown
         }
@@ -71,9 +73,10 @@ def reproduce(study: str, folder: PathLike, *, quick: bool = False, **options: A
 def write_findings(findings: Findings, folder: PathLike) -> Reproduction:
     """Write every table as CSV, every plot as SVG and PDF, and the page."""
     files = []
-    for table in findings.tables:
+    for table in (table for table in findings.tables if table.written):
         files.append(Path(folder) / f"{table.name}.csv")
-        write_csv(files[-1], list(table.rows[0]) if table.rows else [], (row.values() for row in table.rows))
+        rows = table.flat_rows()
+        write_csv(files[-1], list(rows[0]) if rows else [], (row.values() for row in rows))
     for plot in findings.plots:
         for suffix in ("svg", "pdf"):
             files.append(Path(folder) / f"{plot.name}.{suffix}")
@@ -100,6 +103,8 @@ def _formatted(table: ResultTable) -> page.PageTable:
     def cell(value: Any) -> str:
         if _finite(value) is None:
             return "–"
+        if isinstance(value, Interval):
+            return plus_minus(value)
         if isinstance(value, float | np.floating):
             return f"{value:,.0f}" if abs(float(value)) >= 100 else f"{value:.3g}"
         return f"{value:,}" if isinstance(value, int | np.integer) and not isinstance(value, bool) else str(value)
