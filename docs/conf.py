@@ -6,6 +6,7 @@ the reference, from the code.
 
 import inspect
 import re
+from itertools import groupby
 
 import typer
 
@@ -74,7 +75,21 @@ def public_names(_):
             yield f"```{{eval-rst}}\n.. {directive}\n```"
 
 
-GENERATED = {"index": navigation, "reference/commands": commands, "reference/python": public_names}
+def scenario_settings(_):
+    """Give every setting of a scenario, in a table for each section."""
+    listing = beamsmith.describe_scenario("paper-5prb")
+    for section, settings in groupby(listing.settings(), lambda setting: setting.key.rpartition(".")[0]):
+        heading = f"## `[{section}]`\n\n{getattr(listing.scenario, section).__doc__}" if section else "## At the top"
+        rows = (f"| `{key.rpartition('.')[2]}` | `{value}` | {meaning} |" for key, value, meaning in settings)
+        yield "\n".join([heading, "", "| Setting | Default | Meaning |", "|---|---|---|", *rows])
+
+
+GENERATED = {
+    "index": navigation,
+    "reference/commands": commands,
+    "reference/python": public_names,
+    "reference/scenarios": scenario_settings,
+}
 
 
 def add_generated_parts(_, page, source):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 import typer
-from pydantic import BaseModel
 
 import beamsmith
 from beamsmith.cli import app
@@ -69,11 +68,13 @@ def test_every_command_is_listed_with_its_function():
     assert functions <= set(beamsmith.__all__)
 
 
-def test_every_setting_of_a_scenario_is_explained():
-    explained = set(re.findall(r"`(?:\w+\.)?(\w+)", text(DOCS / "reference" / "scenarios.md")))
-    sections = [section for _, section in beamsmith.load_scenario("dense-urban") if isinstance(section, BaseModel)]
-    assert len(sections) > 5
-    assert {key for section in sections for key in type(section).model_fields} - explained == set()
+def test_every_setting_of_a_scenario_is_explained(command):
+    settings = beamsmith.describe_scenario("city").settings()
+    assert len(settings) > 80
+    assert [key for key, _, meaning in settings if not meaning] == []
+    printed = command("scenario", "city", "--set", "radio.bandwidth_hz=2e8").stdout
+    assert "radio.prbs = 132\n    The carrier's PRBs." in printed
+    assert "layout.sites = (27 rows)" in printed
 
 
 def test_the_readmes_headline_figures_are_measured_ones():

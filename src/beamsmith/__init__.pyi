@@ -130,6 +130,8 @@ from .workflows.predict import Predicted as Predicted
 from .workflows.predict import predict as predict
 from .workflows.reproduce import Reproduction as Reproduction
 from .workflows.reproduce import reproduce as reproduce
+from .workflows.scenario import ScenarioListing as ScenarioListing
+from .workflows.scenario import describe_scenario as describe_scenario
 from .workflows.sectors import LearnedSectors as LearnedSectors
 from .workflows.sectors import fit_sectors as fit_sectors
 from .workflows.sectors import learn_sectors as learn_sectors

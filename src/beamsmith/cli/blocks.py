@@ -13,6 +13,11 @@ from beamsmith.cli.help import Heading
 from beamsmith.core.errors import InputError
 from beamsmith.learn.calibration.options import Landmarks
 
+Changes = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting of the scenario, such as layout.tiers=1."),
+]
+
 
 @dataclass(frozen=True)
 class FloorBlock:
@@ -161,10 +166,7 @@ class ScenarioBlock:
     """Changes to a scenario, and the seed."""
 
     all_los: Annotated[bool, Option("--all-los", help="Give every link a line of sight.")] = False
-    changes: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Change a setting of the scenario, such as layout.tiers=1."),
-    ] = None
+    changes: Changes = None
     seed: Seed = 0
 
     def arguments(self) -> dict[str, Any]:

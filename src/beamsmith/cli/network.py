@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from beamsmith.cli.blocks import RunBlock, ScenarioBlock
+from beamsmith.cli.blocks import Changes, RunBlock, ScenarioBlock
 from beamsmith.cli.common import AsJson, show
 from beamsmith.cli.file_options import with_option_groups
 
@@ -64,3 +64,13 @@ def energy(
         scenario, policy or DEFAULT_POLICIES, traffic, drops, **setting.arguments(), **running.arguments()
     )
     show(run.to_json(), run.text(), as_json)
+
+
+@app.command()
+def scenario(scenario: ScenarioName, changes: Changes = None, as_json: AsJson = False) -> None:
+    """Check a scenario, and list every setting with its value and its meaning."""
+    from beamsmith.network.scenario.loading import parse_change
+    from beamsmith.workflows.scenario import describe_scenario
+
+    listing = describe_scenario(scenario, dict(map(parse_change, changes or ())))
+    show(listing.to_json(), listing.text(), as_json)

@@ -35,6 +35,7 @@ class Scenario(settings.Section):
     """All that a simulation depends on, with the contents of any files. The defaults are `paper-5prb`."""
 
     objective: Literal["consumed", "radiated"] = "consumed"
+    """Whether the policies of `network` lower the `consumed` or the `radiated` power."""
     layout: settings.LayoutSettings = settings.LayoutSettings()
     traffic: settings.TrafficSettings = settings.TrafficSettings()
     radio: settings.RadioSettings = settings.RadioSettings()
