@@ -78,6 +78,14 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert target.read_text() == "old"
 
 
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replaced_file_keeps_its_permissions(mode, tmp_path):
+    (target := tmp_path / "out.txt").touch()
+    target.chmod(mode)
+    write_text(target, "new")
+    assert (target.read_text(), target.stat().st_mode & 0o777) == ("new", mode)
+
+
 def test_reading_names_the_file_and_the_cause(tmp_path):
     with pytest.raises(InputError, match=r"gone\.json.*No such file"), reading(tmp_path / "gone.json", "JSON"):
         pass

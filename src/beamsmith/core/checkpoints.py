@@ -137,9 +137,9 @@ def claim_folder(folder: PathLike) -> Claim:
 
 
 @contextmanager
-def held(folder: PathLike) -> Iterator[None]:
-    """Keep other processes' runs out of a folder during a block."""
-    claimed = claim_folder(folder)
+def held(folder: PathLike | None) -> Iterator[None]:
+    """Keep other processes' runs out of a folder, if there is one, during a block."""
+    claimed = None if folder is None else claim_folder(folder)
     try:
         yield
     finally:

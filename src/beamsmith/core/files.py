@@ -2,9 +2,10 @@
 
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ import numpy as np
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.core.guard import OverwriteError, note_use, note_written
 from beamsmith.core.guard import PathLike as PathLike
+
+CACHE_VARIABLE = "BEAMSMITH_CACHE"
 
 
 @contextmanager
@@ -61,7 +64,10 @@ def check_writable(output: PathLike | None, *inputs: PathLike | None) -> None:
 
 @contextmanager
 def writing(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path with the same suffix, which replaces `path` only once the block has succeeded."""
+    """Yield a temporary path with the same suffix, which replaces `path` only once the block has succeeded.
+
+    A file that is replaced keeps its permissions, so a private one stays private.
+    """
     note_use(path, "output")
     target = Path(path).resolve()
     temporary = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
@@ -70,9 +76,13 @@ def writing(path: PathLike) -> Iterator[Path]:
             raise InputError(f"{path}: is not a regular file, so it cannot be replaced")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
+            if target.exists():
+                temporary.touch(0o600)
             yield temporary
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())
+            with suppress(OSError):  # there is no old file, or this file system has no permissions
+                shutil.copymode(target, temporary)
             temporary.replace(target)
             note_written(target)
         finally:
@@ -97,6 +107,11 @@ def to_json(content: object, indent: int | None = None) -> str:
     )
 
 
+def write_json(path: PathLike, name: str, version: int, content: Mapping[str, Any]) -> None:
+    """Write a JSON object atomically, headed by the `format` and `version` that `check_format` reads."""
+    write_text(path, to_json({"format": name, "version": version, **content}, indent=1) + "\n")
+
+
 def write_npz(path: PathLike, arrays: Mapping[str, Any]) -> None:
     """Write named arrays atomically, never with pickle."""
     # Before NumPy 2.2, `savez` takes `allow_pickle` for the name of an array.
@@ -104,6 +119,13 @@ def write_npz(path: PathLike, arrays: Mapping[str, Any]) -> None:
         raise ValueError("an array of objects would need pickle")
     with writing(path) as temporary, temporary.open("wb") as stream:
         np.savez(stream, **arrays)
+
+
+def user_cache(name: str) -> Path:
+    """Return a folder for what can be traced or downloaded again."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("beamsmith"), name)
 
 
 def check_format(content: Mapping[str, Any], name: str, version: int) -> None:

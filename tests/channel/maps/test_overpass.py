@@ -45,7 +45,7 @@ def server(monkeypatch, tmp_path):
         mock.fetch = lambda **options: download_map(SITE, 500, mock.url, tmp_path / "cache", **options)
         monkeypatch.setenv(overpass.ENDPOINT_VARIABLE, mock.url)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(overpass, "user_cache_path", lambda name: tmp_path / name)
+        monkeypatch.setenv("BEAMSMITH_CACHE", str(tmp_path / "beamsmith"))
         monkeypatch.setattr(overpass, "sleep", mock.pauses.append)
         threading.Thread(target=mock.serve_forever, args=[0.005], daemon=True).start()
         yield mock
@@ -54,7 +54,7 @@ def server(monkeypatch, tmp_path):
 
 def test_a_map_is_downloaded_with_no_writable_home(server, tmp_path, monkeypatch):
     (tmp_path / "home").touch()
-    monkeypatch.setattr(overpass, "user_cache_path", lambda name: tmp_path / "home" / name)
+    monkeypatch.setenv("BEAMSMITH_CACHE", str(tmp_path / "home" / "beamsmith"))
     assert len(read_map(download_map(SITE, 500, server.url), SITE).buildings) == 1
     with pytest.raises(BeamsmithError, match="cannot be written"):
         download_map(SITE, 500, server.url, tmp_path / "home")

@@ -22,11 +22,10 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 from xml.etree import ElementTree
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from beamsmith.channel.maps.tags import OSM_CREDIT
 from beamsmith.core.errors import BeamsmithError, InputError
-from beamsmith.core.files import PathLike, check_writable, write_text, writing
+from beamsmith.core.files import PathLike, check_writable, user_cache, write_text, writing
 from beamsmith.io.projection import check_site, to_degrees
 
 PUBLIC_ENDPOINT = "https://overpass-api.de/api/interpreter"
@@ -66,7 +65,7 @@ def download_map(
     bounds = _bounds(site_deg, half_width_m)
     query = _query(bounds)
     key = hashlib.sha256(f"{endpoint}\n{query}".encode()).hexdigest()[:16]
-    folder = Path(cache_folder or user_cache_path("beamsmith") / "maps")
+    folder = Path(cache_folder or user_cache("maps"))
     path = folder / f"{site_deg[0]:.5f}_{site_deg[1]:.5f}_{key}.osm"
     try:
         if path.is_file() and not refresh:
@@ -139,7 +138,7 @@ def _asked_pause_s(retry_after: str) -> float:
 
 def _post(endpoint: str, host: str, query: str) -> bytes:
     # This file is touched when a busy server is given up on, so that the next run pauses too.
-    refusal = user_cache_path("beamsmith") / "busy" / hashlib.sha256(endpoint.encode()).hexdigest()[:16]
+    refusal = user_cache("busy") / hashlib.sha256(endpoint.encode()).hexdigest()[:16]
     with suppress(OSError):
         if 0 < (left_s := refusal.stat().st_mtime + PAUSE_S - time()) <= PAUSE_S + 1:
             _log.warning("the Overpass server %s was busy a moment ago; waiting %d s", host, left_s)

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -12,7 +11,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from beamsmith.channel import raytrace
 from beamsmith.channel.maps.city import Building
@@ -21,9 +19,8 @@ from beamsmith.channel.raytrace.tracer import Propagation, Tracer
 from beamsmith.core.arrays import Floats
 from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import BeamsmithError
-from beamsmith.core.files import writing
+from beamsmith.core.files import CACHE_VARIABLE, user_cache, writing
 
-FOLDER_VARIABLE = "BEAMSMITH_CACHE"
 MAX_CACHE_BYTES = 8 << 30
 ANGLES = ("departure_zenith_rad", "departure_azimuth_rad", "arrival_zenith_rad", "arrival_azimuth_rad")
 # `point` indexes the job's points, and rises. `walls` counts reflections off walls. The rest are as in `Paths`.
@@ -53,8 +50,7 @@ class MastJob:
         for building in self.buildings:
             digest.update(shapely.to_wkb(building.outline) + f"{building.base_m} {building.height_m}".encode())
         digest.update(self.mast_m.tobytes() + self.ground_m.tobytes())
-        folder = os.environ.get(FOLDER_VARIABLE) or user_cache_path("beamsmith")
-        return Path(folder, "rays", f"{digest.hexdigest()[:32]}.npy")
+        return user_cache("rays") / f"{digest.hexdigest()[:32]}.npy"
 
     def trace(self) -> Rays:
         """Return the rays between isotropic antennas, so that they serve every sector of the mast."""
@@ -107,7 +103,7 @@ def trim_cache(in_use: set[Path]) -> None:
 
 @cache
 def _warn_once(cause: str, folder: Path) -> None:
-    _log.warning("Traces cannot be kept in %s (%s); set %s to a folder with room", folder, cause, FOLDER_VARIABLE)
+    _log.warning("Traces cannot be kept in %s (%s); set %s to a folder with room", folder, cause, CACHE_VARIABLE)
 
 
 @cache
