@@ -9,6 +9,7 @@ import scipy.io
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.geometry import Orientation
+from beamsmith.antenna.hardware import Hardware
 from beamsmith.antenna.impairments import Impairments
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.channel.options import ChannelOptions
@@ -35,6 +36,14 @@ def test_a_site_survives_its_file(as_matrices, site, tmp_path):
     for name in ("positions_m", "held_out", "los"):
         assert np.array_equal(getattr(back, name), getattr(site, name))
     assert [o.tolist() for o in back.site_map.outlines_m] == [o.tolist() for o in site.site_map.outlines_m]
+
+
+def test_every_kind_of_hardware_fault_survives_the_file(site, tmp_path, rng):
+    parts = {"state_errors": (4, 8), "coupling": (4, 4), "second_factors": (4,)}
+    parts = {name: complex_normal(rng, shape) for name, shape in parts.items()} | {"wiring": np.array([2, 0, 1, 3])}
+    write_channels(replace(site, errors=Hardware(**parts)), tmp_path / "site.npz")
+    back = read_channels(tmp_path / "site.npz").errors
+    assert all(np.array_equal(getattr(back, name), values) for name, values in parts.items())
 
 
 def test_rays_take_another_array_and_keep_their_element(site, tmp_path):

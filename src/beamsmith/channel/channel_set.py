@@ -81,6 +81,13 @@ class ChannelSet:
         user_antennas = self.user_array.polarisations * self.user_array.elements
         return len(self.offsets_hz), user_antennas, self.array.polarisations, self.array.elements
 
+    @property
+    def has_signal(self) -> Bools:
+        """Mark the users whose rays or matrices are not all zero."""
+        if isinstance(self.source, Paths):
+            return np.bincount(self.source.user_of_ray, self.source.gain.any(axis=(1, 2)), self.users) > 0
+        return np.asarray(self.source.reshape(self.users, -1).any(axis=1))
+
     def subset(self, users: Ints | Bools | slice) -> Self:
         """Return these users, in this order."""
         chosen = np.arange(self.users)[users]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,20 @@ from beamsmith.channel.options import ChannelOptions
 from beamsmith.channel.paths import Paths
 from beamsmith.core.arrays import starts_of
 from beamsmith.core.errors import InputError
-from beamsmith.core.files import PathLike, check_format, reading, to_json, write_npz
+from beamsmith.core.files import PathLike, check_format, check_writable, reading, to_json, write_npz
 from beamsmith.io.matrices import check_finite, read_arrays, real_values
 
 FORMAT = "beamsmith-channels"
-VERSION = 1
+VERSION = 2  # the first had no `_HARDWARE_PARTS`
+
+_HARDWARE_PARTS = ("state_errors", "wiring", "coupling", "second_factors")
+
+
+def check_channel_output(output: PathLike | None) -> None:
+    """Refuse, before the work starts, a channel file that cannot be written."""
+    check_writable(output)
+    if output is not None and Path(output).suffix.lower() != ".npz":
+        raise InputError(f"{output}: a channel file's name ends in .npz")
 
 
 def write_channels(channels: ChannelSet, path: PathLike) -> None:
@@ -49,7 +59,9 @@ def write_channels(channels: ChannelSet, path: PathLike) -> None:
         arrays["outline_starts"] = starts_of([len(outline) for outline in site_map.outlines_m])
         arrays["outline_corners_m"] = np.concatenate([np.empty((0, 2)), *site_map.outlines_m])
     if errors:
-        arrays |= {"error_factors": errors.factors, "error_displacements": errors.displacements_wavelengths}
+        arrays["error_factors"] = np.broadcast_to(errors.factors, channels.array.elements)
+        arrays["error_displacements"] = errors.displacements_wavelengths
+        arrays |= {f"error_{name}": getattr(errors, name) for name in _HARDWARE_PARTS}
     write_npz(path, {name: values for name, values in arrays.items() if values is not None})
 
 
@@ -124,7 +136,9 @@ def _stored_channels(arrays: Mapping[str, NDArray[Any]]) -> ChannelSet:
             raise InputError("`outline_corners_m` needs two coordinates for each corner, and `mast_m` three")
         site_map = SiteMap(mast, tuple(np.split(corners, arrays["outline_starts"])[1:-1]), str(settings["map_credit"]))
     if "error_factors" in arrays:
-        errors = Hardware(arrays["error_factors"], real_values(arrays, "error_displacements"))
+        parts: dict[str, Any] = {name: arrays.get(f"error_{name}") for name in _HARDWARE_PARTS}
+        errors = Hardware(arrays["error_factors"], real_values(arrays, "error_displacements"), **parts)
+        errors.check(errors.factors.size)
     return ChannelSet(
         source,
         AntennaArray.from_json(settings["array"]),

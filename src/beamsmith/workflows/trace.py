@@ -1,7 +1,6 @@
 """`beamsmith trace`: from a map to a site's channels."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -13,9 +12,9 @@ from beamsmith.channel.raytrace.mast import Mast
 from beamsmith.channel.raytrace.site import DEFAULT_ARRAY, TracedSite, trace_site
 from beamsmith.channel.raytrace.tracer import Propagation
 from beamsmith.channel.raytrace.users import Placement, Users, read_users
-from beamsmith.channel.storage import write_channels
+from beamsmith.channel.storage import check_channel_output, write_channels
 from beamsmith.core.errors import InputError
-from beamsmith.core.files import PathLike, check_writable
+from beamsmith.core.files import PathLike
 from beamsmith.core.guard import guarding_inputs
 
 # Buildings this far beyond the users still reflect toward them.
@@ -53,15 +52,11 @@ def trace(
     `placement` says, unless `positions` lists them. An `array` that names no element gets back-baffled ones.
     """
     placement, propagation = placement or Placement(), propagation or Propagation()
-    inputs = [source for source in (map_file, positions) if not isinstance(source, Overpass | Users)]
     if not isinstance(array, AntennaArray):
         options = ArrayOptions(array) if isinstance(array, str) else array
-        inputs += [options.array, options.element]
         array = require_array(replace(options, frequency_hz=propagation.frequency_hz), base=DEFAULT_ARRAY)
     user_array = AntennaArray.parse(user_array) if isinstance(user_array, str) else user_array
-    check_writable(output, *inputs)
-    if output is not None and Path(output).suffix.lower() != ".npz":
-        raise InputError(f"{output}: a channel file's name ends in .npz")
+    check_channel_output(output)
     if sheet is not None and positions is None:
         raise InputError("a sheet belongs to a workbook of users; name that with `positions=`")
     reach_m = placement.radius_m + _SURROUNDINGS_M
