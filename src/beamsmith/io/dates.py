@@ -23,7 +23,8 @@ _DATE_ALONE = re.compile(r"(19|20)\d{6}(T.*)?|.*\d[./-]\d\d?[./-]\d.*|(?=.*\d).*
 def times_s(table: Table, column: int, local: bool = False) -> Floats:
     """Return seconds from 1970 for dates, and from midnight for times of day; NaN for anything else, such as numbers.
 
-    Times with no zone count as UTC. `local` ones are told by the first row's clock, and need an unambiguous day.
+    Times with no zone count as UTC. `local` ones need an unambiguous day, and are told by the clock of the latest,
+    which is the one that a schedule must follow after a change to or from summer time.
     """
     cells, rows = table.cells(column)
     texts = [text[:_LONGEST] for text in cells]
@@ -50,7 +51,7 @@ def _seconds(texts: list[str], day_first: bool, local: bool) -> Floats:
     """dateutil takes 50 µs a text, so it sees each whole hour once, and the minutes and seconds are added."""
     from dateutil import parser
 
-    shifts_s: list[float] = []
+    zones = [(-np.inf, 0.0)]  # each moment, and how far its clock is ahead of UTC
 
     @cache
     def hour_s(text: str) -> float:
@@ -58,8 +59,8 @@ def _seconds(texts: list[str], day_first: bool, local: bool) -> Floats:
             is_swapped = day_first and bool(_DAY_AND_MONTH.search(text))
             moment = parser.parse(text, default=datetime(1970, 1, 1), dayfirst=is_swapped, tzinfos=_zone)
             moment = moment.replace(tzinfo=moment.tzinfo or UTC)
-            shifts_s.append(moment.replace(tzinfo=UTC).timestamp() - moment.timestamp())
-            return float(moment.timestamp() + local * shifts_s[0])
+            zones.append((moment.timestamp(), moment.replace(tzinfo=UTC).timestamp() - moment.timestamp()))
+            return zones[-1][0]
         except (ValueError, OverflowError):
             return np.nan
 
@@ -74,7 +75,7 @@ def _seconds(texts: list[str], day_first: bool, local: bool) -> Floats:
         within_s = 60 * int(clock[2]) + float(f"{clock[3] or 0}.{clock[4] or 0}")
         return hour_s(f"{text[: clock.start()]}{hour:02}:00{text[end:]}") + days * DAY_S + within_s
 
-    return np.fromiter(map(seconds, texts), float, len(texts))
+    return np.asarray(np.fromiter(map(seconds, texts), float, len(texts)) + local * max(zones)[1])
 
 
 def _zone(name: str | None, offset_s: int | None) -> int:
