@@ -7,20 +7,17 @@ import numpy as np
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import PathLike
-from beamsmith.io.columns import NO_VALUE, Table
+from beamsmith.io.columns import NO_VALUE, Table, name_key
 from beamsmith.io.tables import open_table
+from beamsmith.network.scenario.traffic_times import TIME, starts_h
 
 _LEAST_LOAD_SPREAD = 0.1  # over a narrower range, the line says nothing about full load
 _LEAST_ROWS_ASLEEP = 1.0
 _LOAD = ("load", "(dl|downlink)?_(load|prb).*|.*utili[sz]ation.*")
 _ASLEEP = ("asleep", "(time)?_(asleep|sleep)_(share|percent|pct|time)?")
-# Each column's watts for one unit. Energy is that of an hour.
-_POWER = {
-    "(mean|avg)?_(power)?_(w|watts?)": 1,
-    "(mean|avg)?_(power)?_kw": 1000,
-    "(energy)?_wh": 1,
-    "(energy)?_kwh": 1000,
-}
+# Each column's watts, or watt-hours, for one unit
+_POWER = {"(mean|avg)?_(power)?_(w|watts?)": 1, "(mean|avg)?_(power)?_kw": 1000}
+_ENERGY = {"(energy)?_wh": 1, "(energy)?_kwh": 1000}
 
 
 class MeasuredWatts(NamedTuple):
@@ -63,11 +60,12 @@ def fit_watts(load: Floats, power_w: Floats, asleep: Floats | None = None) -> Me
 def read_watts(path: PathLike) -> MeasuredWatts:
     """Fit a table of one sector's load and power, and optionally its share of time asleep. Rows with gaps are skipped.
 
-    Energy in Wh or kWh is each row's, which must then last an hour.
+    Energy in Wh or kWh is each row's. A row lasts an hour, unless the table's times are closer.
     """
-    with open_table(path, "a table of measured power", ("power_w", *_POWER, *_LOAD, *_ASLEEP)) as table:
-        column = table.require("power_w", *_POWER)
-        unit_w = next(watts for name, watts in _POWER.items() if column in table.matching(name))
+    with open_table(path, "a table of measured power", ("power_w", *_POWER, *_ENERGY, *_LOAD, *_ASLEEP)) as table:
+        column = table.require("power_w", *_POWER, *_ENERGY)
+        name = next(name for name in _POWER | _ENERGY if column in table.matching(name))
+        unit_w = _POWER.get(name) or _ENERGY[name] / _step_h(table, column)
         power_w, load = table.numbers(column, NO_VALUE) * unit_w, _shares(table, table.require(*_LOAD))
         table.refuse(power_w < 0, column, "cannot be negative")
         asleep = np.zeros(len(table)) if (given := table.find(*_ASLEEP)) is None else _shares(table, given)
@@ -79,6 +77,18 @@ def read_watts(path: PathLike) -> MeasuredWatts:
             f"with an RMS error of {error_w:.0f} W"
         )
     return watts
+
+
+def _step_h(table: Table, energy: int) -> float:
+    minutes = np.diff(np.unique((60 * starts_h(table)).round())) if table.find(*TIME) is not None else ()
+    step_h = float(np.median(minutes)) / 60 if len(minutes) else 1.0
+    if step_h > 1:
+        key = name_key(table.names[energy])
+        raise InputError(
+            f"its rows are {step_h:g} hours apart, so `{table.names[energy]}` could be for one hour or for all of "
+            f"them; give `columns='power_{'k' * key.endswith('kwh')}w={key}'` if it is for one, or else divide it"
+        )
+    return step_h
 
 
 def _shares(table: Table, column: int) -> Floats:
