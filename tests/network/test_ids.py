@@ -4,7 +4,7 @@ from beamsmith.network.scenario.traffic_table import read_traffic
 
 def test_antennas_that_were_surveyed_one_by_one_are_one_station(tmp_path):
     (tmp_path / "s.csv").write_text("Cell ID,x,y,Azimuth\n1,0,0,0\n2,4,-3,120\n1,400,0,0\n")
-    assert [site.cell for site in read_sites(tmp_path / "s.csv")] == ["0.0, 0.0", "0.0, 0.0", "400.0, 0.0"]
+    assert [site.cell for site in read_sites(tmp_path / "s.csv")[0]] == ["0.0, 0.0", "0.0, 0.0", "400.0, 0.0"]
 
 
 def test_a_total_among_the_cells_is_not_counted_twice(tmp_path):

@@ -83,7 +83,7 @@ def test_a_listed_site_is_a_mast_and_measured_watts_are_used_unless_told_otherwi
 def test_a_planners_columns_are_read_or_else_named(tmp_path, caplog):
     caplog.set_level("INFO")
     text = "Site,X,Y,Antenna Azimuth,Antenna Height AGL,pitch,Share\nA,0,0,120,30,6,60%\n"
-    (site,) = read_sites(written(tmp_path, "s.csv", text))
+    (site,), _ = read_sites(written(tmp_path, "s.csv", text))
     assert (site.bearing_deg, site.height_m, site.tilt_deg, site.traffic_share) == (120, 30, None, 0.6)
     assert "with no tilt_deg; not read: pitch" in caplog.text
 
@@ -96,7 +96,7 @@ def test_a_mast_outside_the_channel_models_range_is_named(tmp_path):
 
 
 def test_latitude_and_longitude_become_metres(tmp_path):
-    sites = read_sites(written(tmp_path, "s.csv", "Latitude,Longitude\n60,10\n60.001,10.002\n"))
+    sites, _ = read_sites(written(tmp_path, "s.csv", "Latitude,Longitude\n60,10\n60.001,10.002\n"))
     assert (sites[1].x_m, sites[1].y_m) == pytest.approx(
         (111.60, 111.41), abs=0.01
     )  # a degree at 60°: 55.80, 111.41 km
@@ -138,6 +138,8 @@ def test_a_bad_scenario_names_the_file_and_the_cause(tmp_path, text, message):
     [
         (read_sites, "x_m,y_m,height\n0,0,900\n", "row 2, column `height`"),
         (read_sites, "x_m,y_m\n0,0\n0,0\n", "rows 2 and 3 have the same position"),
+        (read_sites, "x_m,y_m,share\n0,0,3%\n0,400,\n", "row 3, column `share`: an empty cell"),
+        (read_sites, "x_m,y_m,share\n0,0,3\n0,400,-1\n", "row 3, column `share`"),
         (read_sites, "x_m,height\n0,20\n", "no column `y_m`"),
         (read_sites, "x,y\n-0.0201,51.5034\n-0.0184,51.5037\n", "looks like degrees.*latitude"),
         (read_sites, "lat,lon\n51.5,0.1\n0,0\n51.6,0.1\n", "row 3.*200 km"),
@@ -182,7 +184,7 @@ def test_users_fill_the_hexagon_evenly_but_for_the_hot_spot(rng):
     assert (users @ toward(30 + 60 * np.arange(6)).T).max() <= 500 * np.sqrt(3) / 2
     assert in_hot_spot.mean() == pytest.approx(1 / 3 + 2 / 3 * disc_share, abs=0.01)
     assert (users[~in_hot_spot] ** 2).sum(axis=1).mean() == pytest.approx(5 / 12 * 500**2, rel=0.03)
-    assert traffic.masts.query(users)[0].min() >= 10
+    assert np.linalg.norm(users[:, None] - layout_of(traffic.scenario).masts_m[:, :2], axis=2).min() >= 10
 
 
 def test_the_power_models_match_their_equations():

@@ -1,14 +1,17 @@
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import openpyxl
 import pytest
 
 from beamsmith.core.errors import InputError
+from beamsmith.io.options import table_options
 from beamsmith.io.tables import write_csv
 from beamsmith.network.scenario.settings import Site
-from beamsmith.network.scenario.sites import read_site_table, read_sites
+from beamsmith.network.scenario.sites import read_sites
 from beamsmith.network.scenario.traffic_table import read_traffic
+from beamsmith.network.scenario.watts import read_watts
 
 TIMES = [datetime(2027, 1, 11) + timedelta(hours=6 * step) for step in range(8)]
 MBPS = np.random.default_rng(0).integers(200, 3000, (8, 2))
@@ -102,8 +105,8 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_each_sites_volume(form, written):
-    unit = {"traffic_mbps": "*"} if form == "a column for each hour" else None
-    traffic = read_traffic(written(*FORMS[form]), unit)
+    with table_options({"traffic_mbps": "*"} if form == "a column for each hour" else None):
+        traffic = read_traffic(written(*FORMS[form]))
     assert (traffic.unit, traffic.ids, traffic.first_day, traffic.days) == ("mbps", ("A", "B"), date(2027, 1, 11), 2)
     assert traffic.start_h.tolist() == list(range(0, 48, 6))
     assert traffic.values == pytest.approx(MBPS)
@@ -116,6 +119,30 @@ def test_part_days_and_gaps_give_the_mean_by_time_of_day(written, caplog):
     assert "1 of 16 traffic values are missing" in caplog.text
     later = [(time + timedelta(5 * (time.day > 11)), *row) for time, *row in LONG]
     assert read_traffic(written("time,site,traffic_mbps", later)).days == 2
+
+
+def test_after_a_change_to_summer_time_the_last_day_keeps_its_own_clock(written):
+    zone = ZoneInfo("Europe/Berlin")
+    times = [(datetime(2027, 3, 27, tzinfo=UTC) + timedelta(hours=hour)).astimezone(zone) for hour in range(70)]
+    traffic = read_traffic(written("time,users", [(time.isoformat(), time.hour) for time in times]))
+    assert traffic.total[-24:].tolist() == (traffic.start_h[-24:] % 24).tolist() == list(range(24))
+
+
+def test_several_columns_of_a_wide_table_can_be_ignored(written):
+    with table_options(["ignore=Week", "ignore=Spare", "traffic_mbps=*"]):
+        traffic = read_traffic(written("time,A,B,Week,Spare", [(*row, 2, 7) for row in WIDE]))
+    assert (traffic.ids, traffic.values.tolist()) == (("A", "B"), MBPS.tolist())
+
+
+def test_a_meters_energy_is_over_its_own_step(written):
+    def meter(minutes):
+        rows = [(TIMES[0] + timedelta(minutes=minutes * at), at / 4, (300 + 50 * at) * minutes / 60) for at in range(5)]
+        return written("time,load,energy_wh", rows)
+
+    for minutes in 15, 60:
+        assert read_watts(meter(minutes))[:2] == pytest.approx((300, 500))
+    with pytest.raises(InputError, match=r"24 hours apart.*power_w=energywh"):
+        read_watts(meter(24 * 60))
 
 
 def test_cells_formatted_as_percentages(tmp_path):
@@ -134,7 +161,7 @@ def test_traffic_is_joined_to_sites_and_sectors(written):
     with pytest.raises(InputError, match="no rows for C; its ids are A, B"):
         traffic.per_site([Site(cell="C", x_m=0, y_m=0)])
     rows = [(100 + at // 2, at % 2, 400 * (at // 2), 0, 90 * at) for at in range(4)]
-    sites = read_sites(written("eNB ID,Cell ID,x,y,Azimuth", rows))
+    sites, _ = read_sites(written("eNB ID,Cell ID,x,y,Azimuth", rows))
     use = [(hour, *row[:2], f"{10 * at + hour}%") for hour in (0, 12) for at, row in enumerate(rows)][::-1]
     traffic = read_traffic(written("hour,eNB ID,Cell ID,DL PRB Usage", use))
     assert (traffic.unit, traffic.per_site(sites)[1]) == ("prb", pytest.approx([0.12, 0.22, 0.32, 0.42]))
@@ -152,13 +179,15 @@ def test_traffic_is_joined_to_sites_and_sectors(written):
 )
 def test_rows_are_grouped_into_base_stations(text, stations, tmp_path):
     (tmp_path / "s.csv").write_text(text)
-    cells = [site.cell for site in read_sites(tmp_path / "s.csv")]
+    cells = [site.cell for site in read_sites(tmp_path / "s.csv")[0]]
     assert list(map(cells.index, cells)) == stations
 
 
 def test_tilts_add_up_and_lengths_keep_their_unit(written):
-    (site,) = read_sites(written("x,y,Mech. Tilt,E-Tilt,Antenna Height (ft),Tower Height", [(0, 0, 2, 6, 100, 60)]))
+    (site,), _ = read_sites(written("x,y,Mech. Tilt,E-Tilt,Antenna Height (ft),Tower Height", [(0, 0, 2, 6, 100, 60)]))
     assert (site.tilt_deg, site.height_m) == pytest.approx((8, 30.48))
-    assert read_sites(written("x,y,M-Tilt,RET,Total Tilt", [(0, 0, 2, 6, 8)]))[0].tilt_deg == 8
-    table = read_site_table(written("N,E", [("51°30'36\"N", "0°01'12\"W")]), columns={"lat": "N", "lon": "E"})
-    assert table.origin_deg == pytest.approx((51.51, -0.02))
+    (site,), _ = read_sites(written("x,y,M-Tilt,RET,Total Tilt", [(0, 0, 2, 6, 8)]))
+    assert site.tilt_deg == 8
+    with table_options({"lat": "N", "lon": "E"}):
+        _, origin_deg = read_sites(written("N,E", [("51°30'36\"N", "0°01'12\"W")]))
+    assert origin_deg == pytest.approx((51.51, -0.02))

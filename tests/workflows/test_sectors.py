@@ -62,6 +62,15 @@ def test_each_log_gets_beams_that_suit_its_own_sector(sites, tmp_path):
         assert min(losses, key=losses.get) == name
 
 
+def test_workers_read_logs_with_the_table_options(tmp_path, caplog):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text("user,beam,strength\n1,0,-80\n1,99,-81\n")
+    with beamsmith.table_options({"rsrp_dbm": "strength"}):
+        failures = fit_sectors(sorted(tmp_path.iterdir()), beamsmith.make_probes("1x4", count=8), workers=2).failures
+    assert ["beam 99 is unknown" in cause for cause in failures.values()] == [True, True]  # so the levels were found
+    assert not caplog.messages
+
+
 def test_a_warning_names_its_sector_once(sites, caplog):
     learn_sectors({"north": sites["north"]}, Goal(1, floor=beamsmith.CoverageFloor(6)), probes=32, workers=1)
     (message,) = caplog.messages
@@ -85,8 +94,10 @@ def test_mistakes_are_refused_before_any_work(files, tmp_path):
     assert not output.exists()
 
 
-def test_a_codebook_never_replaces_the_probes(tmp_path):
+def test_a_codebook_never_replaces_the_probes_or_the_installed_beams(files, tmp_path):
     beamsmith.make_probes("1x16", output=tmp_path / "north.json")
     (tmp_path / "north.csv").touch()
     with pytest.raises(InputError, match="is also an input"):
         fit_sectors([tmp_path / "north.csv"], tmp_path / "north.json", output=tmp_path)
+    with pytest.raises(InputError, match="is also an input"):
+        learn_sectors(files, GOAL, against=tmp_path / "north.json", workers=2, output=tmp_path)

@@ -51,7 +51,7 @@ def test_listed_users_are_traced_and_their_file_is_safe(canary_wharf, tmp_path):
     assert site.channels.los.tolist() == [True]
     assert site.channels.array.element.name == "back-baffled"
     assert site.paths.delay_s[0] == pytest.approx(np.linalg.norm([4.86, 27.81, 8.5]) / 299_792_458, rel=1e-3)
-    with pytest.raises(InputError, match="name ends in .npz"):
+    with pytest.raises(InputError, match="name ends in"):
         trace(canary_wharf, SITE, positions=users, output=users)
 
 

@@ -170,10 +170,11 @@ class ScenarioBlock:
     seed: Seed = 0
 
     def arguments(self) -> dict[str, Any]:
-        """Return the keyword arguments `all_los`, `changes` and `seed`."""
+        """Return the keyword arguments `changes` and `seed`."""
         from beamsmith.network.scenario.loading import parse_change
 
-        return vars(self) | {"changes": dict(map(parse_change, self.changes or ()))}
+        texts = [*(self.changes or ()), *["channel.all_los=true"] * self.all_los]
+        return {"changes": dict(map(parse_change, texts)), "seed": self.seed}
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def coverage(
         log=log,
         workers=workers,
         scheduler=scheduler,
-        **_changes_and_seed(setting),
+        **setting.arguments(),
     )
     where = f"Open {output / 'coverage.html'}." if output else "Give -o FOLDER to keep the maps."
     show(result.to_json(), f"{result.text()}\n{where}", as_json)
@@ -116,14 +116,9 @@ def joint(
         raise InputError("a log and its options need --probes; a scenario takes its bits and sectors from its settings")
     else:
         running: dict[str, Any] = {"step_m": step, "workers": workers, "scheduler": scheduler}
-        result = learn_network(source, beams, output, **running, **shared, **_changes_and_seed(setting))
+        result = learn_network(source, beams, output, **running, **shared, **setting.arguments())
     show(result.to_json(), f"{result.text()}\nThe codebooks are in {output / 'beams'}.", as_json)
 
 
 def _names(given: list[str] | None) -> list[str]:
     return [name for names in given or () for name in names.split(",") if name.strip()]
-
-
-def _changes_and_seed(setting: ScenarioBlock) -> dict[str, Any]:
-    changes = setting.arguments()["changes"] | ({"channel.all_los": True} if setting.all_los else {})
-    return {"changes": changes, "seed": setting.seed}

@@ -21,7 +21,7 @@ from beamsmith.core.extras import require_extra
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MAX_WORKERS = 1024
+_MAX_WORKERS = 1024
 _CONNECT_SECONDS = 3
 _POOL_RESTARTS = 3
 _TASKS_IN_FLIGHT_PER_WORKER = 3
@@ -43,8 +43,8 @@ def run_tasks(
     `scheduler`. A task whose worker dies is run again, so `work` must depend on its item alone.
     `isolated` tasks never run in this process, which so outlives any crash of theirs.
     """
-    workers = thread_count() if workers is None else workers
-    check_range("the number of workers", workers, 1, MAX_WORKERS)
+    check_workers(workers)
+    workers = workers or thread_count()
     if scheduler is None and min(workers, len(items)) <= (0 if isolated else 1):
         yield from enumerate(map(work, items))
         return
@@ -72,8 +72,10 @@ def meanwhile(work: Callable[[], object]) -> Iterator[None]:
         yield
 
 
-def check_scheduler(scheduler: str | None) -> None:
-    """Refuse a scheduler that does not answer, before any long preparation starts."""
+def check_workers(workers: int | None, scheduler: str | None = None) -> None:
+    """Refuse an impossible number of workers, or a scheduler that does not answer, before any long preparation."""
+    if workers is not None:
+        check_range("the number of workers", workers, 1, _MAX_WORKERS)
     if scheduler is not None:
         with _cluster(scheduler):
             pass

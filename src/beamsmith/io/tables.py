@@ -15,7 +15,7 @@ import numpy as np
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, reading, writing
 from beamsmith.io.columns import Table, name_key, some
-from beamsmith.io.options import current_options
+from beamsmith.io.options import current_options, note_found
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_BYTES = 1 << 31
@@ -41,7 +41,7 @@ def open_table(
     from beamsmith.io.cells import read_csv
     from beamsmith.io.workbooks import read_workbook
 
-    renamed = {name_key(own): name for name, own in current_options().columns.items()}
+    renamed = {name_key(own): name for name, own in current_options().columns}
     known = [*columns, *renamed]
     with reading(path, kind) as file:
         if file.suffix.lower() in WORKBOOK_SUFFIXES:
@@ -108,13 +108,14 @@ def _data_rows(table: Table) -> Table:
 
 
 def _with_names(table: Table, renamed: dict[str, str]) -> Table:
-    """Give columns the names that an option asks for."""
+    """Give columns the names that an option asks for. One that is to be ignored gets none."""
     names = list(table.names)
     for column, key in enumerate(map(name_key, table.names)):
         if key in renamed:
-            names[column] = renamed[key]
-            table.account.named_by_option.add(column)
-            current_options().found.add(renamed[key])
+            note_found([name := renamed[key]])
+            names[column] = "" if name == "ignore" else name
+            if names[column]:
+                table.account.named_by_option.add(column)
     return replace(table, names=tuple(names), source=table.peek)
 
 

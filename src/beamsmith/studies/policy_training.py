@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from beamsmith.core.errors import check_range
-from beamsmith.core.executors import check_scheduler
+from beamsmith.core.executors import check_workers
 from beamsmith.core.intervals import mean_interval
 from beamsmith.core.progress import progress
 from beamsmith.network.scenario.loading import Scenario, load_scenario
@@ -172,7 +172,7 @@ def learned_policies(
         capacity = loaded.layout.cells * (loaded.radio.prbs // loaded.traffic.prbs_per_user)
         loaded = loaded.changed({"traffic.offered_users": max(capacity // 2, 1)})
     check_range("the number of drops", drops, 1, MAX_DROPS)
-    check_scheduler(scheduler)
+    check_workers(None, scheduler)
     loaded = as_started(loaded, stored_settings(folder / "drops"))
     run = open_checkpoint(folder / "drops", loaded, seed)
     effort = {"samples": _QUICK_SAMPLES} if quick else {}

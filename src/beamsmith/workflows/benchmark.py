@@ -8,7 +8,7 @@ from typing import Any
 
 from beamsmith.core.checkpoints import Arrays, held
 from beamsmith.core.errors import InputError, check_range
-from beamsmith.core.executors import MAX_WORKERS, check_scheduler
+from beamsmith.core.executors import check_workers
 from beamsmith.core.files import PathLike, check_writable, write_text
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.prediction.design import check_goal
@@ -74,7 +74,6 @@ def run_benchmark(
         if not isinstance(given, list | tuple | range):
             raise InputError(f"{name} must be a list")
     check_range("the number of budgets", len(budgets), 1, 100)
-    check_range("the number of workers", 1 if workers is None else workers, 1, MAX_WORKERS)
     rules = Rules(beams, bits, refine, reported, snr_db)
     efforts = [Effort.of(False, seed, seeds, budget, bits, seeds) for budget in sorted(set(budgets))]
     check_writable(Path(folder, PAGE))
@@ -82,7 +81,7 @@ def run_benchmark(
     tasks = sorted({entrant.task for entrant in entrants})
     if "prediction" in tasks:
         check_goal(rules.goal)
-    check_scheduler(scheduler)
+    check_workers(workers, scheduler)
     places = chosen_sites(sites)
     check_range("the number of runs", len(places) * len(entrants) * len(efforts) * seeds, 1, _MOST_RUNS)
     jobs = [

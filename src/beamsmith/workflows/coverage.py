@@ -2,32 +2,30 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 
-from beamsmith.codebook.formats.folders import BEAMS_FOLDER
 from beamsmith.core.checkpoints import held
-from beamsmith.core.errors import InputError, check_range
-from beamsmith.core.executors import MAX_WORKERS, check_scheduler
-from beamsmith.core.files import PathLike, check_writable, to_json, write_text
+from beamsmith.core.errors import check_range
+from beamsmith.core.executors import check_workers
+from beamsmith.core.files import PathLike, check_writable, write_json
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.gis import MAX_PIXELS, Raster, write_geojson, write_geotiff
 from beamsmith.io.tables import write_csv
-from beamsmith.network.coverage.drive_test import Correction, fit_drive_test
+from beamsmith.network.coverage.drive_test import fit_drive_test
 from beamsmith.network.coverage.maps import DEFAULT_LOAD, coverage_maps
 from beamsmith.network.coverage.results import CHANGES, Coverage, MappedState
+from beamsmith.network.coverage.states import Beams, check_beams, state_of, title_of
 from beamsmith.network.links.survey import Survey
-from beamsmith.network.scenario.city import CORRECTION_FORMAT, CORRECTION_VERSION
 from beamsmith.network.scenario.loading import Scenario, load_scenario
+from beamsmith.network.scenario.named_files import CORRECTION_FORMAT, CORRECTION_VERSION
 from beamsmith.network.scenario.settings import MAX_SSB_BEAMS
 from beamsmith.radio.logs import LogOptions
 from beamsmith.radio.reports import Reports
 from beamsmith.workflows.coverage_inputs import driven_sectors, scheduled_sleepers, sectors_named
-from beamsmith.workflows.coverage_states import SWEEPS, Beams, check_beams, state_of, title_of
 
 FORMAT, VERSION = "beamsmith-coverage", 1
 _NOWHERE_DEG = (0.0, 0.0)
@@ -61,19 +59,16 @@ def map_coverage(
 
     `beams` is "standard" (a full sweep); "widened", "separate" or "joint", with `beam_count` beams; a codebook; a
     folder or list with one for each sector; or a policy of `network`. `asleep` names sectors or whole sites. With
-    a folder from `energy` as the beams, `hour` adds those that its schedule then lets sleep. With `against` or
-    `against_asleep`, the difference from that state is mapped too.
+    a folder from `energy` as the beams, `hour` adds those that its schedule then lets sleep; one on standby still
+    sweeps. With `against` or `against_asleep`, the difference from that state is mapped too.
 
     A `drive_test`, logged on `driven_beams`, first corrects the model. `cell_names` gives the sector of each of its
     cells, where their names differ. The folder `output` receives the page, GeoTIFF and GeoJSON files, and tables.
     """
     check_range("the number of beams", beam_count, 1, MAX_SSB_BEAMS)
     check_range("the load", load, 0, 1)
-    check_range("the number of workers", 1 if workers is None else workers, 1, MAX_WORKERS)
     for given in beams, against, driven_beams:
         check_beams(given)
-        if isinstance(given, str) and given in SWEEPS and Path(given, BEAMS_FOLDER).is_dir():
-            raise InputError(f"{given} is both a kind of sweep and a folder of beams; write ./{given} for the folder")
     survey = Survey(
         load_scenario(scenario, {**(changes or {}), **({} if step_m is None else {"layout.step_m": step_m})}), seed
     )
@@ -84,10 +79,11 @@ def map_coverage(
     if against is not None or against_asleep:
         wanted.append((beams if against is None else against, sectors_named(survey.layout, against_asleep)))
     logged = None if drive_test is None else driven_sectors(survey.layout, drive_test, cell_names, log)
-    check_writable(None if output is None else Path(output, "sectors.csv"))
-    check_scheduler(scheduler)
+    for name in ["sectors.csv"] + ["correction.json"] * (logged is not None):
+        check_writable(None if output is None else Path(output, name))
+    check_workers(workers, scheduler)
 
-    with nullcontext() if output is None else held(output):
+    with held(output):
         correction = None
         if logged is not None:
             sweeps = state_of(survey, driven_beams, beam_count, ()).sweeps
@@ -124,13 +120,7 @@ def _write(result: Coverage, raster: Raster, folder: Path) -> None:
     areas = ((raster.outline(places), row) for places, row in zip(result.served(), rows, strict=True) if len(places))
     write_geojson(folder / "servers.geojson", areas, origin_deg)
     if result.correction is not None:
-        _write_correction(result.correction, folder / "correction.json")
+        write_json(folder / "correction.json", CORRECTION_FORMAT, CORRECTION_VERSION, result.correction.to_json())
     write_page(coverage_page(result), folder / "coverage.html")
-    content = {"format": FORMAT, "version": VERSION} | result.to_json() | {"scenario": result.survey.scenario.to_json()}
-    write_text(folder / "coverage.json", to_json(content, 1) + "\n")
-
-
-def _write_correction(correction: Correction, path: Path) -> None:
-    write_text(
-        path, to_json({"format": CORRECTION_FORMAT, "version": CORRECTION_VERSION} | correction.to_json(), 1) + "\n"
-    )
+    content = result.to_json() | {"scenario": result.survey.scenario.to_json()}
+    write_json(folder / "coverage.json", FORMAT, VERSION, content)

@@ -1,5 +1,6 @@
 """The sectors that a user's names, schedule or drive test stand for."""
 
+import json
 import logging
 from collections.abc import Mapping, Sequence
 from os import PathLike as OsPath
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from beamsmith.core.errors import InputError, check_range
-from beamsmith.core.files import PathLike
+from beamsmith.core.files import PathLike, reading
 from beamsmith.io.columns import some
 from beamsmith.io.dates import times_s
 from beamsmith.io.tables import open_table
@@ -63,14 +64,15 @@ def _read_cell_names(path: PathLike) -> dict[str, str]:
 
 
 def scheduled_sleepers(layout: Layout, folder: object, hour: float) -> list[int]:
-    """Return the sectors that are not awake at this hour in a folder from `energy`: under `planned`, if it ran."""
+    """Return the sectors that sleep at this hour in a folder from `energy`, under the policy whose beams it holds."""
     check_range("the hour", hour, 0, 24)
     if not isinstance(folder, str | OsPath) or not Path(folder, "schedule.csv").is_file():
         raise InputError("`hour=` needs a schedule, so give the folder that `energy` wrote as `beams=`")
-    names = ("policy", "sector", "time", "state")
-    with open_table(Path(folder, "schedule.csv"), "a schedule", names) as table:
-        policy, sector, state = (np.array(table.texts(table.require(name))) for name in ("policy", "sector", "state"))
-        start_s, chosen = times_s(table, table.require("time")), "planned" if "planned" in policy else policy[-1]
+    with reading(Path(folder, "results.json"), "the results of `energy`") as file:
+        featured = json.loads(file.read_bytes())["featured"]
+    with open_table(Path(folder, "schedule.csv"), "a schedule", ("policy", "sector", "time", "state")) as table:
+        policy, sector, state = (np.array(table.texts(name)) for name in ("policy", "sector", "state"))
+        start_s = times_s(table, table.require("time"))
         now_s = start_s[start_s <= max(hour % 24 * 3600, start_s.min())].max()
-        table.describe(f"the sectors that sleep under {chosen}")
-        return sectors_named(layout, sector[(policy == chosen) & (start_s == now_s) & (state != "awake")].tolist())
+        table.describe(f"the sectors that sleep under {featured}")
+        return sectors_named(layout, sector[(policy == featured) & (start_s == now_s) & (state == "asleep")].tolist())

@@ -9,8 +9,8 @@ from typing import Any
 from beamsmith.codebook.formats.folders import BEAMS_FOLDER, sector_file, write_sector_codebooks
 from beamsmith.core.checkpoints import Checkpoint, fingerprint, parts_folder
 from beamsmith.core.errors import check_range
-from beamsmith.core.executors import check_scheduler
-from beamsmith.core.files import PathLike, check_writable, to_json, write_text
+from beamsmith.core.executors import check_workers
+from beamsmith.core.files import PathLike, check_writable, write_json, write_text
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.tables import write_csv
 from beamsmith.network.day.choosing import RecipeLike, resolve_recipes
@@ -22,7 +22,7 @@ from beamsmith.network.scenario.layout import layout_of
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.traffic_series import TrafficTable
 from beamsmith.network.scenario.traffic_table import read_traffic
-from beamsmith.workflows.network import prepare
+from beamsmith.workflows.network import changed_scenario
 from beamsmith.workflows.printing import aligned
 
 FORMAT = "beamsmith-energy-results"
@@ -38,7 +38,7 @@ class EnergyRun:
     outcome: Outcome
 
     def to_json(self) -> dict[str, Any]:
-        return self.outcome.to_json()
+        return {"featured": self.outcome.featured} | self.outcome.to_json()
 
     def text(self) -> str:
         outcome, drops = self.outcome, self.outcome.drops
@@ -76,13 +76,14 @@ def daily_energy(
     """
     check_range("the number of drops", drops, 1, MAX_DROPS)
     check_range("the seed", seed, 0, 2**63 - 1)
-    loaded = prepare(scenario, all_los, changes, drops, workers, report, [scenario, traffic, *policies])
+    check_writable(report)
+    loaded = changed_scenario(scenario, all_los, changes)
     recipes, table = resolve_recipes(policies, loaded), _traffic_table(traffic, loaded)
     if table.ids:
         table.per_site(layout_of(loaded).sites)  # refuses ids that do not match, before any tracing
     for name in _FILES if output is not None else ():
         check_writable(Path(output or "", name))
-    check_scheduler(scheduler)
+    check_workers(workers, scheduler)
     settings = loaded.to_json() | {"tariff": None, "beamsmith": version("beamsmith"), "seed": seed}
     settings["traffic table"] = fingerprint([table.start_h, table.values, table.unit, table.ids, str(table.first_day)])
     with parts_folder(output, autosave, [settings, drops, [recipe.key for recipe in recipes]]) as parts:
@@ -109,7 +110,7 @@ def _traffic_table(traffic: TrafficTable | PathLike | None, scenario: Scenario) 
 
 def _write_results(outcome: Outcome, folder: Path) -> None:
     """The featured policy's beams go in `beams`, and other policies' own in folders named after them."""
-    write_text(folder / "results.json", to_json({"format": FORMAT, "version": VERSION} | outcome.to_json(), 1) + "\n")
+    write_json(folder / "results.json", FORMAT, VERSION, EnergyRun(outcome).to_json())
     write_csv(folder / "schedule.csv", SCHEDULE_COLUMNS, outcome.schedule())
     unit, steps = "w" if outcome.network.power.in_watts else "share", outcome.days[outcome.reference].by_step
     columns = {"hour": [step * HOURS / len(steps) for step in range(len(steps))], "users": steps["users"].round(1)}

@@ -1,7 +1,6 @@
 """`beamsmith joint`: learn every sector's swept beams together, for a simulated network or from a multi-cell log."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.formats.folders import BEAMS_FOLDER, read_sector_codebooks, write_sector_codebooks
+from beamsmith.codebook.formats.folders import BEAMS_FOLDER, read_sector_codebooks, sector_file, write_sector_codebooks
 from beamsmith.codebook.formats.storage import read_codebook
 from beamsmith.core.checkpoints import held
 from beamsmith.core.errors import InputError, check_range
-from beamsmith.core.files import PathLike, to_json, write_text
+from beamsmith.core.files import PathLike, check_writable, write_json
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.joint.learner import NetworkLearner
 from beamsmith.learn.prediction.design import Predicting
@@ -115,7 +114,7 @@ def learn_network(
     """
     _check(beams, block_m)
     loaded, (trying, learning) = load_scenario(scenario, changes), np.random.default_rng(seed).spawn(2)
-    with nullcontext() if output is None else held(output):
+    with held(output):
         survey = survey_of(loaded, step_m, seed, workers, scheduler)
         trial = simulated_trial(survey, beams, trying, block_m) if compare else None
         learner = network_learner(survey, beams, learning)
@@ -144,8 +143,10 @@ def fit_network(
     """
     goal, (calibrating, trying, learning) = goal or Goal(), np.random.default_rng(seed).spawn(3)
     _check(goal.beams, block_m)
-    with nullcontext() if output is None else held(output):
+    with held(output):
         cells, sent = _read_log(reports, probes, log)
+        for name in cells if output is not None else ():  # the probes may be the beams of an earlier run
+            check_writable(sector_file(Path(output or "", BEAMS_FOLDER), name))
         goal = goal.for_probes(sent[0])
         spectra = logged_spectra(cells, sent, noise_dbm, calibrating, calibrated)
         trial = logged_trial(spectra, next(iter(cells.values())), goal, noise_dbm, trying, block_m) if compare else None
@@ -165,18 +166,16 @@ def _check(beams: int, block_m: float) -> None:
 def _read_log(
     reports: PathLike | Mapping[str, Reports], probes: PathLike | Codebook, options: LogOptions | None
 ) -> tuple[Mapping[str, Reports], list[Codebook]]:
+    def cells_of(beams: Codebook | Mapping[str, int] | None) -> Mapping[str, Reports]:
+        return reports if isinstance(reports, Mapping) else read_cells(reports, beams, options)
+
     if not isinstance(probes, Codebook) and Path(probes).is_dir():
-        names = list(reports if isinstance(reports, Mapping) else read_cells(reports, None, options))
+        names = list(cells_of(None))
         sent = dict(zip(names, read_sector_codebooks(probes, names), strict=True))
-        cells = (
-            reports
-            if isinstance(reports, Mapping)
-            else read_cells(reports, {n: len(p) for n, p in sent.items()}, options)
-        )
+        cells = cells_of({name: len(own) for name, own in sent.items()})
     else:
         shared = probes if isinstance(probes, Codebook) else read_codebook(probes)
-        shared.require_shared("a joint fit")
-        cells = reports if isinstance(reports, Mapping) else read_cells(reports, shared, options)
+        cells = cells_of(shared.require_shared("a joint fit"))
         sent = dict.fromkeys(cells, shared)
     if len(cells) < 2:
         raise InputError("the log has only one cell, so there is nothing to learn together; `fit` takes such a log")
@@ -189,7 +188,5 @@ def _read_log(
 def _written(result: NetworkBeams, output: PathLike | None) -> NetworkBeams:
     if output is not None:
         write_sector_codebooks(result.codebooks, Path(output, BEAMS_FOLDER))
-        write_text(
-            Path(output, "joint.json"), to_json({"format": FORMAT, "version": VERSION} | result.to_json(), 1) + "\n"
-        )
+        write_json(Path(output, "joint.json"), FORMAT, VERSION, result.to_json())
     return result

@@ -8,8 +8,8 @@ from typing import Any
 
 from beamsmith.core.checkpoints import parts_folder
 from beamsmith.core.errors import check_range
-from beamsmith.core.executors import MAX_WORKERS, check_scheduler
-from beamsmith.core.files import PathLike, check_writable, to_json, write_text
+from beamsmith.core.executors import check_workers
+from beamsmith.core.files import PathLike, check_writable, write_json
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.tables import write_csv
 from beamsmith.network.links.sources import link_source
@@ -71,11 +71,13 @@ def simulate_network(
     The folder `output` receives the drops as they end, so that the same call resumes, and then `results.json` and
     `drops.csv`. With no such folder, `autosave` keeps them in the working folder until the run is complete.
     """
-    loaded = prepare(scenario, all_los, changes, drops, workers, report, [scenario, *policies])
+    check_range("the number of drops", drops, 1, MAX_DROPS)
+    check_writable(report)
+    loaded = changed_scenario(scenario, all_los, changes)
     with parts_folder(output, autosave, [loaded.to_json(), seed, drops, list(map(str, policies))]) as parts:
         loaded = as_started(loaded, stored_settings(parts))
         checkpoint = open_checkpoint(parts, loaded, seed)
-        check_scheduler(scheduler)
+        check_workers(workers, scheduler)
         link_source(loaded).prepare(workers, scheduler)
         resolved = resolve_policies(policies, loaded, seed, checkpoint)
         results = run_drops(loaded, resolved, drops, seed, workers=workers, scheduler=scheduler, folder=parts)
@@ -93,24 +95,13 @@ def simulate_network(
     return run
 
 
-def prepare(
-    scenario: Scenario | PathLike,
-    all_los: bool,
-    changes: Mapping[str, Any] | None,
-    drops: int,
-    workers: int | None,
-    report: PathLike | None,
-    inputs: Sequence[object],
-) -> Scenario:
-    """Load the scenario, and refuse bad options before any work starts."""
-    check_range("the number of drops", drops, 1, MAX_DROPS)
-    check_range("the number of workers", 1 if workers is None else workers, 1, MAX_WORKERS)
-    check_writable(report, *(item for item in inputs if isinstance(item, str | Path) and Path(item).exists()))
+def changed_scenario(scenario: Scenario | PathLike, all_los: bool, changes: Mapping[str, Any] | None) -> Scenario:
+    """Load a scenario with its `changes`, for which `all_los` is a short form."""
     return load_scenario(scenario, {**(changes or {}), **({"channel.all_los": True} if all_los else {})})
 
 
 def _write_results(run: NetworkRun, folder: Path) -> None:
-    write_text(folder / "results.json", to_json({"format": FORMAT, "version": VERSION} | run.to_json(), 1) + "\n")
+    write_json(folder / "results.json", FORMAT, VERSION, run.to_json())
     kpis = {name: results.kpis for name, results in run.policies.items()}
     rows = (
         (name, *row) for name, values in kpis.items() for row in zip(range(run.drops), *values.values(), strict=True)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from beamsmith.core.files import PathLike
+from beamsmith.network.scenario.input_file import InputFile
 from beamsmith.network.scenario.loading import Scenario, load_scenario
-from beamsmith.network.scenario.settings import InputFile, Section
+from beamsmith.network.scenario.settings import Section
 
 _WIDTH = 100
 
@@ -47,7 +48,7 @@ def _settings(section: Section, prefix: str) -> list[Setting]:
     found = []
     for name, field in type(section).model_fields.items():
         value = getattr(section, name)
-        if isinstance(value, Section) and not isinstance(value, InputFile):
+        if isinstance(value, Section):
             found += _settings(value, f"{name}.")
         else:
             found.append(Setting(prefix + name, _shown(name, value), " ".join((field.description or "").split())))

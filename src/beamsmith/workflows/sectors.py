@@ -4,7 +4,6 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,6 +19,7 @@ from beamsmith.core.executors import run_tasks
 from beamsmith.core.files import PathLike, check_writable, reading
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.core.progress import progress
+from beamsmith.io.options import TableOptions, applied, current_options, note_found
 from beamsmith.learn.calibration.options import Landmarks
 from beamsmith.learn.probing.shaping import Goal
 from beamsmith.radio.reports import Reports
@@ -65,7 +65,8 @@ def learn_sectors(
     if training.checkpoint is not None or training.curve is not None:
         raise InputError("a checkpoint or a learning curve belongs to one sector, so give only one file of channels")
     check_request(options.get("method", "probe"), goal or Goal(), training)
-    return _each_sector(partial(learn_codebook, goal=goal, **options), channels, [], workers, scheduler, output)
+    options["against"] = _located(options.get("against"))
+    return _each_sector(partial(learn_codebook, goal=goal, **options), channels, workers, scheduler, output)
 
 
 @guarding_inputs()
@@ -85,19 +86,17 @@ def fit_sectors(
     if options.get("report") is not None:
         raise InputError("a report belongs to one sector, so give only one log")
     against, beam_file = options.pop("against", None), options.get("beam_file")
-    inputs = [file for file in (probes, against) if not isinstance(file, Codebook)]
     if not isinstance(probes, Codebook):
         probes = read_beams(probes, None, options.get("array"), options.get("device"), beam_file)
     if against is not None and not isinstance(against, Codebook):
         against = read_beams(against, probes, options=beam_file)
     job = partial(fit_codebook, probes=probes, goal=goal, against=against, **options)
-    return _each_sector(job, reports, inputs, workers, scheduler, output)
+    return _each_sector(job, reports, workers, scheduler, output)
 
 
 def _each_sector(
     job: Callable[[Any], Learned],
     given: Sequence[PathLike] | Mapping[str, _Source],
-    shared_files: Sequence[PathLike | None],
     workers: int | None,
     scheduler: str | None,
     output: PathLike | None,
@@ -107,11 +106,12 @@ def _each_sector(
         raise InputError(f"{output}: several sectors have a codebook each, so the output must be a folder")
     files = {name: Path(output) / f"{name}.json" for name in sources} if output is not None else {}
     for file in files.values():
-        check_writable(file, *shared_files)
+        check_writable(file)
 
-    names, outcomes = list(sources), {}
-    with nullcontext() if output is None else held(output), progress("Learning sectors", len(names)) as advance:
-        for index, (outcome, warnings) in run_tasks(partial(_attempt, job), [*sources.values()], workers, scheduler):
+    names, outcomes, work = list(sources), {}, partial(_attempt, job, current_options())
+    with held(output), progress("Learning sectors", len(names)) as advance:
+        for index, (outcome, warnings, found) in run_tasks(work, [*sources.values()], workers, scheduler):
+            note_found(found)
             outcomes[name := names[index]] = outcome
             for warning in warnings:
                 _log.warning("%s: %s", name, warning)
@@ -139,16 +139,18 @@ def _named(given: Sequence[PathLike] | Mapping[str, _Source]) -> Mapping[str, _S
     return dict(pairs)
 
 
-def _located(source: _Source) -> _Source:
-    """Refuse a missing file now, and make its path absolute for workers that stand in another folder."""
+def _located(source: Any) -> Any:
+    """Refuse a missing file and guard it, which a worker cannot. A worker may stand in another folder, too."""
     if not isinstance(source, str | os.PathLike):
         return source
     with reading(source, "an input") as file:
         return file.absolute()
 
 
-def _attempt(job: Callable[[Any], Learned], source: _Source) -> tuple[Learned | str, list[str]]:
-    """Return the result or the cause of failure, and the warnings, which would otherwise stay in the worker."""
+def _attempt(
+    job: Callable[[Any], Learned], tables: TableOptions, source: _Source
+) -> tuple[Learned | str, list[str], set[str]]:
+    """Return the result or the cause of failure, with the warnings and found columns that would stay in a worker."""
     warnings, thread = [], threading.get_ident()
 
     def divert(record: logging.LogRecord) -> bool:
@@ -158,8 +160,9 @@ def _attempt(job: Callable[[Any], Learned], source: _Source) -> tuple[Learned | 
 
     _log.addFilter(divert)
     try:
-        return job(source), warnings
+        with applied(tables) as found:
+            return job(source), warnings, found
     except BeamsmithError as error:
-        return str(error), warnings
+        return str(error), warnings, found
     finally:
         _log.removeFilter(divert)

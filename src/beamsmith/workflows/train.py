@@ -7,11 +7,11 @@ from typing import Any
 
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.core.guard import guarding_inputs
-from beamsmith.network.scenario.built_in import BUILT_IN
-from beamsmith.network.scenario.loading import Scenario, load_scenario
+from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.snapshot.policies.learned import Learned
 from beamsmith.network.snapshot.training.recipes import train_policy
 from beamsmith.network.snapshot.training.storage import write_policy
+from beamsmith.workflows.network import changed_scenario
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +65,8 @@ def train(
 
     None leaves an option at the policy's default. An option that does not apply to the policy is refused.
     """
-    check_writable(output, None if isinstance(scenario, Scenario) or scenario in BUILT_IN else scenario)
-    loaded = load_scenario(scenario, {**(changes or {}), **({"channel.all_los": True} if all_los else {})})
+    check_writable(output)
+    loaded = changed_scenario(scenario, all_los, changes)
     options = {"samples": samples, "layers": layers, "neurons": neurons, "neighbours": neighbours, "rounds": rounds}
     choices = {"search": search or None, "labels": labels, "present_first": present_first or None}
     given = {name: value for name, value in (options | choices).items() if value is not None}

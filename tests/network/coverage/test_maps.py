@@ -85,7 +85,8 @@ def test_sleep_loses_ground_and_cannot_raise_the_percentile_by_leaving_users_out
 def test_a_schedule_says_which_sectors_sleep_at_an_hour(town):
     sweep = beamsmith.steering_codebook(beamsmith.AntennaArray.parse("1x8"), 4, 3)
     write_sector_codebooks(dict.fromkeys(["West-1", "West-2", "<b>East-1", "<b>East-2"], sweep), "day/beams")
-    rows = "planned,West-1,00:00,asleep\nplanned,West-1,06:00,awake\nthreshold-sleep,West-2,00:00,asleep\n"
+    rows = "mine,West-1,00:00,asleep\nmine,West-1,06:00,standby\nplanned,West-2,00:00,asleep\n"
+    Path("day/results.json").write_text('{"featured": "mine"}', encoding="utf-8")
     Path("day/schedule.csv").write_text("policy,sector,time,state\n" + rows, encoding="utf-8")
     night, morning = (beamsmith.map_coverage(town, beams="day", hour=hour, workers=1) for hour in (5.5, 6))
     assert (night.to_json()["asleep"], morning.to_json()["asleep"]) == (["West-1"], [])

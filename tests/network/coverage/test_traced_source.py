@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,9 @@ from beamsmith.core.errors import InputError
 from beamsmith.network.links import sources
 from beamsmith.network.links.fading import fill_gains
 from beamsmith.network.links.survey import survey_of
+from beamsmith.network.scenario.city import city_of
 from beamsmith.network.scenario.loading import load_scenario
-from beamsmith.network.scenario.places import places_of
-from beamsmith.network.scenario.traffic import traffic_of
+from beamsmith.network.scenario.traffic import scenario_traffic, traffic_of
 from beamsmith.network.snapshot.drop import USER_ARRAY, Drop
 from beamsmith.network.snapshot.policies.rules import FirstFeasible
 from beamsmith.network.snapshot.simulation import simulate
@@ -24,20 +25,31 @@ def inside(ground_m, box):
     return ((ground_m > box[:2]) & (ground_m < box[2:4])).all(axis=-1)
 
 
-def test_users_stand_and_walk_outdoors_by_streets_and_by_each_sites_traffic(town, geography, rng):
+def test_users_stand_outdoors_by_streets_and_by_each_sites_traffic(town, geography, rng):
     rows = "".join(f"{hour}:00,West,300\n{hour}:00,<b>East,100\n" for hour in range(24))
     Path("traffic.csv").write_text("time,site,traffic_mbps\n" + rows, encoding="utf-8")
     scenario = load_scenario(town, {"traffic.table": "traffic.csv"})
-    places, users = places_of(scenario), traffic_of(scenario).draw(8000, rng)
-    tracks = places.ground_m[places.walk(places.grid.nearest(users[:200]), 30, rng)]
+    users = traffic_of(scenario).draw(8000, rng)
     for box in (*geography["blocks"], geography["pond"]):
         assert not inside(users, box).any()
-        assert not inside(tracks, box).any()
     assert (users[:, 0] < 0).mean() == pytest.approx(0.75, abs=0.04)
     street, lane = ((-60, -6, -20, 6), (-60, 54, -20, 66))
     assert inside(users, street).sum() / inside(users, lane).sum() == pytest.approx(5, rel=0.3)
-    assert np.abs(np.diff(tracks, axis=1)).max() == 4
-    assert np.median(np.linalg.norm(tracks[:, -1] - tracks[:, 0], axis=1)) > 30
+
+
+def test_a_scenario_keeps_the_table_options_that_it_was_loaded_with(town):
+    Path("map.geojson").write_text(Path("map.geojson").read_text().replace('"height"', '"top"'))
+    Path("traffic.csv").write_text("hour,mast,traffic_mbps\n0,West,300\n0,<b>East,100\n")
+    with beamsmith.table_options({"building_height": "top", "site": "mast"}):
+        named = load_scenario(town, {"traffic.table": "traffic.csv"})
+    plain, in_a_worker = load_scenario(town), pickle.loads(pickle.dumps(named))
+    assert plain.to_json()["layout"] != named.to_json()["layout"]  # so neither resumes the other's run
+    heights_m = [max(building.height_m for building in city_of(s.layout).buildings) for s in (plain, in_a_worker)]
+    assert heights_m == [15, 35]
+    assert traffic_of(in_a_worker).shares == pytest.approx([3 / 8, 3 / 8, 1 / 8, 1 / 8])
+    Path("traffic.csv").write_text("hour,load\n0,1\n")
+    with pytest.raises(InputError, match="has changed since"):
+        scenario_traffic(named)
 
 
 def test_a_line_of_sight_has_free_space_loss_with_the_air_and_the_margin(town, rng):

@@ -10,7 +10,7 @@ from statistics import median
 from beamsmith.channel.maps.tags import Feature, Tags, first_number, is_built, stated_height_m
 from beamsmith.core.errors import InputError
 from beamsmith.io.columns import name_key, some
-from beamsmith.io.options import current_options
+from beamsmith.io.options import current_options, note_found
 
 _OWNER, _UNIT = "(building|bldg|bld|b)?", "(m|metres|meters|ft|feet)?"
 _FLOORS = "(floors?|stor(e?y|ey|ie)s?|levels)"
@@ -37,12 +37,11 @@ def _tag_of(name: str) -> str | None:
 
 def with_usual_tags(features: list[Feature]) -> list[Feature]:
     """Give buildings the tags that their properties stand for, and name the properties that may be missed heights."""
-    options = current_options()
-    renamed = {name_key(own): name for name, own in options.columns.items() if _tag_of(name)}
+    renamed = {name_key(own): name for name, own in current_options().columns if _tag_of(name)}
 
     def usual(tags: Tags) -> Tags:
         chosen = {renamed[name_key(key)]: text for key, text in tags.items() if renamed and name_key(key) in renamed}
-        options.found.update(chosen)
+        note_found(chosen)
         added = [
             {
                 tag: f"{text} ft" if re.search("(ft|feet)$", name) else text

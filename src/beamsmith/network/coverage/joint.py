@@ -18,7 +18,7 @@ from beamsmith.learn.joint.learner import NetworkLearner, estimated_sinr
 from beamsmith.learn.joint.spectra import CellReports, Spectra, estimate_spectra
 from beamsmith.learn.probing.estimation import estimate_users
 from beamsmith.learn.probing.shaping import Goal
-from beamsmith.network.coverage.held_out import BLOCK_M, percentile_interval, square_blocks
+from beamsmith.network.coverage.held_out import BLOCK_M, p5_interval, square_blocks
 from beamsmith.network.coverage.maps import NetworkState, coverage_maps
 from beamsmith.network.coverage.reports import simulated_reports
 from beamsmith.network.coverage.sweeps import full_sweep, noise_dbm, swept_directions
@@ -49,7 +49,7 @@ class Trial:
 
     def p5_db(self, name: str, less: str | None = None) -> Interval:
         other = None if less is None else self.sinr_db[less][self.counted]
-        return percentile_interval(self.sinr_db[name][self.counted], self.blocks[self.counted], less=other)
+        return p5_interval(self.sinr_db[name][self.counted], self.blocks[self.counted], less=other)
 
     def covered_share(self, name: str, less: str | None = None) -> Interval:
         values = self.covered[name].astype(float) - (0 if less is None else self.covered[less])

@@ -49,20 +49,19 @@ class CoverageMap:
     def floored_sinr_db(self) -> Floats:
         return np.fmax(self.sinr_db, LOWEST_SINR_DB)
 
-    def sinr_percentile_db(self, percent: float, among: Bools | Ints | slice = slice(None)) -> float | None:
+    def sinr_percentile_db(self, percent: float) -> float | None:
         """Return a percentile over the coverable places, where one that this state leaves dark counts as the worst."""
-        values = self.floored_sinr_db[among][self.coverable[among]]
+        values = self.floored_sinr_db[self.coverable]
         return float(np.percentile(values, percent)) if len(values) else None
 
-    def summary(self, among: Bools | slice = slice(None)) -> dict[str, Any]:
-        covered = self.covered[among]
+    def summary(self) -> dict[str, Any]:
         return {
-            "covered_share": float(covered.mean()),
-            "coverable_share": float(self.coverable[among].mean()),
-            "sinr_p5_db": self.sinr_percentile_db(5, among),
-            "sinr_median_db": self.sinr_percentile_db(50, among),
-            "rsrp_median_dbm": float(np.median(self.rsrp_dbm[among][covered])) if covered.any() else None,
-            "throughput_mean_mbps": float(self.throughput_mbps[among].mean()),
+            "covered_share": float(self.covered.mean()),
+            "coverable_share": float(self.coverable.mean()),
+            "sinr_p5_db": self.sinr_percentile_db(5),
+            "sinr_median_db": self.sinr_percentile_db(50),
+            "rsrp_median_dbm": float(np.median(self.rsrp_dbm[self.covered])) if self.covered.any() else None,
+            "throughput_mean_mbps": float(self.throughput_mbps.mean()),
         }
 
 

@@ -1,6 +1,7 @@
 """A network's coverage in one state, and beside another, as figures, layers and a table of sectors."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from beamsmith.core.arrays import Bools
 from beamsmith.core.intervals import Interval
 from beamsmith.network.coverage.drive_test import Correction
-from beamsmith.network.coverage.held_out import BLOCK_M, percentile_interval, square_blocks
+from beamsmith.network.coverage.held_out import BLOCK_M, p5_interval, square_blocks
 from beamsmith.network.coverage.maps import CoverageMap
 from beamsmith.network.links.survey import Survey
 
@@ -122,15 +123,17 @@ class Coverage:
         }
         content |= described(self.state)
         if self.against is not None:
-            content |= {"against": described(self.against), "difference": self._difference(self.against.map)}
+            content |= {"against": described(self.against), "difference": self._difference}
         return content | ({} if self.correction is None else {"drive_test": self.correction.to_json()})
 
-    def _difference(self, other: CoverageMap) -> dict[str, Any]:
-        found, counted = self.state.map, other.coverable
+    @cached_property
+    def _difference(self) -> dict[str, Any]:
+        found, other = self.state.map, (self.against or self.state).map
+        counted = other.coverable
         blocks = square_blocks(self.survey.places.ground_m[counted], max(BLOCK_M, 2 * self.survey.places.step_m))
         sinr_db = found.floored_sinr_db[counted], other.floored_sinr_db[counted]
         return {
-            "sinr_p5_db": vars(percentile_interval(sinr_db[0], blocks, less=sinr_db[1])) if counted.any() else None,
+            "sinr_p5_db": vars(p5_interval(sinr_db[0], blocks, less=sinr_db[1])) if counted.any() else None,
             "gained_share": float((found.covered & ~other.covered).mean()),
             "lost_share": float((~found.covered & other.covered).mean()),
             "throughput_mean_mbps": float((found.throughput_mbps - other.throughput_mbps).mean()),

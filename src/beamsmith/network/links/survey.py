@@ -1,8 +1,5 @@
 """What each sector's beams give at every place of a network."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 import numpy as np
 
 from beamsmith.channel.beam_power import RSRP_BANDWIDTH_HZ, band_covariances
@@ -20,14 +17,6 @@ _PLACES_PER_TASK = 1024  # their components stay in the processor's cache
 _FAINTEST_SNR = 0.01  # a link that even the whole array leaves 20 dB under the noise moves no SINR by 0.05 dB
 
 
-@dataclass(frozen=True, eq=False)
-class MastLinks:
-    """The rays from one mast to the `places` that it reaches."""
-
-    places: Ints
-    paths: Paths
-
-
 class Survey:
     """The links from a scenario's masts to its places. `seed` draws them where the channel model is statistical.
 
@@ -40,7 +29,7 @@ class Survey:
         self.layout: Layout = layout_of(scenario)
         self.source: LinkSource = link_source(scenario)
         self.places: Places = places_of(scenario)
-        self._latest: tuple[int, MastLinks] | None = None
+        self._latest: tuple[int, Ints, Paths] | None = None  # a mast, the places that it reaches, and its rays
 
     def __getstate__(self) -> tuple[Scenario, int]:
         return self.scenario, self.seed
@@ -53,19 +42,17 @@ class Survey:
         mast, latest = int(self.layout.mast[sector]), self._latest
         if latest is None or latest[0] != mast:
             self._latest = None
-            latest = self._latest = mast, self._links_of(mast)
-        offset_db, paths = self.layout.offset_db[sector], latest[1].paths
-        return latest[1].places, paths.amplified(np.full(paths.users, offset_db)) if offset_db else paths
+            latest = self._latest = mast, *self._links_of(mast)
+        (_, places, paths), offset_db = latest, self.layout.offset_db[sector]
+        return places, paths.amplified(np.full(paths.users, offset_db)) if offset_db else paths
 
-    def users(
-        self, sector: int, bandwidth_hz: float | None = None, among: Ints | None = None
-    ) -> tuple[Ints, Covariances]:
-        """Return the places that this sector reaches, or only those `among` these, and their covariances."""
+    def users(self, sector: int, among: Ints) -> tuple[Ints, Covariances]:
+        """Return the places `among` these that this sector reaches, and their covariances."""
         places, paths = self.paths(sector)
-        if among is not None:
-            chosen = np.flatnonzero(np.isin(places, among))
-            places, paths = places[chosen], paths.subset(chosen)
-        return places, Covariances.concatenate(list(self._covariances(sector, paths, bandwidth_hz)))
+        chosen = np.flatnonzero(np.isin(places, among))
+        parts = chunks(len(chosen), _PLACES_PER_TASK) or [slice(0)]
+        users = [self._covariances(sector, paths.subset(chosen[part])) for part in parts]
+        return places[chosen], Covariances.concatenate(users)
 
     def reached_gains(self, sector: int, weights: Complexes, bandwidth_hz: float | None = None) -> tuple[Ints, Floats]:
         """Return the places that this sector reaches, and the gains (those places, beams) of weights (beams, N)."""
@@ -73,7 +60,7 @@ class Survey:
         gains = np.empty((len(places), len(weights)), np.float32)
 
         def fill(part: slice) -> None:
-            (users,) = self._covariances(sector, paths.subset(np.arange(part.start, part.stop)), bandwidth_hz)
+            users = self._covariances(sector, paths.subset(np.arange(part.start, part.stop)), bandwidth_hz)
             gains[part] = users.power(weights)
 
         map_threads(fill, chunks(len(places), _PLACES_PER_TASK))
@@ -86,15 +73,11 @@ class Survey:
         gains[places] = reached
         return gains
 
-    def _covariances(self, sector: int, paths: Paths, bandwidth_hz: float | None) -> Iterator[Covariances]:
-        facing, array = self.layout.orientation(sector), self.scenario.array
-        for part in chunks(paths.users, _PLACES_PER_TASK) or [slice(0, 0)]:
-            some = paths if paths.users <= _PLACES_PER_TASK else paths.subset(np.arange(part.start, part.stop))
-            yield band_covariances(
-                some, array, facing, bandwidth_hz or RSRP_BANDWIDTH_HZ, self.scenario.radio.frequency_hz
-            )
+    def _covariances(self, sector: int, paths: Paths, bandwidth_hz: float | None = None) -> Covariances:
+        facing, carrier_hz = self.layout.orientation(sector), self.scenario.radio.frequency_hz
+        return band_covariances(paths, self.scenario.array, facing, bandwidth_hz or RSRP_BANDWIDTH_HZ, carrier_hz)
 
-    def _links_of(self, mast: int) -> MastLinks:
+    def _links_of(self, mast: int) -> tuple[Ints, Paths]:
         scenario, radio, grid = self.scenario, self.scenario.radio, self.places.grid
         feet_m = self.layout.masts_m[mast, :2] + self.layout.shifts_m
         found = grid.tree.query_ball_point(feet_m, scenario.channel.interference_radius_m)
@@ -102,7 +85,7 @@ class Survey:
         links = self.source.links(grid.ground_m[near], np.random.default_rng(self.seed), mast)
         eirp_w = scenario.eirp_w * from_db(self.layout.offset_db[self.layout.mast == mast].max())
         audible = np.flatnonzero(links.gain[:, 0] * eirp_w >= _FAINTEST_SNR * radio.noise_w * radio.prbs)
-        return MastLinks(near[audible], links.paths(audible, np.zeros_like(audible)))
+        return near[audible], links.paths(audible, np.zeros_like(audible))
 
 
 def survey_of(

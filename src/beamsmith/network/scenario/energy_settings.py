@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from beamsmith.network.scenario.settings import MAX_SSB_BEAMS, InputFile, Section, Share
+from beamsmith.network.scenario.input_file import InputFile
+from beamsmith.network.scenario.settings import MAX_SSB_BEAMS, Section, Share
 
 Watts = Annotated[float, Field(ge=0, le=1e6)]
 COMPONENT_ASLEEP_W = 0.5

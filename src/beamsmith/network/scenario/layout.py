@@ -2,22 +2,25 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from string import ascii_uppercase
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from beamsmith.antenna.geometry import Orientation
 from beamsmith.channel.source import nearest_copies_m
-from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.io.columns import some
+from beamsmith.network.scenario.ids import numbered
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.settings import MAX_SECTORS, Site
 
 _SECTOR_AZIMUTHS_DEG = (30.0, 150.0, 270.0)
 _AIMED_SHARE_OF_RADIUS = 2 / 3  # about the mean distance of a cell's users from its centre
+_MARGIN_M = 0.1  # single precision must not round a distance to below the channel model's range
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +68,24 @@ class Layout:
     def mast_names(self) -> tuple[str, ...]:
         """The name of the base station of each mast's first sector."""
         return tuple(self.sites[row].cell for row in self.site_row[np.unique(self.mast, return_index=True)[1]])
+
+    @property
+    def centres_m(self) -> Floats:
+        """(sites, 2)."""
+        return np.array([(site.x_m, site.y_m) for site in self.sites])
+
+    @property
+    def site_azimuth_deg(self) -> Floats:
+        """The way that each of the `sites` faces, or NaN for one that serves all round."""
+        return np.asarray(90 - np.array([site.bearing_deg for site in self.sites], dtype=float))
+
+    @cached_property
+    def _feet(self) -> KDTree:
+        return KDTree((self.masts_m[:, :2] + self.shifts_m[:, None]).reshape(-1, 2))
+
+    def is_clear_of_masts(self, ground_m: Floats, distance_m: float) -> Bools:
+        """Mark the points (points, 2) that are at least this far from every copy of every mast."""
+        return np.asarray(self._feet.query(ground_m)[0] >= distance_m + _MARGIN_M)
 
     def sectors_named(self, name: str) -> list[int]:
         """Return the sector with this name, or all those of the base station that has it. Case does not matter."""
@@ -115,8 +136,7 @@ def layout_of(scenario: Scenario) -> Layout:
     radius_m = settings.cell_radius_m
     centres = enumerate(hexagonal_centres_m(settings.tiers, radius_m))
     sites = settings.sites or tuple(Site(cell=str(index), x_m=x, y_m=y) for index, (x, y) in centres)
-    numbers: dict[str, int] = {}
-    site_cell = [numbers.setdefault(site.cell, len(numbers)) for site in sites]
+    site_cell, _ = numbered([site.cell for site in sites])
 
     arrays = []
     for row, (site, cell) in enumerate(zip(sites, site_cell, strict=True)):
@@ -149,7 +169,7 @@ def layout_of(scenario: Scenario) -> Layout:
         raise InputError(f"channel.sector_offsets_db names {name[:40]!r}, which is none of {some(names)}")
     return Layout(
         sites=sites,
-        site_cell=np.array(site_cell),
+        site_cell=site_cell,
         masts_m=masts_m,
         mast=mast.ravel(),
         cell=cells,

@@ -2,31 +2,27 @@
 
 import logging
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import PrivateAttr, ValidationError, model_validator
+from pydantic import PrivateAttr, model_validator
 
 from beamsmith.antenna.array import AntennaArray
-from beamsmith.antenna.catalogue import Catalogue, default_catalogue, read_catalogue
+from beamsmith.antenna.catalogue import Catalogue, default_catalogue
 from beamsmith.antenna.elements import element_pattern
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, reading
 from beamsmith.io.tables import read_text
 from beamsmith.network.scenario import settings
 from beamsmith.network.scenario.built_in import BUILT_IN, DERIVED_KEYS, derived_defaults
-from beamsmith.network.scenario.city import input_file, read_city, read_correction
 from beamsmith.network.scenario.energy_settings import DaySettings, PlanSettings, PowerSettings, TariffSettings
-from beamsmith.network.scenario.sites import read_site_table
-from beamsmith.network.scenario.watts import read_watts
+from beamsmith.network.scenario.named_files import with_files
 
 _MAX_BYTES = 1 << 24
-_UNSET = "none"  # TOML has no null
 _ONLY_WITHOUT_A_MAP = ("channel.model", "channel.all_los", "traffic.indoor_share", "traffic.min_distance_m")
 _ONLY_ON_A_MAP = tuple(f"channel.{key}" for key in ("depth", "diffraction", "material", "margin_db", "wall_loss_db"))
 
@@ -189,7 +185,7 @@ def _merged(values: Mapping[str, Any], changes: Mapping[str, Any], folder: Path 
     A table of sites says where the masts stand, measured watts mean nothing to the component model and promise no
     deep sleep, and a power in watts replaces one that was given as an EIRP.
     """
-    resolved, implied = _with_files(values, changes, folder), dict[str, Any]()
+    resolved, implied = with_files(values, changes, folder), dict[str, Any]()
     if not values.get("layout.sites") and isinstance(changes.get("layout.sites"), str | Path):
         implied["layout.sectors"] = "mast" if resolved["layout.sites"] else values.get("layout.sectors", "edge")
     if values.get("layout.origin") and "layout.origin" in changes and "layout.sites" not in changes:
@@ -205,42 +201,6 @@ def _merged(values: Mapping[str, Any], changes: Mapping[str, Any], folder: Path 
     return _validated({**values, **implied, **resolved})
 
 
-def _with_files(values: Mapping[str, Any], changes: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Replace the names of files by their contents or their digests, so that a changed file is noticed."""
-    resolved = {key: None if value == _UNSET else value for key, value in changes.items()}
-    if isinstance(name := resolved.get("layout.map"), str | Path) and name != settings.DISTRICT:
-        resolved["layout.map"] = input_file(folder / name, "a map")
-    if isinstance(name := resolved.get("traffic.table"), str | Path):
-        resolved["traffic.table"] = input_file(folder / name, "a table of traffic")
-    if (name := resolved.pop("channel.correction", None)) is not None:
-        resolved = read_correction(folder / str(name)) | resolved
-    if isinstance(offsets := resolved.get("channel.sector_offsets_db"), Mapping):
-        resolved["channel.sector_offsets_db"] = tuple(offsets.items())
-    if isinstance(name := resolved.get("power.table"), str | Path):
-        watts = {f"power.{key}": value for key, value in read_watts(folder / name)._asdict().items()}
-        resolved = watts | resolved | {"power.table": input_file(folder / name, "a table of measured power")}
-    if isinstance(name := resolved.get("layout.sites"), str | Path):
-        resolved |= _placed_sites(folder / name, {**values, **resolved}, resolved)
-    if isinstance(name := resolved.get("antenna.catalogue"), str | Path):
-        resolved["antenna.catalogue"] = read_catalogue(folder / name).to_json()
-    return resolved
-
-
-def _placed_sites(path: Path, values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Read the sites about an origin. On a map that is the map's middle, so that no site's move shifts the others."""
-    city = values.get("layout.map")
-    is_new = "layout.map" in changes or city is None
-    asked = {"origin": (changes if is_new else values).get("layout.origin")}
-    asked |= {"building_height_m": values["layout.building_height_m"]} if "layout.building_height_m" in values else {}
-    with _named_faults("layout"):
-        layout = settings.LayoutSettings.model_validate(asked)
-    origin_deg = layout.origin
-    if origin_deg is None and isinstance(city, settings.InputFile):
-        origin_deg = read_city(city, None, layout.building_height_m).origin_deg
-    table = read_site_table(path, origin_deg)
-    return {"layout.sites": table.sites, "layout.origin": table.origin_deg or layout.origin}
-
-
 def _validated(values: Mapping[str, Any]) -> Scenario:
     known = _values_of(Scenario())
     if retired := [key for key in settings.RETIRED_KEYS if key in values]:
@@ -252,12 +212,12 @@ def _validated(values: Mapping[str, Any]) -> Scenario:
         if isinstance(value, bool) and not isinstance(known[key], bool):
             raise InputError(f"`{key}` cannot be true or false")
     given = _nested(values)
-    with _named_faults("antenna"):
+    with settings.named_faults("antenna"):
         antenna = settings.AntennaSettings.model_validate(given.get("antenna", {}))
-    with _named_faults("radio"):  # with values that pass every check, in the places of those still to be derived
+    with settings.named_faults("radio"):  # with values that pass every check for those still to be derived
         radio = settings.RadioSettings.model_validate({"prbs": 1, "eb_n0_db": 40} | given.get("radio", {}))
     derived = derived_defaults(values, antenna, radio)
-    with _named_faults():
+    with settings.named_faults():
         scenario = Scenario.model_validate(_nested({**values, **derived}))
     scenario._derived = DERIVED_KEYS.difference(values)
     return scenario
@@ -269,19 +229,6 @@ def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
         section, _, name = key.rpartition(".")
         (nested.setdefault(section, {}) if section else nested)[name] = value
     return nested
-
-
-@contextmanager
-def _named_faults(*section: str) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, (*section, *fault["loc"])))
-        if fault["type"] == "value_error":
-            raise InputError(f"{place}: {fault['ctx']['error']}".lstrip(": ")) from error
-        cause = fault["msg"].replace("Input should", "must")
-        raise InputError(f"`{place}` {cause}, not {repr(fault['input'])[:40]}") from error
 
 
 def _nearest(key: str, known: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""The places where a network's users can stand, and how they walk from one to the next."""
+"""The places where a network's users can stand."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -16,11 +16,8 @@ from beamsmith.network.scenario.layout import Layout, layout_of, toward
 from beamsmith.network.scenario.loading import Scenario
 
 _STREET_HALF_WIDTH_M = 6.0  # two lanes and their pavements
-_MARGIN_M = 0.1  # single precision must not round a distance to below the channel model's range
 # The eight neighbours in (column, row), anticlockwise from the east
 _MOVES = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
-# How readily a walker turns by 0°, 45°, 90°, ... in one step: a street is followed for some twenty steps.
-_TURN_ODDS = np.array([1, 0.03, 0.003, 1e-4, 1e-5, 1e-4, 0.003, 0.03])
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,33 +56,20 @@ class Places:
             raise InputError("no site that has traffic has any outdoor ground nearer to it than to the others")
         return np.asarray(density / density.sum())
 
-    def walk(self, start: Ints, steps: int, rng: np.random.Generator) -> Ints:
-        """Return the places (users, steps + 1) of users who keep their heading, prefer streets and stay outdoors."""
-        tracks, heading = np.empty((len(start), steps + 1), np.int64), rng.integers(8, size=len(start))
-        tracks[:, 0] = start
-        for step in range(steps):
-            options = self.neighbours[tracks[:, step]]
-            odds = (options >= 0) * self.weight[options] * _TURN_ODDS[(np.arange(8) - heading[:, None]) % 8]
-            edges = odds.cumsum(axis=1)
-            heading = (edges > rng.random((len(start), 1)) * edges[:, -1:]).argmax(axis=1)
-            tracks[:, step + 1] = np.where(edges[:, -1] > 0, options[np.arange(len(start)), heading], tracks[:, step])
-        return tracks
-
 
 @lru_cache(maxsize=4)
 def places_of(scenario: Scenario) -> Places:
     """Lay the scenario's grid over its sites."""
     layout, settings, city = layout_of(scenario), scenario.layout, city_of(scenario.layout)
-    centres_m = np.array([(site.x_m, site.y_m) for site in layout.sites])
+    centres_m = np.unique(layout.centres_m, axis=0)
     ground = None if city is None else open_ground(city, scenario.traffic.user_height_m)
-    grid = GridPoints.around(np.unique(centres_m, axis=0), settings.cell_radius_m, settings.grid_step_m, ground)
+    grid = GridPoints.around(centres_m, settings.cell_radius_m, settings.grid_step_m, ground)
     if city is None and len(grid):
-        masts = KDTree((layout.masts_m[:, :2] + layout.shifts_m[:, None]).reshape(-1, 2))
-        grid = grid.subset(masts.query(grid.ground_m)[0] >= scenario.traffic.min_distance_m + _MARGIN_M)
+        grid = grid.subset(layout.is_clear_of_masts(grid.ground_m, scenario.traffic.min_distance_m))
     if not len(grid):
         raise InputError(f"a grid of {grid.step_m:g} m has no outdoor point near the sites; use a smaller step")
     weight = _street_weights(city, grid.ground_m, scenario.traffic.off_street_weight)
-    return Places(grid, weight, _site_rows(layout, centres_m, grid.ground_m))
+    return Places(grid, weight, _site_rows(layout, grid.ground_m))
 
 
 def _street_weights(city: CityMap | None, ground_m: Floats, elsewhere: float) -> Floats:
@@ -97,8 +81,7 @@ def _street_weights(city: CityMap | None, ground_m: Floats, elsewhere: float) ->
     return np.where(shapely.contains_xy(streets, ground_m), 1.0, elsewhere)
 
 
-def _site_rows(layout: Layout, centres_m: Floats, ground_m: Floats) -> Ints:
+def _site_rows(layout: Layout, ground_m: Floats) -> Ints:
     """Moving each row a little the way it faces makes the nearest row the one that faces the place."""
-    bearings_deg = np.array([site.bearing_deg for site in layout.sites], dtype=float)
-    nudged_m = centres_m + 0.01 * np.nan_to_num(toward(90 - bearings_deg))
+    nudged_m = layout.centres_m + 0.01 * np.nan_to_num(toward(layout.site_azimuth_deg))
     return np.asarray(KDTree(nudged_m).query(ground_m)[1])

@@ -1,15 +1,11 @@
 """A planner's table of sites."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-
 import numpy as np
 
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
 from beamsmith.io.columns import NO_VALUE, Table
-from beamsmith.io.options import table_options
 from beamsmith.io.places import LATITUDE, LENGTH_UNIT, PLACE, ground_m, lengths_m
 from beamsmith.io.tables import open_table
 from beamsmith.network.scenario.ids import SECTOR, STATION, full_sector_ids, ids_of
@@ -38,28 +34,16 @@ _OWN_NAME = (*SECTOR, "name")
 _NAMES = (*PLACE, *STATION, *_OWN_NAME, *_HEIGHT, *_BEARING, _TOTAL_TILT, _TILT, _MECHANICAL, _ELECTRICAL, *_SHARE)
 
 
-@dataclass(frozen=True)
-class SiteTable:
-    """`origin_deg` is the latitude and longitude of x = y = 0, or None if the table is in metres."""
-
-    sites: tuple[Site, ...]
-    origin_deg: tuple[float, float] | None
-
-
-def read_sites(path: PathLike) -> tuple[Site, ...]:
-    """Read the sites, in metres from the first."""
-    return read_site_table(path).sites
-
-
-def read_site_table(
-    path: PathLike, origin_deg: tuple[float, float] | None = None, columns: Mapping[str, str] | None = None
-) -> SiteTable:
+def read_sites(
+    path: PathLike, origin_deg: tuple[float, float] | None = None
+) -> tuple[tuple[Site, ...], tuple[float, float] | None]:
     """Read one row per array, or one per base station where there is no bearing.
 
     Positions are x_m and y_m, or latitude and longitude. Rows with the same `site`, or else the same position, are one
-    base station. An empty height or tilt takes the layout's. `columns` is as for `table_options`.
+    base station. An empty height or tilt takes the layout's.
+    Return the sites, and for a table in degrees the origin of their metres: `origin_deg`, or else the first site.
     """
-    with table_options(columns), open_table(path, "a table of sites", ("site", "x_m", "y_m", *_NAMES)) as table:
+    with open_table(path, "a table of sites", ("site", "x_m", "y_m", *_NAMES)) as table:
         check_range("the number of rows", len(table), 1, MAX_SECTORS)
         ground, origin_deg = ground_m(table, origin_deg)
         if origin_deg is not None:
@@ -86,7 +70,7 @@ def read_site_table(
             f"{len(set(stations)):,} base stations in {len(sites):,} rows, in {'degrees' if origin_deg else 'metres'}"
             + (f", with no {' or '.join(absent)}" if absent else "")
         )
-    return SiteTable(sites, origin_deg)
+    return sites, origin_deg
 
 
 def _optional_columns(table: Table) -> dict[str, Floats]:
@@ -96,7 +80,7 @@ def _optional_columns(table: Table) -> dict[str, Floats]:
     if (column := table.find(*_BEARING)) is not None:
         values["bearing_deg"] = table.numbers(column, NO_VALUE, (-360, 360))
     if (column := table.find(*_SHARE)) is not None:
-        values["traffic_share"] = table.shares(column, NO_VALUE)
+        values["traffic_share"] = table.shares(column)  # no default suits a gap, since the weights have any scale
     total, plain, mechanical, electrical = map(table.find, (_TOTAL_TILT, _TILT, _MECHANICAL, _ELECTRICAL))
     if total is None and plain is not None and (plain in table.account.named_by_option or mechanical is not None):
         total = plain

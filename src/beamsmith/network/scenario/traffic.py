@@ -4,18 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError
 from beamsmith.network.scenario.layout import layout_of, toward
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.places import places_of
+from beamsmith.network.scenario.traffic_series import TrafficTable
 from beamsmith.network.scenario.traffic_table import read_traffic
 
 _WEDGE_DEG = 120.0
 _MAX_ROUNDS = 200
-_MARGIN_M = 0.1  # single precision must not round a distance to below the model's range
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +29,10 @@ class Traffic:
     shares: Floats
     site_cell: Ints
     hot_spots_m: Floats
-    masts: KDTree
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """Return positions (count, 2), none nearer to a mast than the scenario allows."""
-        settings = self.scenario.traffic
+        settings, layout = self.scenario.traffic, layout_of(self.scenario)
         sites = rng.choice(len(self.shares), count, p=self.shares)
         hot = rng.random(count) < settings.hot_spot_share
         ground_m, unplaced = np.empty((count, 2)), np.arange(count)
@@ -44,7 +42,7 @@ class Traffic:
             radius_m = settings.hot_spot_radius_m * np.sqrt(rng.random((len(site), 1)))
             crowded = self.hot_spots_m[self.site_cell[site]] + radius_m * toward(rng.uniform(0, 360, len(site)))
             ground_m[unplaced] = np.where(hot[unplaced, None], crowded, spread)
-            unplaced = unplaced[self.masts.query(ground_m[unplaced])[0] < settings.min_distance_m + _MARGIN_M]
+            unplaced = unplaced[~layout.is_clear_of_masts(ground_m[unplaced], settings.min_distance_m)]
             if not len(unplaced):
                 return ground_m
         raise InputError("traffic.min_distance_m leaves no room for users in a cell or its hot spot")
@@ -77,16 +75,22 @@ def _offsets(azimuth_deg: Floats, rng: np.random.Generator) -> Floats:
     return np.asarray(np.where(np.isnan(wedge), hexagon, wedge))
 
 
+def scenario_traffic(scenario: Scenario) -> TrafficTable | None:
+    """Return the table of traffic that the scenario names, if it names one."""
+    if scenario.traffic.table is None:
+        return None
+    with scenario.traffic.table.as_loaded() as path:
+        return read_traffic(path)
+
+
 @lru_cache(maxsize=16)
 def traffic_of(scenario: Scenario) -> Traffic:
     """Weigh the sites, and place one hot spot in each cell, far enough in for the whole disc to fit a hexagon."""
     layout, settings, radius_m = layout_of(scenario), scenario.traffic, scenario.layout.cell_radius_m
-    centres_m = np.array([(site.x_m, site.y_m) for site in layout.sites])
-    azimuth_deg = 90 - np.array([site.bearing_deg for site in layout.sites], dtype=float)
+    centres_m, azimuth_deg = layout.centres_m, layout.site_azimuth_deg
     shares = np.array([site.traffic_share for site in layout.sites])
-    if settings.table is not None:
-        table = read_traffic(settings.table.path)
-        shares = table.duration_h @ table.per_site(layout.sites) if table.ids else shares
+    if (table := scenario_traffic(scenario)) is not None and table.ids:
+        shares = table.duration_h @ table.per_site(layout.sites)
     if settings.cell_shares is not None:
         shares = shares * np.array(settings.cell_shares)[layout.site_cell]
     if not shares.any():
@@ -95,10 +99,9 @@ def traffic_of(scenario: Scenario) -> Traffic:
     busiest = [np.where(layout.site_cell == cell, shares, -1).argmax() for cell in range(layout.cells)]
     reach_m = max(radius_m - settings.hot_spot_radius_m * 2 / np.sqrt(3), 0)
     offsets = _offsets(azimuth_deg[busiest], np.random.default_rng(settings.hot_spot_seed))
-    masts = KDTree((layout.masts_m[:, :2] + layout.shifts_m[:, None]).reshape(-1, 2))
     hot_spots_m = centres_m[busiest] + reach_m * offsets
     kind = Traffic if scenario.layout.map is None else StreetTraffic
     if kind is StreetTraffic:
         grid = places_of(scenario).grid
         hot_spots_m = grid.ground_m[grid.nearest(hot_spots_m)]
-    return kind(scenario, centres_m, azimuth_deg, shares / shares.sum(), layout.site_cell, hot_spots_m, masts)
+    return kind(scenario, centres_m, azimuth_deg, shares / shares.sum(), layout.site_cell, hot_spots_m)

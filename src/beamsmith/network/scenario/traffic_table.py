@@ -3,7 +3,6 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -14,11 +13,9 @@ from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
 from beamsmith.io.columns import Table, first_appearance, name_key
 from beamsmith.io.numbers import parse_number
-from beamsmith.io.options import table_options
 from beamsmith.io.tables import open_table
 from beamsmith.network.scenario.ids import SECTOR, STATION, full_sector_ids, ids_of, numbered
-from beamsmith.network.scenario.traffic_series import HOURS
-from beamsmith.network.scenario.traffic_series import TrafficTable as TrafficTable
+from beamsmith.network.scenario.traffic_series import HOURS, TrafficTable
 from beamsmith.network.scenario.traffic_times import CLOCK, DATED_H, TIME, durations_h, starts_h
 from beamsmith.network.scenario.traffic_units import VALUES, amounts_of, name_of_values
 
@@ -30,13 +27,13 @@ _UNIT_WORDS = {"mbps": "Mbit/s", "prb": "PRB use", "load": "load", "users": "use
 _log = logging.getLogger("beamsmith")
 
 
-def read_traffic(path: PathLike, columns: Mapping[str, str] | None = None, sheet: str | None = None) -> TrafficTable:
+def read_traffic(path: PathLike) -> TrafficTable:
     """Read a day or more at any step: a row for each time and id, a column for each id, or a column for each time.
 
-    `columns` is as for `table_options`. docs/reference/tables.md lists the columns and their units.
+    docs/reference/tables.md lists the columns and their units.
     """
     names = ("time", "hour", "site", "traffic_mbps", "load", "users", *TIME, *STATION, *SECTOR, *VALUES)
-    with table_options(columns), open_table(path, "a traffic table", names, sheet) as whole:
+    with open_table(path, "a traffic table", names) as whole:
         table = _without_totals(_long_form(whole))
         stations, sectors = ids_of(table, STATION), ids_of(table, SECTOR)
         listed = full_sector_ids(stations, sectors) if stations and sectors else stations or sectors

@@ -8,7 +8,7 @@ import numpy as np
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
 from beamsmith.io.columns import NO_VALUE, Table, name_key
-from beamsmith.io.options import current_options
+from beamsmith.io.options import current_options, note_found
 from beamsmith.network.scenario.traffic_series import TrafficUnit
 
 MAX_LOAD = 3.0
@@ -34,8 +34,8 @@ _log = logging.getLogger("beamsmith")
 
 def name_of_values(table: Table, suffix: str) -> str:
     """Name the values of a wide table by an option, or by the unit in its header."""
-    if given := next((name for name, own in current_options().columns.items() if own == "*"), None):
-        current_options().found.add(given)
+    if given := next((name for name, own in current_options().columns if own == "*"), None):
+        note_found([given])
         return given
     if _DATA_UNIT.search(suffix) or "users" in suffix.lower():
         return "users" if "users" in suffix.lower() else f"traffic {suffix}"

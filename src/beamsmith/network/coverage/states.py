@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.formats.folders import read_sector_codebooks
+from beamsmith.codebook.formats.folders import BEAMS_FOLDER, read_sector_codebooks
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
 from beamsmith.network.coverage.joint import network_learner
@@ -39,7 +39,9 @@ def title_of(beams: Beams, count: int) -> str:
 
 
 def check_beams(beams: Beams | None) -> None:
-    """Refuse a name that means nothing, before any tracing."""
+    """Refuse a name that means nothing, or two things, before any tracing."""
+    if isinstance(beams, str) and beams in SWEEPS and Path(beams, BEAMS_FOLDER).is_dir():
+        raise InputError(f"{beams} is both a kind of sweep and a folder of beams; write ./{beams} for the folder")
     if isinstance(beams, str | OsPath) and beams not in (*SWEEPS, *POLICIES) and not Path(beams).exists():
         raise InputError(
             f"{beams}: is not a file, a folder, a policy of `network`, or one of {', '.join(SWEEPS)}; "
