@@ -169,3 +169,10 @@ def test_the_link_holds_one_copy_of_the_rays_and_refuses_too_many(monkeypatch, r
     monkeypatch.setattr(taps, "MAX_TAP_VALUES", 1000)
     with pytest.raises(InputError, match="× 64; use fewer users"):
         Taps.of(site)
+
+
+@pytest.mark.parametrize("zero_force", [False, True])
+def test_attenuated_beams_serve_as_full_ones_would_at_a_lower_snr(zero_force):
+    cell, group = cell_of(DFT[:2].conj() + 0.2 * DFT[2].conj()), np.arange(2)[None]
+    halved, full = (cell.serve(cell.sweep(a * DFT), group, snr, zero_force) for a, snr in ((0.5, 20), (1, 13.98)))
+    np.testing.assert_allclose(halved.rates, full.rates, rtol=1e-3)

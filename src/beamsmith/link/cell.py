@@ -48,10 +48,14 @@ class Hybrid:
 
 
 @dataclass(frozen=True, eq=False)
-class Choices:
-    """After a sweep of `weights`: each user's own beam, and through it the `power` (users, beams) of every beam."""
+class SweptUsers:
+    """After a sweep: each user's own beam, and through it the `power` (users, beams) of every beam.
+
+    A beam is its `weights` (beams, elements), of unit norm, times its entry in `amplitudes`, which is at most one.
+    """
 
     weights: Complexes
+    amplitudes: Floats
     combiners: Complexes
     power: Floats
 
@@ -112,22 +116,23 @@ class Cell:
         check_range("the number of groups of users", count, 1, 1_000_000)
         return draw_groups(len(self.kept), self.hybrid.users, count, rng)
 
-    def sweep(self, weights: Complexes) -> Choices:
-        """Let each user find its best pair of beams by RSRP. Every beam is sent at the same power."""
+    def sweep(self, weights: Complexes) -> SweptUsers:
+        """Let each user find its best pair of beams by RSRP. A beam is sent at unit power, unless it is attenuated."""
         if weights.shape[1:] != self._taps.base_side.shape[1:]:
             raise InputError(f"the beams must have shape (beams, {self._taps.base_side.shape[1]}), not {weights.shape}")
         check_range("users × beams", len(self.kept) * len(weights), 1, _MAX_POWERS)
+        amplitudes = np.linalg.norm(weights, axis=1).round(4).clip(max=1).astype(np.float32)
         weights = unit_rows(weights).astype(np.complex64)
         best, chosen = np.zeros((len(self.kept), len(weights)), np.float32), np.zeros(len(self.kept), int)
         for index, combiner in enumerate(self.user_codebook):
-            power = self._taps.power(
+            power = amplitudes**2 * self._taps.power(
                 self.kept, np.tile(combiner, (len(best), 1)), weights, self._rsrp_offsets_hz, self._time_s
             )
             better = power.max(axis=1) > best.max(axis=1)
             best[better], chosen[better] = power[better], index
-        return Choices(weights, self.user_codebook[chosen], best)
+        return SweptUsers(weights, amplitudes, self.user_codebook[chosen], best)
 
-    def serve(self, choices: Choices, groups: Ints, snr_db: ArrayLike, zero_force: bool = True) -> Service:
+    def serve(self, swept: SweptUsers, groups: Ints, snr_db: ArrayLike, zero_force: bool = True) -> Service:
         """Serve each group (groups, members). Members who picked the same beam take turns.
 
         With `zero_force`, such a group also tries all members at once, on distinct beams, and keeps that if its sum
@@ -136,11 +141,9 @@ class Cell:
         snr_db = np.atleast_1d(np.asarray(snr_db, float))
         for value in snr_db:
             check_range("the SNR in dB", value, -50, 100)
-        size = _VALUES_PER_CHUNK // (
-            groups.shape[1] * max(groups.shape[1] * len(self._offsets_hz), len(choices.weights))
-        )
+        size = _VALUES_PER_CHUNK // (groups.shape[1] * max(groups.shape[1] * len(self._offsets_hz), len(swept.weights)))
         parts = map_threads(
-            lambda part: self._serve(choices, groups[part], from_db(-snr_db), zero_force), chunks(len(groups), size)
+            lambda part: self._serve(swept, groups[part], from_db(-snr_db), zero_force), chunks(len(groups), size)
         )
         rates, errors, blocks, leakage = zip(*parts, strict=True)
         return Service(
@@ -148,12 +151,12 @@ class Cell:
         )
 
     def _serve(
-        self, choices: Choices, groups: Ints, noise_powers: Floats, zero_force: bool
+        self, swept: SweptUsers, groups: Ints, noise_powers: Floats, zero_force: bool
     ) -> tuple[Floats, Floats, Floats, Floats]:
-        beams = choices.power[groups].argmax(axis=2)
+        beams = swept.power[groups].argmax(axis=2)
         owner, members = take_turns(beams, self.hybrid.rf_chains)
         on_air, place = members >= 0, (owner[:, None], members)
-        signal, interference = self._powers(choices, np.where(on_air, groups[place], -1), beams[place], zero_force)
+        signal, interference = self._powers(swept, np.where(on_air, groups[place], -1), beams[place], zero_force)
         together = on_air & (on_air.sum(axis=1, keepdims=True) > 1)
         leakage = interference.mean(axis=-1)[together] / signal.mean(axis=-1)[together].clip(1e-30)
 
@@ -164,26 +167,26 @@ class Cell:
         np.add.at(totals.T, (members.T, owner), outcomes.T)
         totals /= turns[:, None]
         shared = np.flatnonzero(turns > 1)
-        if zero_force and len(shared) and groups.shape[1] <= min(self.hybrid.rf_chains, len(choices.weights)):
-            powers = self._powers(choices, groups[shared], distinct_beams(choices.power[groups[shared]]), zero_force)
+        if zero_force and len(shared) and groups.shape[1] <= min(self.hybrid.rf_chains, len(swept.weights)):
+            powers = self._powers(swept, groups[shared], distinct_beams(swept.power[groups[shared]]), zero_force)
             apart = self._outcomes(*powers, noise_powers)
             better = apart[0].sum(axis=-1, keepdims=True) > totals[0][:, shared].sum(axis=-1, keepdims=True)
             totals[:, :, shared] = np.where(better, apart, totals[:, :, shared])
         return totals[0], totals[1].sum(axis=(1, 2)), totals[2].sum(axis=(1, 2)), leakage
 
-    def _powers(self, choices: Choices, users: Ints, beams: Ints, zero_force: bool) -> tuple[Floats, Floats]:
+    def _powers(self, swept: SweptUsers, users: Ints, beams: Ints, zero_force: bool) -> tuple[Floats, Floats]:
         """Return signal and interference (slots, chains, subcarriers) for `users` (slots, chains) on their `beams`."""
         on_air = users >= 0
-        analog = choices.weights[beams] * on_air[..., None]
+        analog = swept.weights[beams] * on_air[..., None]
         listeners = np.where(on_air, self.kept[users], -1)
-        effective = self._taps.effective(listeners, choices.combiners[users], analog, self._offsets_hz, self._time_s)
+        effective = self._taps.effective(listeners, swept.combiners[users], analog, self._offsets_hz, self._time_s)
         if zero_force:
             subbands = min(self.hybrid.subbands, len(self._offsets_hz))
             bands = np.moveaxis(effective.reshape(*effective.shape[:3], subbands, -1), 3, 0)
             baseband = zero_forcing(quantise_coefficients(dominant_direction(bands), self.hybrid.feedback_bits), analog)
             effective = np.moveaxis(baseband.mT[:, :, None].astype(np.complex64) @ bands, 0, 3).reshape(effective.shape)
         share = (1 / on_air.sum(axis=1)).astype(np.float32)[:, None, None]
-        signal, interference = signal_and_interference(effective)
+        signal, interference = signal_and_interference(effective * swept.amplitudes[beams][:, None, :, None])
         return signal * share, interference * share
 
     def _outcomes(self, signal: Floats, interference: Floats, noise_powers: Floats) -> Floats:

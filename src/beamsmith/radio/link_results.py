@@ -26,7 +26,7 @@ class Mode:
 
 @dataclass(frozen=True, eq=False)
 class CodebookLink:
-    """`leakage_matrix_db` is as `Choices.leakage_db` gives it, or None for a codebook too large to show."""
+    """`leakage_matrix_db` is as `SweptUsers.leakage_db` gives it, or None for a codebook too large to show."""
 
     beams: int
     zero_forcing: Mode
