@@ -38,11 +38,9 @@ def test_ports_and_elements_give_the_field_that_is_summed_by_hand(hardware, beam
 
 
 def test_every_reading_gives_the_same_reports_from_shifted_users(hardware):
-    shifts, readings = hardware.ramp_shifts(PANEL), hardware.readings(PANEL)
+    shifts = hardware.ramp_shifts(PANEL)
     assert (shifts[0].tolist(), shifts.max(axis=0).tolist()) == ([0, 0], [1, 0.25])
-    seen = [
-        one.at_ports(PANEL.response(from_cosines(*(0.1 - shift)))) for one, shift in zip(readings, shifts, strict=True)
-    ]
+    seen = [hardware.shifted(PANEL, shift).at_ports(PANEL.response(from_cosines(*(0.1 - shift)))) for shift in shifts]
     assert np.allclose(seen, seen[0])
 
 

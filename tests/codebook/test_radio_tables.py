@@ -54,6 +54,12 @@ def test_tmytek_gets_every_switch_and_phase_for_both_modes(tmp_path):
         export(TAPERED, tmp_path / "bbox.csv", format="tmytek")
 
 
+def test_attenuated_beams_come_back_from_complex_values_for_matlab(tmp_path):
+    export(TAPERED, tmp_path / "b.mat", values="complex")
+    weights = read_beams(tmp_path / "b.mat").weights
+    assert np.allclose(weights * np.linalg.norm(TAPERED.weights, axis=1).max(), TAPERED.weights)
+
+
 @pytest.mark.parametrize("name", ["b.csv", "b.mat", "b.json"])
 def test_attenuators_survive_an_export(name, tmp_path):
     export(TAPERED, tmp_path / name, device=DeviceOptions("matlab"))

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.directions import from_cosines
+from beamsmith.antenna.hardware import Hardware
 from beamsmith.antenna.impairments import Impairments
+from beamsmith.antenna.settings import Settings
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.codebook.codebook import Codebook
@@ -19,8 +21,11 @@ from beamsmith.codebook.formats.storage import read_codebook, write_codebook
 from beamsmith.core.errors import InputError
 from beamsmith.learn.adaptation.change import detect_change
 from beamsmith.learn.adaptation.monitor import Monitor, Upkeep, keep_up
+from beamsmith.learn.adaptation.relearning import relearn
 from beamsmith.learn.adaptation.storage import read_monitor, write_monitor
-from beamsmith.learn.probing.shaping import Goal, shape
+from beamsmith.learn.probing.estimation import Estimate
+from beamsmith.learn.probing.goal import Goal
+from beamsmith.learn.probing.shaping import shape
 from beamsmith.radio.logs import write_reports
 from beamsmith.radio.receiver import Receiver
 from beamsmith.radio.simulated import SimulatedRadio
@@ -87,6 +92,20 @@ def test_drifted_phases_are_repaired_and_the_floor_is_kept(rng):
     *_, repaired = keep_up(SimulatedRadio(drifted, rng), watch, 300)
     assert mean_loss_db(repaired.deployed, drifted) < mean_loss_db(watch.deployed, drifted) - 2
     assert CoverageFloor(-3, hardware=errors).share(ARRAY, repaired.deployed.weights) > 0.9
+
+
+def test_a_refit_keeps_what_was_promised_and_claims_no_more(deployed, rng, tmp_path):
+    before = covariances_of(crowds(BEFORE, rng))
+    moved = Estimate(covariances_of(crowds(AFTER, rng)), deployed.hardware, True, (), True)
+    beam = int(moved_beam(deployed))
+    write_codebook(shape(before, ARRAY, Goal(4, 3, installed=deployed, keep=(beam,)), rng), tmp_path / "kept.json")
+    refitted = relearn(read_codebook(tmp_path / "kept.json"), replace(moved, hardware=Hardware(source="unknown")), rng)
+    assert np.array_equal(refitted.phase_indices[beam], deployed.phase_indices[beam])
+    assert not refitted.provenance["coverage_floor"]["met"]
+
+    edges = np.tile([1] + [0] * 14 + [1], (4, 1))
+    tapered = Codebook.from_settings(Settings(deployed.phase_indices, 3, edges, 0.5), ARRAY)
+    assert np.array_equal(relearn(tapered, moved, rng).settings.gain_indices.any(axis=1), np.arange(4) != beam)
 
 
 def test_a_candidate_that_measures_worse_is_not_deployed_and_probing_is_tried_again(deployed, rng):

@@ -160,6 +160,7 @@ def test_bad_logs_give_one_line_and_leave_the_output(command, tmp_path, rows, ca
 
 
 def test_an_output_never_replaces_an_input(tmp_path):
+    beamsmith.make_probes("1x4", count=4, output=tmp_path / "probes.json")
     with pytest.raises(InputError, match="also an input"):
         beamsmith.fit_codebook(tmp_path / "log.csv", tmp_path / "probes.json", output=tmp_path / "probes.json")
 

@@ -113,6 +113,13 @@ def test_evaluate_judges_the_beams_that_users_end_on(site, beams, tmp_path):
     assert "How many beams to sweep" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_an_installed_predictor_is_judged_with_its_predictor(site, beams):
+    again = beamsmith.evaluate(beams, site, against=beams)
+    assert abs(again.verdict.gain_db.mean) < 0.2
+    assert "than the installed prediction" in again.verdict_sentence()
+    assert "without its predictor" in beamsmith.evaluate(beams.serving, site, against=beams).verdict_sentence()
+
+
 def test_follow_ups_stop_paying_when_many_users_need_them(site, rng):
     seen, unseen = map(covariances_of, split(site))
     noise_mw, plan = np.median(seen.element_power) / 10, Predicting(active_users=200, effort=0.02)
@@ -170,6 +177,14 @@ def test_select_predicts_among_beams_of_unknown_weights_in_the_logs_own_numbers(
     fixed = beamsmith.select(Reports(sweeps[:500]), 6).beams
     assert predicted_db < 0.75 * np.mean(later.max(axis=1) - later[:, fixed].max(axis=1))
     assert found.against_subset.outcome == "better"
+
+
+def test_two_passes_of_a_log_that_counts_from_one(site):
+    sweeps = heard(replace(site, errors=None).subset(slice(120)), steering_codebook(ARRAY, 24, 3)).rsrp_dbm
+    log = Reports(np.pad(sweeps, [(0, 0), (1, 0)], constant_values=np.nan), passes=np.arange(120) // 60)
+    predictor = beamsmith.select(log, 6, predict=Predicting(0, None, effort=0.01)).predictor
+    chosen = beamsmith.predict(predictor, log).choices.beams[:, 0]
+    assert np.mean(sweeps.max(axis=1) - log.rsrp_dbm[np.arange(120), chosen]) < 0.2
 
 
 def test_measured_sweeps_of_a_real_radio(shared_data):

@@ -128,9 +128,5 @@ class Hardware:
             self, factors=self.factors * (ramp if self.wiring is None else ramp[self.wiring]), coupling=coupling
         )
 
-    def readings(self, array: AntennaArray) -> list[Self]:
-        """Return every array that the reports allow, the likeliest first. A limit must hold on each."""
-        return [replace(self.shifted(array, shift), ramp_doubt=(0.0, 0.0)) for shift in self.ramp_shifts(array)]
-
 
 AS_DRAWN = Hardware(source="as drawn")

@@ -87,6 +87,18 @@ class Covariances:
             self.vectors[rows.clip(max=len(self.vectors) - 1)] * (rows < self.starts[1:, None])[..., None]
         )
 
+    def scaled(self, power: float) -> Self:
+        """Return the same users with `power` times the power."""
+        return type(self)(self.vectors * np.float32(np.sqrt(power)), self.starts, self.bound * power)
+
+    def with_signal(self) -> Self:
+        """Return the users whom some beam could reach."""
+        return self if self.bound.all() else self.subset(self.bound > 0)
+
+    def at_most(self, count: int) -> Self:
+        """Return every so many users, so that no more than `count` are left."""
+        return self if self.users <= count else self.subset(slice(None, None, -(-self.users // count)))
+
     def subset(self, users: Ints | Bools | slice) -> Self:
         """Return these users, by index or mask."""
         chosen = np.arange(self.users)[users]

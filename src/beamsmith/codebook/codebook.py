@@ -154,6 +154,10 @@ class Codebook:
             raise InputError("this codebook has complex weights, not phase indices")
         return self.settings
 
+    def predicting(self, serving: Complexes, predictor: Predictor) -> Self:
+        """Return these as the swept beams of a `predictor`, which chooses among the weights `serving`."""
+        return replace(self, prediction=Prediction(self.weights, serving, predictor))
+
     @property
     def predictor(self) -> Predictor:
         """What names a user's narrow beam. It numbers these beams from 0, and then the `serving` ones."""

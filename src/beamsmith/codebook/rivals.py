@@ -30,7 +30,7 @@ def fair_rivals(
     Judge them on other users, as these flatter the steering beams. Those are left out if there are more beams than
     users or directions.
     """
-    users = users.subset(users.bound > 0)
+    users = users.with_signal()
     rivals = {"widened": aimed_widened(users, array, beams, bits, sector, hardware)}
     if beams > min(users.users, grid_size(array), _MAX_CHOSEN_BEAMS):
         return rivals
@@ -46,7 +46,7 @@ def aimed_widened(
         return widened_codebook(array, beams, bits, sector, hardware)
     shifts = hardware.ramp_shifts(array)
     shifts = shifts[np.sort(np.append(0, np.random.default_rng(0).permutation(len(shifts))[:_MOST_READINGS]))]
-    sample = users.subset(slice(None, None, -(-users.users // _AIMING_USERS)))
+    sample = users.at_most(_AIMING_USERS)
     weights = widened_codebook(array, beams, None, sector, hardware).weights
     positions = array.positions_wavelengths[slice(None) if hardware.wiring is None else hardware.wiring, 1:]
     losses_db = [loss_db(sample, weights * np.exp(-2j * np.pi * positions @ shift)).mean() for shift in shifts]

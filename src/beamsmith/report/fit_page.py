@@ -11,30 +11,26 @@ from beamsmith.codebook.evaluate.quality import Quality
 from beamsmith.codebook.evaluate.verdict import MARKED_CHANGE_DB, counted
 from beamsmith.core.arrays import Floats
 from beamsmith.learn.probing.estimation import Estimate
-from beamsmith.learn.probing.forecast import Forecast
+from beamsmith.learn.probing.forecast import Forecast, doubt_sentences
 from beamsmith.report.beam_figures import gain_figure, loss_figure
 from beamsmith.report.codebook_page import beams_section, map_sections, origin_section, quality_table
 from beamsmith.report.evidence_figures import offsets_figure, prediction_figure
 from beamsmith.report.page import Block, Notice, Page, Picture, Section
-from beamsmith.report.site_figure import NO_SIGNAL, ServedUsers, change_figure
+from beamsmith.report.site_figure import ServedUsers, change_figure
 
 
 def fit_page(codebook: Codebook, estimate: Estimate, expected: Forecast, positions_m: Floats | None) -> Page:
     """Lay out a fit to a log, whose users are at `positions_m` if it says."""
     origin, heard = Origin.of(codebook), estimate.users.bound > 0
     floor = origin.floor(codebook.hardware)
-    lead: list[Block] = [Notice(expected.doubts_sentence())] if expected.doubts else []
-    lead += expected.sentences()
+    lead: list[Block] = [*map(Notice, doubt_sentences(expected.doubts)), *expected.sentences()]
     if not heard.all():
         lead.append(f"Left out, because no beam can help them: {counted(int((~heard).sum()), 'user')} with no signal.")
     lead.append(
         "A log holds no true channels, so it can only predict a gain. To measure it, log the same route "
         "with both codebooks and run beamsmith compare."
     )
-    serving = np.where(
-        heard, estimate.users.power(codebook.hardware.driven(codebook.weights)).argmax(axis=1), NO_SIGNAL
-    )
-    users = None if positions_m is None else ServedUsers(positions_m, serving)
+    users = ServedUsers.of(estimate.users, codebook, positions_m)
     sections = [
         *_estimates(len(codebook), expected, positions_m),
         evidence_section(estimate),
@@ -48,10 +44,8 @@ def fit_page(codebook: Codebook, estimate: Estimate, expected: Forecast, positio
 def _estimates(beams: int, expected: Forecast, positions_m: Floats | None) -> Sequence[Section]:
     if not expected.verdicts:
         return []
-    rng, labels = (
-        np.random.default_rng(0),
-        {key: expected.name_of(key).removeprefix("the ") for key in expected.verdicts},
-    )
+    rng = np.random.default_rng(0)
+    labels = {key: expected.name_of(key).removeprefix("the ") for key in expected.verdicts}
     qualities = {THIS: Quality.of(expected.loss_db, beams, expected.blocks, rng)} | {
         label: Quality.of(expected.rival_loss_db[key], len(expected.rivals[key]), expected.blocks, rng)
         for key, label in labels.items()

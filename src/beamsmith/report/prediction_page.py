@@ -11,6 +11,7 @@ from beamsmith.learn.prediction.assessment import LABELS, Assessment
 from beamsmith.learn.prediction.on_site import PredictionEvaluation
 from beamsmith.learn.prediction.sizing import Sizing
 from beamsmith.learn.probing.estimation import Estimate
+from beamsmith.learn.probing.forecast import doubt_sentences
 from beamsmith.report.beam_figures import loss_figure
 from beamsmith.report.codebook_page import beams_section, map_sections, origin_section
 from beamsmith.report.fit_page import evidence_section
@@ -42,7 +43,7 @@ def prediction_fit_page(
     """Lay out a fit to a log. `found` is None if the log cannot judge the design."""
     origin = Origin.of(codebook)
     floor, sections = origin.floor(codebook.hardware), list[Section]()
-    lead: list[Block] = [Notice(" ".join(["This log is too thin to trust.", *doubts]))] if doubts else []
+    lead: list[Block] = [*map(Notice, doubt_sentences(doubts))]
     if found is None:
         lead.append("This log cannot say how well the prediction will do.")
     else:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,10 +14,13 @@ from matplotlib.lines import Line2D
 from beamsmith.antenna.directions import resolvable_beams
 from beamsmith.antenna.geometry import Orientation, unit_vectors
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
-from beamsmith.channel.channel_set import SiteMap
+from beamsmith.channel.channel_set import ChannelSet, SiteMap
+from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.verdict import percent
+from beamsmith.codebook.judging import thinned
 from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.compiled import chunks
 from beamsmith.report.beam_figures import beam_colours, beam_gains
 from beamsmith.report.style import COLOURS, INK, MUTED, new_figure
 
@@ -35,6 +38,24 @@ class ServedUsers:
     beam: Ints
     site_map: SiteMap | None = None
     orientation: Orientation | None = None
+
+    @classmethod
+    def of(cls, users: Covariances, codebook: Codebook, positions_m: Floats | None) -> Self | None:
+        """Serve users who are seen from the codebook's ports. Without positions there is no map."""
+        if positions_m is None:
+            return None
+        driven = codebook.hardware.driven(codebook.weights)
+        best = [users.subset(part).power(driven).argmax(axis=1) for part in chunks(users.users, 1024)]
+        return cls(positions_m, np.where(users.bound > 0, np.concatenate(best), NO_SIGNAL))
+
+    @classmethod
+    def on_site(cls, site: ChannelSet, codebook: Codebook) -> Self | None:
+        """Serve as many of a site's users as a map can show."""
+        if site.positions_m is None:
+            return None
+        drawn = site.subset(np.random.default_rng(0).permutation(site.users)[:MAX_DRAWN_USERS])
+        served = cls.of(covariances_of(thinned(drawn)), codebook, drawn.positions_m)
+        return served and replace(served, site_map=site.site_map, orientation=site.orientation)
 
 
 def site_figure(codebook: Codebook, users: ServedUsers, hardware: Hardware = AS_DRAWN) -> Figure:

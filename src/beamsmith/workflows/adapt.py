@@ -9,7 +9,7 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.checkpoints import held
-from beamsmith.core.errors import InputError
+from beamsmith.core.errors import InputError, name_of, naming
 from beamsmith.core.files import PathLike, check_writable, reading
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.tables import WORKBOOK_SUFFIXES
@@ -78,15 +78,12 @@ def adapt(
     with held(folder):
         watch = _opened(Path(folder), codebook, settings)
         if reports is not None:
-            name = "the reports" if isinstance(reports, Reports) else str(reports)
             fingerprint = _fingerprint(reports, log)
             if fingerprint != watch.last_log:
                 levels = reports if isinstance(reports, Reports) else read_reports(reports, _logged(watch), log)
-                try:
+                with naming(name_of(reports, "the reports")):
                     _check_stage(watch, levels)
                     watch = replace(watch.after(levels), last_log=fingerprint)
-                except InputError as error:
-                    raise InputError(f"{name}: {error}") from error
         write_monitor(watch, folder)
     return Adaptation(Path(folder), watch, (watch.message,), watch.outcome == "deployed")
 

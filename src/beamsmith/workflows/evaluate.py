@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from beamsmith.channel.channel_set import ChannelSet
-from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.codebook import Codebook
@@ -16,10 +15,9 @@ from beamsmith.codebook.evaluate.held_out import HeldOutUsers
 from beamsmith.codebook.evaluate.matching import suited_to, through_hardware
 from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.codebook.formats.options import BeamFileOptions
-from beamsmith.codebook.judging import TrainingUsers, judge, thinned
+from beamsmith.codebook.judging import TrainingUsers, judge
 from beamsmith.core.blas import one_blas_thread
-from beamsmith.core.compiled import chunks
-from beamsmith.core.errors import InputError
+from beamsmith.core.errors import InputError, name_of, naming
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.core.guard import guarding_inputs
 
@@ -59,10 +57,9 @@ def evaluate(
     sweep of all installed or DFT beams. Its report charges the air time of `active_users`.
     If the codebook was learned through simulated faults, everything is judged through the same faults.
     """
-    files = [given for given in (codebook, channels, against) if not isinstance(given, Codebook | ChannelSet)]
-    check_writable(report, *files)
-    check_writable(map_picture, report, *files)
-    name, site_name = _name(codebook, "the codebook"), _name(channels, "the site")
+    check_writable(report)
+    check_writable(map_picture, report)
+    name, site_name = name_of(codebook, "the codebook"), name_of(channels, "the site")
     judged = codebook if isinstance(codebook, Codebook) else read_beams(codebook)
     drawn = channels if isinstance(channels, ChannelSet) else read_channels(channels, options=layout)
     if map_picture is not None:
@@ -73,7 +70,7 @@ def evaluate(
     installed = None
     if against is not None:
         installed = against if isinstance(against, Codebook) else read_beams(against, judged, options=beam_file)
-        installed = suited_to(drawn, site_name, installed, _name(against, "the installed codebook"), notes)
+        installed = suited_to(drawn, site_name, installed, name_of(against, "the installed codebook"), notes)
     extras = {
         "`report=`": report,
         "a map": map_picture,
@@ -81,34 +78,28 @@ def evaluate(
         "`link=True`": link,
         "a predictor": judged.prediction,
     }
-    for job in (job for job, asked in extras.items() if asked):
+    for job in filter(extras.get, extras):
         for beams in filter(None, [judged, installed]):
             beams.require_shared(job)
-    try:
+    if link and judged.prediction:
+        raise InputError(f"{name}: has a predictor, and `link=True` judges only a codebook that is swept whole")
+    with naming(f"{name} on {site_name}"):
         site = through_hardware(drawn, judged, notes)
         unseen = HeldOutUsers.of(site)
         seen = TrainingUsers.of(site, judged, seed)
         result = judge(judged, installed, site, seen, unseen, notes, seed)
-    except InputError as error:
-        raise InputError(f"{name} on {site_name}: {error}") from error
-
     title = f"Evaluation of {Path(name).name} on {Path(site_name).name}"
     if judged.prediction is not None:
         from beamsmith.learn.prediction.on_site import PredictionEvaluation, assess_on_site
 
-        if link:
-            raise InputError(f"{name}: has a predictor, and `link=True` judges only a codebook that is swept whole")
         assessment = assess_on_site(judged, site, unseen, snr_db, seed, installed, active_users if report else None)
-        predicted = PredictionEvaluation(**vars(result), assessment=assessment)
-        if report is not None or map_picture is not None:
-            _draw(predicted, site, None, title, report, map_picture)
-        return predicted
-    if baselines or report is not None:
+        result = PredictionEvaluation(**vars(result), assessment=assessment)
+    elif baselines or report is not None:
         from beamsmith.learn.rivals.baselines import with_baselines
 
         result = with_baselines(result, seen, unseen, report is not None, seed)
     links = None
-    if link or (link is None and report is not None):
+    if link or (link is None and report is not None and judged.prediction is None):
         try:
             links = _links(result, unseen, hybrid, snr_db, seed)
             result = replace(result, supplements={"link": links})
@@ -119,10 +110,6 @@ def evaluate(
     if report is not None or map_picture is not None:
         _draw(result, site, links, title, report, map_picture)
     return result
-
-
-def _name(given: Codebook | ChannelSet | PathLike, otherwise: str) -> str:
-    return otherwise if isinstance(given, Codebook | ChannelSet) else str(given)
 
 
 def _check_map(picture: PathLike, site: ChannelSet, site_name: str) -> None:
@@ -157,18 +144,12 @@ def _draw(
     from beamsmith.report.link_sections import link_sections
     from beamsmith.report.page import write_page
     from beamsmith.report.prediction_page import prediction_evaluation_page
-    from beamsmith.report.site_figure import MAX_DRAWN_USERS, NO_SIGNAL, ServedUsers, site_figure
+    from beamsmith.report.site_figure import ServedUsers, site_figure
     from beamsmith.report.style import save_figure
 
-    served = None
-    if site.positions_m is not None:
-        drawn = np.random.default_rng(0).permutation(site.users)[:MAX_DRAWN_USERS]
-        users = covariances_of(thinned(site.subset(drawn)))
-        best = [users.subset(part).power(result.codebook.weights).argmax(axis=1) for part in chunks(users.users, 1024)]
-        beam = np.where(users.bound > 0, np.concatenate(best), NO_SIGNAL)
-        served = ServedUsers(site.positions_m[drawn], beam, site.site_map, site.orientation)
-        if picture is not None:
-            save_figure(site_figure(result.codebook, served, result.floor.hardware), picture)
+    served = ServedUsers.on_site(site, result.codebook)
+    if served and picture is not None:
+        save_figure(site_figure(result.codebook, served, result.floor.hardware), picture)
     if report is not None and isinstance(result, PredictionEvaluation):
         write_page(prediction_evaluation_page(result, served, title), report)
     elif report is not None:

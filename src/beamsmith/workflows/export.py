@@ -129,11 +129,10 @@ def export(
     if output is None and (format or values):
         raise InputError("`format=` and `values=` need a file to write: give `output=`")
     array, device = array or ArrayOptions(), device or DeviceOptions()
-    check_writable(output, array.array, array.element, device.element_order, device.calibration)
+    check_writable(output)
     if isinstance(codebook, Codebook):
         beams = adjusted(codebook, None, array, device)
     else:
-        check_writable(output, codebook)
         beams = read_beams(codebook, None, array, device, beam_file)
     if bits is not None and bits != beams.bits:
         step_db = beams.settings.gain_step_db if beams.settings else 0.0
@@ -148,6 +147,6 @@ def export(
     shapes, companion = beam_shapes(loaded), None
     if output is not None and form is not None:
         companion = companion_of(output) if needs_companion(loaded, output, form[0]) else None
-        check_writable(companion, None if isinstance(codebook, Codebook) else codebook)
+        check_writable(companion)
         write_beams(beams if form[0] == "json" else loaded, output, format, values, max_gain_db)
     return Exported(loaded, shapes, form, power_dbm, eirp_limit_dbm, companion)

@@ -15,12 +15,12 @@ from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.codebook.formats.storage import write_codebook
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.blas import one_blas_thread
-from beamsmith.core.errors import InputError
+from beamsmith.core.errors import InputError, name_of, naming
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.calibration.options import Landmarks
 from beamsmith.learn.prediction.design import Predicting, check_goal
-from beamsmith.learn.probing.forecast import forecast
+from beamsmith.learn.probing.forecast import doubt_sentences, forecast
 from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.learner import fit_reports, trusted_estimate
 from beamsmith.learn.probing.polarisations import shared_probes
@@ -29,7 +29,7 @@ from beamsmith.radio.log_options import LogOptions
 from beamsmith.radio.logs import read_reports
 from beamsmith.radio.reports import Reports
 from beamsmith.workflows.learned import Learned, deliver
-from beamsmith.workflows.predicted import fit_prediction
+from beamsmith.workflows.with_prediction import fit_prediction
 
 
 @guarding_inputs()
@@ -54,7 +54,7 @@ def make_probes(
     device = device or DeviceOptions()
     options = ArrayOptions(array) if isinstance(array, str) else array
     drawn = options if isinstance(options, AntennaArray) else require_array(options)
-    check_writable(output, device.calibration, None if isinstance(options, AntennaArray) else options.array)
+    check_writable(output)
     known = with_device(steering_codebook(drawn, 1, bits), device)
     rng = np.random.default_rng(seed)
     probes = design_probes(drawn, bits, count, rng, reported, known.hardware, groups).for_hardware_of(known)
@@ -93,20 +93,14 @@ def fit_codebook(
     `log`, `array`, `device` and `beam_file` say what the files cannot say about themselves.
     """
     goal, rng = goal or Goal(), np.random.default_rng(seed)
-    files = [given for given in (reports, probes, against) if not isinstance(given, Reports | Codebook)]
-    check_writable(output, *files)
-    check_writable(report, output, *files)
+    check_writable(output)
+    check_writable(report, output)
     sent = probes if isinstance(probes, Codebook) else read_beams(probes, None, array, device, beam_file)
     installed = (sent if sent.probing is None else None) if against is None else _installed(against, sent, beam_file)
     if sent.is_separate:
-        for job, asked in {
-            "`predict=True`": predict,
-            "`keep=`": goal.keep,
-            "`no_harm=`": goal.no_harm,
-            "`report=`": report,
-        }.items():
-            if asked:
-                sent.require_shared(job)
+        jobs = {"`predict=True`": predict, "`keep=`": goal.keep, "`no_harm=`": goal.no_harm, "`report=`": report}
+        for job in filter(jobs.get, jobs):
+            sent.require_shared(job)
         shared_probes(sent)
     elif installed is not None:
         installed.require_shared("a fit to probes that were made without `separate_polarisations=True`")
@@ -114,13 +108,9 @@ def fit_codebook(
     if predict is not None:
         check_goal(goal)
     logged = reports if isinstance(reports, Reports) else read_reports(reports, sent.polarisation(0), log)
-    log_name = "the log" if isinstance(reports, Reports) else str(reports)
-    try:
-        estimate = trusted_estimate(
-            logged, sent, goal, rng, None if installed is sent else installed, landmarks or Landmarks()
-        )
-    except InputError as error:
-        raise InputError(f"{log_name}: {error}") from error
+    log_name, earlier = name_of(reports, "the log"), None if installed is sent else installed
+    with naming(log_name):
+        estimate = trusted_estimate(logged, sent, goal, rng, earlier, landmarks or Landmarks())
     if predict is not None:
         return fit_prediction(logged, log_name, sent, estimate, installed, goal, predict, seed, output, report)
 
@@ -131,8 +121,7 @@ def fit_codebook(
     record = expected.to_json() | {"explained_share": estimate.explained, "notes": list(estimate.notes)}
     codebook = estimate.trim.beams(codebook) if estimate.trim else codebook
     codebook = codebook.noting(seed=seed, log=Path(log_name).name, estimate=record)
-    doubts = [expected.doubts_sentence()] if expected.doubts else []
-    findings = [*doubts, *expected.sentences(), *estimate.sentences()]
+    findings = [*doubt_sentences(expected.doubts), *expected.sentences(), *estimate.sentences()]
     if estimate.hardware.second_factors is not None and not sent.is_separate:
         findings.append(
             "Both polarisations take the same weights. For their own, probe with `separate_polarisations=True`."

@@ -6,7 +6,7 @@ import numpy as np
 
 from beamsmith.antenna.impairments import Impairments, SimulatedFaults
 from beamsmith.channel.channel_set import ChannelSet
-from beamsmith.channel.covariance import covariances_of
+from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.channel.faults import with_faults
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.channel.paths import Paths
@@ -20,7 +20,7 @@ from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.codebook.formats.options import BeamFileOptions
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.blas import one_blas_thread
-from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.errors import InputError, check_range, name_of, naming
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.calibration.findings import hardware_sentences
@@ -31,7 +31,7 @@ from beamsmith.learn.runs import Run
 from beamsmith.radio.receiver import Receiver
 from beamsmith.workflows.learned import Learned, deliver
 from beamsmith.workflows.learning_curve import check_curve_file, write_learning_curve
-from beamsmith.workflows.predicted import check_predicting, learn_prediction
+from beamsmith.workflows.with_prediction import check_predicting, learn_prediction
 
 
 @dataclass(frozen=True)
@@ -71,18 +71,16 @@ def learn_codebook(
     `against` is the installed codebook, for a goal that keeps its beams or does it no harm; `beam_file` describes it.
     """
     goal, receiver, training = goal or Goal(), receiver or Receiver(), training or Training()
-    source = None if isinstance(channels, ChannelSet) else channels
     found = check_request(method, goal, training)
     if predict is not None:
         check_predicting(method, goal)
-    check_writable(output, source)
-    check_writable(training.checkpoint, source, output)
-    check_curve_file(training.curve, source, output, training.checkpoint)
+    check_writable(output)
+    check_writable(training.checkpoint, output)
+    check_curve_file(training.curve, output, training.checkpoint)
     site = channels if isinstance(channels, ChannelSet) else read_channels(channels, options=layout)
     if against is not None:
         if not (goal.keep or goal.no_harm):
             raise InputError("`against=` serves `keep=` and `no_harm=` here; to compare codebooks, use `evaluate`")
-        check_writable(output, None if isinstance(against, Codebook) else against)
         like = steering_codebook(site.array, 1, goal.phase_bits)
         installed = against if isinstance(against, Codebook) else read_beams(against, like, options=beam_file)
         goal = goal.beside(
@@ -91,48 +89,41 @@ def learn_codebook(
         found = check_request(method, goal, training)
     goal.kept_weights()
     faults = SimulatedFaults(impairments, seed) if impairments and impairments != Impairments() else None
-    try:
-        site, rng, predicted = with_faults(site, faults), np.random.default_rng(seed), None
+    with naming(name_of(channels, "the site")):
+        site, rng = with_faults(site, faults), np.random.default_rng(seed)
         seen, unseen = split(site)
         if predict is None:
-            codebook = _learn(seen, goal, found, probes, receiver, training, rng, unseen)
+            judges = covariances_of(unseen).with_signal()
+            result = _tested(_learn(seen, goal, found, probes, receiver, training, rng, judges), judges, goal)
         else:
-            predicted = learn_prediction(site, goal, predict, probes if method == "probe" else None, receiver, seed)
-            codebook = predicted.codebook
-    except InputError as error:
-        raise InputError(f"{source}: {error}" if source else str(error)) from error
-
-    judges = covariances_of(unseen)
-    judges = judges.subset(judges.bound > 0)
-    losses_db = loss_db(judges, codebook.weights)
-    quality: dict[str, float] = {}
-    finding = "No held-out user has a signal, so the codebook could not be tested."
-    if len(losses_db):
-        quality = {"mean_loss_db": float(losses_db.mean()), "p95_loss_db": float(np.percentile(losses_db, 95))}
-        finding = (
-            "Loss to a perfect beam for each of {:,} held-out users: {mean_loss_db:.2f} dB on average, "
-            "{p95_loss_db:.2f} dB at the 95th percentile."
-        ).format(len(losses_db), **quality)
+            result = learn_prediction(site, goal, predict, probes if method == "probe" else None, receiver, seed)
     settings = {name: None if value == np.inf else value for name, value in asdict(receiver).items()}
-    codebook = replace(codebook, simulated_faults=faults).noting(
-        seed=seed,
-        receiver=settings,
-        users_without_signal=_count_silent(seen) + unseen.users - len(losses_db),
-        held_out={"users": len(losses_db), **quality},
-    )
-    if predicted is not None:
-        held_out = predicted.codebook.provenance["held_out"]
-        return deliver(Learned(codebook.noting(held_out=held_out), predicted.findings), output)
-    findings = [finding, *([] if "probes_chosen" in codebook.provenance else hardware_sentences(codebook.hardware))]
-    if goal.no_harm and goal.installed and len(losses_db):
-        harmed = float(np.mean(losses_db - loss_db(judges, goal.installed.weights) > goal.no_harm.loss_db))
-        codebook = codebook.noting(held_out=codebook.provenance["held_out"] | {"harmed_share": harmed})
-        findings.insert(1, f"Of them, {percent(harmed)} lose over {goal.no_harm.loss_db:g} dB to the installed beams.")
-    if codebook.hardware.source == "unknown" and "probes_chosen" in codebook.provenance:
+    codebook = result.codebook.noting(seed=seed, receiver=settings, users_without_signal=_count_silent(site))
+    return deliver(replace(result, codebook=replace(codebook, simulated_faults=faults)), output)
+
+
+def _tested(codebook: Codebook, judges: Covariances, goal: Goal) -> Learned:
+    """Say how the codebook does on the held-out users who have a signal, and what was found of the array."""
+    findings = ["No held-out user has a signal, so the codebook could not be tested."]
+    held_out: dict[str, float] = {"users": judges.users}
+    if judges.users:
+        losses_db = loss_db(judges, codebook.weights)
+        held_out |= {"mean_loss_db": float(losses_db.mean()), "p95_loss_db": float(np.percentile(losses_db, 95))}
+        findings = [
+            "Loss to a perfect beam for each of {users:,} held-out users: {mean_loss_db:.2f} dB on average, "
+            "{p95_loss_db:.2f} dB at the 95th percentile.".format(**held_out)
+        ]
+        if goal.no_harm and goal.installed:
+            limit_db = goal.no_harm.loss_db
+            held_out["harmed_share"] = harmed = np.mean(losses_db - loss_db(judges, goal.installed.weights) > limit_db)
+            findings.append(f"Of them, {percent(harmed)} lose over {limit_db:g} dB to the installed beams.")
+    if "probes_chosen" in codebook.provenance:
         findings.append(
             "The reports fit no model of the array, so these are the best of the probes; try more `probes=`."
         )
-    return deliver(Learned(codebook, tuple(findings)), output)
+    else:
+        findings += hardware_sentences(codebook.hardware)
+    return Learned(codebook.noting(held_out=held_out), tuple(findings))
 
 
 def _count_silent(channels: ChannelSet) -> int:
@@ -157,7 +148,7 @@ def _learn(
     receiver: Receiver,
     training: Training,
     rng: np.random.Generator,
-    unseen: ChannelSet,
+    judges: Covariances,
 ) -> Codebook:
     if isinstance(method, Reference):
         return method.make(seen, goal, rng)
@@ -166,5 +157,5 @@ def _learn(
     run = Run(budget, training.checkpoint)
     codebook = train_learner(method, method.users_from(seen, rng), goal.beams, goal.phase_bits, rng, run, receiver)
     if training.curve is not None:
-        write_learning_curve(run.milestones, goal.phase_bits, covariances_of(unseen), training.curve)
+        write_learning_curve(run.milestones, goal.phase_bits, judges, training.curve)
     return codebook

@@ -14,7 +14,7 @@ from beamsmith.codebook.prediction.predictor import Choices, Predictor
 from beamsmith.codebook.prediction.tables import NOVEL
 from beamsmith.codebook.prediction.tracking import MAX_AHEAD_S, Tracker
 from beamsmith.core.arrays import Floats
-from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.errors import InputError, check_range, name_of, naming
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.columns import some
@@ -81,21 +81,17 @@ def predict(
     A swept beam that is `unreported` counts as weaker than those that are, or as unknown. Reports that as a whole are
     `unfamiliar` are refused, since they are most likely of another codebook. `output` is a CSV file.
     """
-    check_writable(
-        output, *(given for given in (beams, reports) if not isinstance(given, Predictor | Codebook | Reports))
-    )
+    check_writable(output)
     check_range("the time ahead in ms", ahead_ms or 0, 0, 1e3 * MAX_AHEAD_S)
     if unreported not in ("weaker", "unknown") or unfamiliar not in ("refuse", "accept"):
         raise InputError("`unreported=` is weaker or unknown, and `unfamiliar=` is refuse or accept")
     predictor = beams.predictor if isinstance(beams, Codebook) else beams
     predictor = predictor if isinstance(predictor, Predictor) else read_predictor(predictor)
     logged, levels_dbm, shift = _read(reports, predictor, log or LogOptions(), ahead_ms is not None)
-    try:
+    with naming(name_of(reports, "the reports")):
         result = _choose(predictor, logged, levels_dbm, top, ahead_ms, unreported == "weaker")
         if unfamiliar == "refuse" and (doubt := foreignness(predictor, levels_dbm[has_signal(logged)])):
             raise InputError(f"{doubt}; if they really are of these beams, give `unfamiliar='accept'`")
-    except InputError as error:
-        raise InputError(f"{'the reports' if isinstance(reports, Reports) else reports}: {error}") from error
     if result.silent_users:
         _log.warning("warning: no beam is chosen for users with no report: %s", some(result.silent_users))
     result = replace(result, choices=replace(result.choices, beams=result.choices.beams + shift))
@@ -107,14 +103,17 @@ def predict(
 def _read(
     reports: Reports | PathLike, predictor: Predictor, log: LogOptions, moving: bool
 ) -> tuple[Reports, Floats, int]:
-    """Return the reports, their levels in the predictor's columns, and what the log adds to its beam numbers."""
+    """Return the reports, their levels in the predictor's columns, and what the log adds to its beam numbers.
+
+    As for `select`, column k of reports that are given in memory is the beam k + `first_beam`.
+    """
     numbers = predictor.numbers
     if not isinstance(reports, Reports):
         # Beams that `select` chose keep the numbers of its log, so there is no doubt where they start.
         log = log if predictor.has_serving_table else replace(log, first_beam=int(numbers[0]))
         log = replace(log, repeats=log.repeats or "split") if moving else log
         reports = read_reports(reports, int(numbers[-1] - numbers[0]) + 1, log)
-    first = numbers[0] if log.first_beam is None or predictor.has_serving_table else log.first_beam
+    first = 0 if predictor.has_serving_table else log.first_beam or 0
     named = np.flatnonzero(reports.reported.any(axis=0))
     levels_dbm = np.full((reports.users, predictor.beams), np.nan, np.float32)
     levels_dbm[:, predictor.columns(named + first)] = reports.rsrp_dbm[:, named]

@@ -7,7 +7,7 @@ import numpy as np
 
 from beamsmith.codebook.formats.predictors import SELECTION_FORMAT, write_selected_predictor
 from beamsmith.core.blas import one_blas_thread
-from beamsmith.core.errors import InputError
+from beamsmith.core.errors import InputError, name_of, naming
 from beamsmith.core.files import PathLike, check_writable, to_json, write_text
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.io.tables import write_csv
@@ -18,7 +18,6 @@ from beamsmith.radio.logs import LogOptions, read_reports
 from beamsmith.radio.reports import Reports
 
 
-@guarding_inputs()
 @overload
 def select(
     reports: Reports | PathLike,
@@ -29,7 +28,6 @@ def select(
     log: LogOptions | None = None,
     seed: int = 0,
 ) -> Selection: ...
-@guarding_inputs()
 @overload
 def select(
     reports: Reports | PathLike,
@@ -56,19 +54,17 @@ def select(
     With `predict`, choose those from which the best of all the beams can be predicted, and write JSON that holds the
     predictor too. Either way, the figures are from sweeps that were held out.
     """
-    check_writable(output, None if isinstance(reports, Reports) else reports)
+    check_writable(output)
     as_json = output is not None and Path(output).suffix.lower() == ".json"
     if predict is not None and output is not None and not as_json:
         raise InputError(f"{output}: a predictor is written as JSON; end the name in .json")
     logged = reports if isinstance(reports, Reports) else read_reports(reports, None, log)
     first, rng = (log.first_beam or 0) if log else 0, np.random.default_rng(seed)
-    try:
+    with naming(name_of(reports, "the reports")):
         if predict is None:
             result: Selection | PredictingSelection = select_subset(logged, beams, first, rng)
         else:
             result = select_for_prediction(logged, beams, first, predict, rng)
-    except InputError as error:
-        raise InputError(f"{'the reports' if isinstance(reports, Reports) else reports}: {error}") from error
     if output is None:
         return result
     if isinstance(result, PredictingSelection):

@@ -93,7 +93,8 @@ def write_beams(
                 from scipy.io import savemat
 
                 # Doubles, because MATLAB's integer arithmetic rounds.
-                content = {VARIABLES[values]: table + 0.0, "bits": float(codebook.bits or 0)}
+                bits = None if values == "complex" and _attenuation_db(codebook) is not None else codebook.bits
+                content = {VARIABLES[values]: table + 0.0, "bits": float(bits or 0)}
                 content |= {} if attenuation_db is None else {"attenuation_db": attenuation_db}
                 description = to_json(description_of(codebook))
                 savemat(stream, content | {"format": FORMAT, "version": VERSION, "description": description})

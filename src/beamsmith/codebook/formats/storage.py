@@ -1,7 +1,6 @@
 """The JSON file that holds a codebook or a set of probes."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +8,11 @@ import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.settings import Settings
-from beamsmith.codebook.codebook import Codebook, Prediction
+from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.formats.description import complexes_of, described, description_of, pairs_of
 from beamsmith.codebook.formats.predictors import SELECTION_FORMAT, SELECTION_VERSION, entry_of, predictor_from
 from beamsmith.codebook.prediction.predictor import Predictor
-from beamsmith.core.errors import InputError, check_range
+from beamsmith.core.errors import InputError, check_range, naming
 from beamsmith.core.files import PathLike, check_format, reading, to_json, write_text
 
 FORMAT = "beamsmith-codebook"
@@ -83,11 +82,9 @@ def _content(file: Path) -> dict[str, Any]:
 
 def _with_prediction(swept: Codebook, content: dict[str, Any]) -> Codebook:
     tables = {key.removeprefix(_SERVING): beams for key, beams in content.items() if key.startswith(_SERVING)}
-    try:
-        serving = _beams_from({key: value for key, value in content.items() if key not in beams_of(swept)} | tables)
-    except InputError as error:
-        raise InputError(f"the serving beams: {error}") from error
-    return replace(swept, prediction=Prediction(swept.weights, serving.weights, predictor_from(content["predictor"])))
+    with naming("the serving beams"):
+        serving = _beams_from({key: content[key] for key in content.keys() - beams_of(swept)} | tables)
+    return swept.predicting(serving.weights, predictor_from(content["predictor"]))
 
 
 def codebook_from(content: dict[str, Any]) -> Codebook:

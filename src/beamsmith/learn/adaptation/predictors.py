@@ -18,7 +18,7 @@ def redesign(
 ) -> tuple[Codebook, float]:
     """Return a new design with the same aims, and the mean gain in dB that it gives the estimated users."""
     fresh = predict_from_reports(reports, probes, estimate, *aims_of(deployed), rng).codebook
-    users, noise_mw = estimate.users.subset(estimate.users.bound > 0), noise_floor_mw(reports, estimate.users)
+    users, noise_mw = estimate.users.with_signal(), noise_floor_mw(reports, estimate.users)
 
     def mean_db(codebook: Codebook) -> float:
         power = users.power(estimate.hardware.driven(codebook.swept_and_serving.weights))

@@ -7,7 +7,7 @@ import numpy as np
 
 from beamsmith.antenna.phases import nearest_indices
 from beamsmith.channel.covariance import Covariances
-from beamsmith.codebook.codebook import Codebook, Prediction, Purpose
+from beamsmith.codebook.codebook import Codebook, Purpose
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.optimise.fitting import keep_floor
 from beamsmith.codebook.optimise.optimiser import Optimiser, falling
@@ -110,7 +110,7 @@ class NetworkLearner:
             users = self._padded(sector, self._users(sector, levels, best, _HANDOVER_DB))
             serving = serving_for(users, array, self._goals[sector], rng, predicting, hardware).weights
             predictor = predictor_for(book.weights, serving, users, array, rng, predicting, hardware, self._noise_mw)
-            return replace(book, prediction=Prediction(book.weights, serving, predictor))
+            return book.predicting(serving, predictor)
 
         return self._for_each_sector("Making predictors", design)
 
@@ -147,9 +147,7 @@ class NetworkLearner:
         floor = CoverageFloor(sector=self._goals[sector].served, hardware=self.spectra.hardware[sector])
         spread = floor.users(self.spectra.array)
         spread = spread.subset(np.linspace(0, spread.users - 1, 4 * _FEWEST_USERS).astype(int))
-        level_mw = 10 * self._noise_mw
-        spread = Covariances(spread.vectors * np.float32(level_mw**0.5), spread.starts, spread.bound * level_mw)
-        return Covariances.concatenate([users, spread])
+        return Covariances.concatenate([users, spread.scaled(10 * self._noise_mw)])
 
     def _for_each_sector(self, title: str, work: Callable[[int, np.random.Generator], Codebook]) -> list[Codebook]:
         def counted(task: tuple[int, np.random.Generator]) -> Codebook:

@@ -12,6 +12,7 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.metrics import MAX_LOSS_DB, loss_db
 from beamsmith.codebook.evaluate.quality import Quality
 from beamsmith.codebook.evaluate.verdict import Verdict, compare_levels, counted, percent
+from beamsmith.codebook.prediction.tables import NOVEL
 from beamsmith.codebook.rivals import aimed_widened
 from beamsmith.core.arrays import Bools, Floats, Ints, to_db
 from beamsmith.learn.prediction.classical import aimed_dft, classical_two_level
@@ -22,7 +23,7 @@ LABELS = {
     "predicted": "Predicted",
     "unrefined": "Predicted, no follow-up",
     "when_in_doubt": "Predicted, follow-ups when in doubt",
-    "installed": "All installed beams",
+    "installed": "Installed codebook",
     "steering_all": "All DFT beams",
     "two_level": "Wide beams, then children",
 }
@@ -45,11 +46,13 @@ class Search:
 class Assessment:
     """`searches` is keyed as `LABELS` is. Losses are to a perfect beam, and accuracies to each search's own best beam.
 
+    `rival_name` says what the verdict is against.
     `top4_accuracy` is how often the best beam is among the four that are asked for next. `swept_gain_db` is the swept
     beams' mean level over widened beams'. `reliability` holds (mean probability, share right, users) for each band.
     """
 
     searches: Mapping[str, Search]
+    rival_name: str
     swept: int
     refine: int
     serving: int
@@ -68,11 +71,6 @@ class Assessment:
         return "installed" if "installed" in self.searches else "steering_all"
 
     @property
-    def rival_name(self) -> str:
-        kind = "installed" if self.against == "installed" else "DFT"
-        return f"a sweep of all {self.searches[self.against].quality.beams} {kind} beams"
-
-    @property
     def verdict(self) -> Verdict:
         verdict = self.searches[self.against].verdict
         assert verdict is not None
@@ -80,9 +78,13 @@ class Assessment:
 
     @property
     def subject(self) -> str:
-        return f"prediction from {self.swept} swept beams" + f" and {counted(self.refine, 'follow-up')}" * bool(
-            self.refine
-        )
+        follow_ups = f" and {counted(self.refine, 'follow-up')}" if self.refine else ""
+        return f"prediction from {self.swept} swept beams{follow_ups}"
+
+    def findings(self, basis: str) -> list[str]:
+        """Return the lines that a command prints, the verdict first. `basis` says whom it was judged on."""
+        verdict = self.verdict.sentence(self.subject, self.rival_name)
+        return [f"{basis} {verdict}", "", self.table(), "", self.swept_sentence()]
 
     def swept_sentence(self) -> str:
         side = "stronger" if self.swept_gain_db >= 0 else "weaker"
@@ -132,6 +134,7 @@ def assess(
     """Let `users`, in √mW at the ports of `hardware`, search with noisy reports, and score the beams that they end on.
 
     The rivals know the hardware. The two-level rival chooses its split and its children on the `training` users.
+    An `installed` codebook is swept whole, or searched by its own predictor if it has one.
     """
     predictor, array, sector = codebook.predictor, codebook.array, codebook.purpose.sector
     swept, refine = len(codebook), predictor.refine
@@ -145,6 +148,14 @@ def assess(
         accuracy = SweepAccuracy.of(measured, below_best_db(power, chosen))
         return Search(Quality.of(losses_db, round(measured), blocks, rng), accuracy)
 
+    def without_us(beams: Codebook) -> Search:
+        if beams.prediction is None:
+            power, levels_dbm = listen(beams)
+            return search(power, np.rint(levels_dbm).argmax(axis=1), len(beams))
+        (power, levels_dbm), own = listen(beams.swept_and_serving), beams.predictor
+        levels_dbm += own.reference_dbm - predictor.reference_dbm  # its log may have had another scale
+        return search(power, served(own, levels_dbm, own.refine)[0], len(beams) + own.refine)
+
     power, levels_dbm = listen(codebook.swept_and_serving)
     chosen, choices = served(predictor, levels_dbm, refine)
     searches = {"predicted": search(power, chosen, swept + refine)}
@@ -154,11 +165,8 @@ def assess(
     searches["when_in_doubt"] = search(power, patient, round(swept + float(follow_ups.mean()), 1))
     best = power.argmax(axis=1)
 
-    rivals = {}
-    for key, beams in ("installed", installed), ("steering_all", aimed_dft(training, array, codebook.bits, hardware)):
-        if beams is not None:
-            power, levels_dbm = listen(beams)
-            rivals[key] = search(power, np.rint(levels_dbm).argmax(axis=1), len(beams))
+    dft = aimed_dft(training, array, codebook.bits, hardware)
+    rivals = {key: without_us(beams) for key, beams in (("installed", installed), ("steering_all", dft)) if beams}
     levels = classical_two_level(training, array, swept + refine, codebook.bits, sector, hardware)
     power, levels_dbm = listen(levels.narrow)
     rivals["two_level"] = search(power, levels.choose(listen(levels.wide)[1], np.rint(levels_dbm)), levels.sweep)
@@ -168,15 +176,17 @@ def assess(
 
     widened = aimed_widened(training, array, swept, codebook.bits, sector, hardware)
     gain_db = loss_db(users, hardware.driven(widened.weights)) - loss_db(users, hardware.driven(codebook.weights))
+    swept_whole = f"a sweep of all {len(installed or dft)} {'installed' if installed else 'DFT'} beams"
     return Assessment(
         searches,
+        "the installed prediction" if installed and installed.prediction else swept_whole,
         swept,
         refine,
         predictor.beams - swept,
         float((offered == best[:, None]).any(axis=1).mean()),
         float(gain_db.mean()),
         reliability(choices.probability[:, 0], chosen == best),
-        float(np.mean(choices.novelty > 0.5)),
+        float(np.mean(choices.novelty > NOVEL)),
     )
 
 

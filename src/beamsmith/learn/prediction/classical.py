@@ -23,7 +23,7 @@ def aimed_dft(users: Covariances, array: AntennaArray, bits: int | None, hardwar
     doubted = (np.array(hardware.ramp_doubt) > 0) & (resolvable_beams(array) > 1)
     if not doubted.any():
         return dft_codebook(array, bits, hardware)
-    sample = users.subset(slice(None, None, -(-users.users // _AIMING_USERS)))
+    sample = users.at_most(_AIMING_USERS)
     steps = product(*(np.arange(4) / 4 if doubt else [0.0] for doubt in doubted))
     grids = [
         dft_codebook(array, bits, hardware.shifted(array, 2 * np.array(step) / resolvable_beams(array)))
@@ -39,8 +39,7 @@ def classical_two_level(
 
     Each wide beam's children are the steering beams, four to a beamwidth, that best serve the users who pick it.
     """
-    users = users.subset(users.bound > 0)
-    users = users.subset(slice(None, None, -(-users.users // _MAX_USERS)))
+    users = users.with_signal().at_most(_MAX_USERS)
     narrow = steer(array, useful_directions(users, array, _MAX_NARROW_BEAMS, hardware), bits, hardware)
     audience, found = Audience.of(users, narrow, None), []
     for count in sorted({max(round(share * sweep), 1) for share in (1 / 3, 1 / 2, 2 / 3)} - {sweep}):

@@ -7,7 +7,7 @@ import numpy as np
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.channel.covariance import Covariances
-from beamsmith.codebook.codebook import Codebook, Prediction
+from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.optimise.fitting import check_support
 from beamsmith.codebook.prediction.predictor import Likelihood, Predictor
 from beamsmith.codebook.rivals import aimed_widened
@@ -87,7 +87,7 @@ def design_prediction(
     """
     predicting = predicting or Predicting()
     check_goal(goal)
-    users = users.subset(users.bound > 0)
+    users = users.with_signal()
     check_support(goal.beams, users.users)
     examples = examples_of(users, array, hardware, predicting.examples, _varied(_VARIED, goal), rng)
     if serving is None:
@@ -99,8 +99,7 @@ def design_prediction(
         examples, gains, users, replace(widened, hardware=hardware), floor, noise_mw, predicting.reported, steps, rng
     )
     predictor = _predictor(examples, swept.weights, serving.weights, array, predicting, hardware, noise_mw)
-    prediction = Prediction(swept.weights, serving.weights, predictor)
-    return replace(swept, hardware=hardware, purpose=goal.purpose, prediction=prediction)
+    return replace(swept, hardware=hardware, purpose=goal.purpose).predicting(serving.weights, predictor)
 
 
 def serving_for(
@@ -130,7 +129,7 @@ def predictor_for(
     noise_mw: float = 0.0,
 ) -> Predictor:
     """Return a predictor for given `swept` and `serving` weights (beams, elements), which it numbers in that order."""
-    predicting, users = predicting or Predicting(), users.subset(users.bound > 0)
+    predicting, users = predicting or Predicting(), users.with_signal()
     check_support(1, users.users)
     examples = examples_of(users, array, hardware, predicting.examples, _VARIED, rng)
     return _predictor(examples, swept, serving, array, predicting, hardware, noise_mw)

@@ -9,7 +9,7 @@ from beamsmith.antenna.directions import resolvable_beams
 from beamsmith.antenna.hardware import Hardware
 from beamsmith.channel.covariance import Covariances
 from beamsmith.channel.split import hold_out_blocks, neighbour_blocks
-from beamsmith.codebook.codebook import Codebook, Prediction
+from beamsmith.codebook.codebook import Codebook
 from beamsmith.core.arrays import Floats, Ints, from_db
 from beamsmith.core.compiled import map_threads
 from beamsmith.learn.prediction.assessment import Assessment, assess
@@ -107,7 +107,7 @@ def design_and_check(
     codebook = _with_coverage(codebook, users, goal)
     if not twins:
         return Designed(codebook, None, sizing)
-    twin, sample = twins[0], unseen.subset(slice(None, None, -(-unseen.users // _CALIBRATION_USERS)))
+    twin, sample = twins[0], unseen.at_most(_CALIBRATION_USERS)
     power = sample.power(hardware.driven(twin.swept_and_serving.weights))
     codebook, twin = _calibrated([codebook, twin], power, measured_dbm(power, noise_mw, rng))
     assessment = assess(twin, unseen, blocks[tested], kept, hardware, noise_mw, rng, installed)
@@ -119,18 +119,13 @@ def _calibrated(codebooks: list[Codebook], power: Floats, levels_dbm: Floats) ->
     predictor, best = codebooks[-1].predictor, power.argmax(axis=1)
     cases = [(predictor, gathered_reports(predictor, levels_dbm, refine), best) for refine in {0, predictor.refine}]
     likelihood = calibrated(cases)
-    return [
-        replace(
-            each, prediction=Prediction(each.weights, each.serving.weights, each.predictor.with_likelihood(likelihood))
-        )
-        for each in codebooks
-    ]
+    return [each.predicting(each.serving.weights, each.predictor.with_likelihood(likelihood)) for each in codebooks]
 
 
 def _with_coverage(codebook: Codebook, users: Covariances, goal: Goal) -> Codebook:
     array, hardware = codebook.array, codebook.hardware
     record = goal.floor and goal.floor.on(hardware).record(array, codebook.weights)
     tells_azimuth = hardware.directions_known and resolvable_beams(array)[0] > 1
-    sample = users.subset(slice(None, None, -(-users.users // _MOST_HELD_BACK)))
+    sample = users.at_most(_MOST_HELD_BACK)
     unvisited = unvisited_azimuths_deg(sample, array, goal.served, hardware) if tells_azimuth else None
     return codebook.noting(objective=goal.objective, coverage_floor=record, unvisited_azimuths_deg=unvisited)

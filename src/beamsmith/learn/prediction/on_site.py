@@ -7,7 +7,7 @@ import numpy as np
 
 from beamsmith.antenna.hardware import AS_DRAWN
 from beamsmith.channel.channel_set import ChannelSet
-from beamsmith.channel.covariance import Covariances, covariances_of
+from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.split import held_out_users, neighbour_blocks
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.evaluation import Evaluation, coverage_sentence
@@ -20,9 +20,9 @@ from beamsmith.learn.prediction.assessment import Assessment, assess
 from beamsmith.learn.prediction.design import Predicting, aims_of
 from beamsmith.learn.prediction.learner import Designed, design_and_check, predict_from_reports
 from beamsmith.learn.prediction.sizing import size_sweep
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.learner import trusted_estimate
 from beamsmith.learn.probing.probes import design_probes
-from beamsmith.learn.probing.shaping import Goal
 from beamsmith.radio.receiver import Receiver
 from beamsmith.radio.simulated import SimulatedRadio
 
@@ -85,7 +85,7 @@ def learn_on_site(
     if not (heard := users.bound > 0).any():
         raise InputError("no user has any signal")
     unit_mw, noise_mw = from_db([receiver.median_rsrp_dbm, receiver.median_rsrp_dbm - receiver.snr_db])
-    users = _scaled(users.subset(heard), unit_mw / np.median(users.element_power[heard]))
+    users = users.subset(heard).scaled(unit_mw / np.median(users.element_power[heard]))
     found = design_and_check(users, blocks[heard], seen.array, goal, predicting, seen.errors or AS_DRAWN, noise_mw, rng)
     return replace(found, codebook=found.codebook.noting(method="full-channel"))
 
@@ -110,8 +110,8 @@ def assess_on_site(
     scale = from_db(predictor.reference_dbm) / np.median(users.power(codebook.serving.weights).max(axis=1))
     others = np.sort(rng.permutation(np.flatnonzero(~held_out_users(site)))[:_TRAINING_USERS])
     training = covariances_of(site.subset(others)) if len(others) else users
-    training = training.subset(training.bound > 0) if training.bound.any() else users
-    users, training = _scaled(users, scale), _scaled(training, scale)
+    training = training.with_signal() if training.bound.any() else users
+    users, training = users.scaled(scale), training.scaled(scale)
     noise_mw = float(np.median(users.element_power) * from_db(-snr_db))
     found = assess(codebook, users, unseen.blocks[sample], training, hardware, noise_mw, rng, installed)
     if active_users is None or training.users < 2:
@@ -119,7 +119,3 @@ def assess_on_site(
     goal, predicting = aims_of(codebook)
     predicting = replace(predicting, active_users=active_users)
     return replace(found, sizing=size_sweep(training, users, site.array, goal, predicting, hardware, noise_mw, rng))
-
-
-def _scaled(users: Covariances, power: float) -> Covariances:
-    return Covariances(users.vectors * np.float32(np.sqrt(power)), users.starts, users.bound * power)

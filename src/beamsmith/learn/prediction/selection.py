@@ -1,6 +1,6 @@
 """Which installed beams to sweep so that the best of all can be predicted, judged on sweeps that were held out."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,9 @@ def select_for_prediction(
     columns = np.flatnonzero(heard.reported.any(axis=0))
     _check(heard, len(columns), beams, predicting)
     levels_dbm, (blocks, held_out_by) = with_unreported(heard.rsrp_dbm[:, columns]), blocks_of(heard)
+    sizes = np.bincount(blocks[~hold_out_blocks(blocks)])
+    if sizes.sum() - sizes.max() < _FEWEST_SWEEPS // 3:  # the twin cross-validates over the passes that are left
+        blocks, held_out_by = blocks_of(replace(heard, passes=None))
     held_out, seed = hold_out_blocks(blocks), rng.integers(1 << 32)
 
     def fit(kept: Bools) -> Predictor:

@@ -13,7 +13,7 @@ from beamsmith.core.compiled import map_threads
 from beamsmith.learn.prediction.classical import aimed_dft
 from beamsmith.learn.prediction.design import Predicting, design_prediction
 from beamsmith.learn.prediction.trial import measured_dbm, served
-from beamsmith.learn.probing.shaping import Goal
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.link.mcs import spectral_efficiency
 from beamsmith.radio.access import sweep_air_time
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from beamsmith.antenna.phases import nearest_indices
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
@@ -20,6 +19,7 @@ from beamsmith.learn.prediction.examples import Examples
 MOST_WEAKER_DB = 1.0  # than widened beams
 _SPARE_DB, _SPARE_SHARE = 0.4, 0.015  # for users and directions between those that were sampled
 _ASKERS, _NEIGHBOURS, _DIRECTIONS = 192, 640, 256  # in each step's batch
+_LEVEL_USERS = 1000  # on whom the swept beams' mean level is kept
 _WIDTHS = 0.12, 0.06  # of the kernel, at the first step and the last
 _RISK = 0.2  # the exponent of a gain's worth: 1 would ignore the worst misses, and 0 (dB) chase hopeless ones
 _REPORT_ERROR, _UNREPORTED = 0.08, 0.4  # an unreported amplitude counts as this share of the weakest reported
@@ -140,7 +140,7 @@ def fit_sweep(
         guarded = (strongest / np.sqrt(from_db(floor.gain_db))).astype(np.complex64)
     worth = (serving_gains / serving_gains.max(axis=1, keepdims=True).clip(1e-20) + np.float32(0.003)) ** _RISK
     noise = np.minimum(noise_mw / examples.bound, 1e4).astype(np.float32)
-    sample = users.subset(slice(None, None, -(-users.users // 1000)))
+    sample = users.at_most(_LEVEL_USERS)
     # New users crowd into other directions than the log's, so the level must also hold where they are spread evenly.
     crowds = [sample, strangers(Demand.of(sample, "mean-loss", hardware), array, rng)]
     listeners = [(crowd.strongest(1)[:, 0] / np.sqrt(crowd.bound[:, None])).astype(np.complex64) for crowd in crowds]
@@ -173,4 +173,4 @@ def fit_sweep(
     swept = Codebook(kept, array, bits, hardware=hardware)
     if floor is not None and floor.share(array, kept) < floor.least_share:
         return keep_floor(swept, sample, floor, rng)
-    return Codebook.from_indices(nearest_indices(kept, bits), bits, array)
+    return swept

@@ -4,6 +4,7 @@ Its gain on the estimated users flatters it in two ways. It was fitted to those 
 of them measures. And it was fitted to the model's errors, which the probes that were hidden from the model bound.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -50,9 +51,6 @@ class Forecast:
         beams = len(self.rivals[rival])
         names = {INSTALLED: "installed beam", "widened": "widened beam", "steering_best": "best steering beam"}
         return f"the {counted(beams, names[rival])}" + " without their predictor" * bool(self.rivals[rival].prediction)
-
-    def doubts_sentence(self) -> str:
-        return " ".join(["This log is too thin to trust.", *self.doubts])
 
     def sentences(self) -> list[str]:
         """Give the first verdict in full, and the others in short."""
@@ -176,6 +174,11 @@ def allowing_for(estimate: Estimate, verdict: Verdict, changes_db: list[float] |
 def can_judge(estimate: Estimate) -> bool:
     """Whether the estimate passed a test on hidden probes. Without one, nothing bounds its error."""
     return estimate.trusted and estimate.evidence is not None
+
+
+def doubt_sentences(doubts: Sequence[str]) -> list[str]:
+    """Put `doubts_about` a log into one paragraph, or none."""
+    return [" ".join(["This log is too thin to trust.", *doubts])] if doubts else []
 
 
 def doubts_about(estimate: Estimate, probes: Codebook, users: int, goal: Goal) -> list[str]:
