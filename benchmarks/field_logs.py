@@ -15,8 +15,8 @@ from beamsmith.workflows.compare import compare
 from beamsmith.workflows.select import select
 
 SWEEPS = Path(__file__).resolve().parents[2] / "shared" / "data" / "sweeps"
-PLACES, TRIALS = 2000, 400
-LENGTHS = (1, 20, 50, 200, 500)
+PLACES, TRIALS, DRIFT_PLACES = 2000, 400, 500
+CASES = (1, 0), (20, 0), (50, 0), (200, 0), (500, 0), (1, 0.5), (1, 1), (20, 1)  # fading's length, and drift in dB
 
 
 def selection(folder: Path) -> None:
@@ -45,24 +45,30 @@ def from_four(levels: np.ndarray, passes: np.ndarray, count: int) -> float:
     return float(np.concatenate(losses).mean())
 
 
+def faded_db(rng: np.random.Generator, spread_db: float, length: int, beams: int) -> np.ndarray:
+    """Return two drives' fading (2, places, beams), which stays correlated over `length` places."""
+    kept, steps = np.exp(-1 / length), rng.normal(0, spread_db, (2, PLACES, beams))
+    steps[:, 1:] *= np.sqrt(1 - kept**2)
+    return lfilter([1], [1, -kept], steps, axis=1)
+
+
 def verdicts(beams: int) -> None:
-    """Each drive has its own 3 dB of fading, correlated along the route, and 1 dB steps. Each beam fades on its own."""
+    """Each beam of each drive has its own 3 dB of fading, and 1 dB steps. A drive's beams share its drift."""
     rng = np.random.default_rng(0)
     names = np.arange(PLACES).astype("T")
-    patterns_db = -np.minimum(12 * (np.linspace(0, beams - 1, PLACES)[:, None] - np.arange(beams)) ** 2, 20)
-    print(f"\n| {beams} beams, fading correlated over | False verdicts with no gain | 1 dB found | 2 dB found |")
-    print("|---|---|---|---|")
-    for length in LENGTHS:
-        kept = np.exp(-1 / length)
+    patterns_db = -np.minimum(12 * (np.linspace(0, beams - 1, PLACES)[:, None] - np.arange(beams)) ** 2, 20) - 85
+    print(f"\n| {beams} beams, fading over | Drift (dB) | False verdicts with no gain | 1 dB found | 2 dB found |")
+    print("|---|---|---|---|---|")
+    for length, drift_db in CASES:
         shares = []
         for gain_db, trials in ((0, TRIALS), (1, TRIALS // 4), (2, TRIALS // 4)):
             found = []
             for _ in range(trials):
-                noise = rng.normal(0, 3 * np.sqrt(1 - kept**2), (2, 2 * PLACES, beams))
-                old, new = lfilter([1], [1, -kept], noise, axis=1)[:, PLACES:] + patterns_db - 85
+                old, new = patterns_db + faded_db(rng, 3, length, beams) + faded_db(rng, drift_db, DRIFT_PLACES, 1)
                 found.append(compare(*(Reports(np.rint(log), names=names) for log in (old, new + gain_db))).outcome)
             shares.append(np.isin(found, ["better"] if gain_db else ["better", "worse"]).mean())
-        print(f"| {length} of {PLACES:,} places | " + " | ".join(f"{100 * share:.1f} %" for share in shares) + " |")
+        cells = " | ".join(f"{100 * share:.1f} %" for share in shares)
+        print(f"| {length} of {PLACES:,} places | {drift_db:g} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

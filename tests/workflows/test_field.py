@@ -113,6 +113,12 @@ def test_slow_fading_does_not_make_a_verdict(rng, length):
     assert verdicts.count("inconclusive") >= 45
 
 
+def test_a_drift_that_hides_under_fast_fading_does_not_make_a_verdict(rng):
+    """Each offset is twice the standard error that the fast fading alone would give the mean."""
+    verdicts = [compare(drive(ROUTE), drive(ROUTE, rng.normal(0.2, 3, 800))).outcome for _ in range(10)]
+    assert set(verdicts) == {"inconclusive"}
+
+
 def test_a_small_gain_is_found_under_fast_fading(rng):
     assert compare(drive(ROUTE), drive(ROUTE, 0.8 + rng.normal(0, 3, 800))).outcome == "better"
 

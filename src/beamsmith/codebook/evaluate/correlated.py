@@ -4,8 +4,10 @@ import numpy as np
 
 from beamsmith.core.arrays import Floats, Ints
 
-_LENGTHS, _LONGEST = 12, 1.0  # of the route
-_CORRELATED_SHARES = np.array([0.0, 0.3, 0.7, 0.9, 0.99])
+# A drift that is slower than the route, and hidden under fast fading, moves the mean and leaves almost no other trace.
+# So no share is zero, and lengths go past the route's: `benchmarks/field_logs.py` tries such drifts.
+_LENGTHS, _LONGEST_IN_ROUTES = 12, 3.0
+_CORRELATED_SHARES = np.array([0.05, 0.15, 0.3, 0.7, 0.9, 0.99])
 
 
 def correlated_error(values: Floats, stretches: Ints, where: Floats) -> tuple[float, float]:
@@ -26,17 +28,15 @@ def correlated_error(values: Floats, stretches: Ints, where: Floats) -> tuple[fl
     centres = np.stack([np.bincount(stretches, axis) / sizes for axis in where.T], axis=1)
     distances = np.linalg.norm(centres[:, None] - centres, axis=-1) + 1e-9
     step = np.median(np.sort(distances)[:, 1])
-    spans = (
-        step / np.geomspace(step / 4, _LONGEST * distances.max(), _LENGTHS)[:, None, None]
-    )  # a stretch, in units of ℓ
+    lengths = np.geomspace(step / 4, _LONGEST_IN_ROUTES * distances.max(), _LENGTHS)
+    spans = step / lengths[:, None, None]  # a stretch, in units of ℓ
     # The means over two stretches are more alike than their centres are.
     likeness = np.exp(-spans * np.maximum(distances / step, 1)) * (np.cosh(spans) - 1) / (spans + np.expm1(-spans))
     likeness = np.where(np.eye(count, dtype=bool), 1, likeness)
     (spectra, axes), seen = np.linalg.eigh(likeness), 1 - likeness.mean(axis=(1, 2))  # s is a share of what is seen
     ones, data, weights = (vector @ axes for vector in (np.ones(count), deviations, sizes / sizes.sum()))
-    variances = (
-        _CORRELATED_SHARES[:, None, None] * (spectra.clip(0) / seen[:, None] - 1) + 1
-    )  # (shares, lengths, count)
+    shares = _CORRELATED_SHARES[:, None, None]
+    variances = shares * (spectra.clip(0) / seen[:, None] - 1) + 1  # (shares, lengths, count)
     information = (ones**2 / variances).sum(axis=-1)
     residual = (data**2 / variances).sum(axis=-1) - (ones * data / variances).sum(axis=-1) ** 2 / information
     evidence = -(np.log(variances).sum(axis=-1) + np.log(information) + (count - 1) * np.log(residual)) / 2
