@@ -193,3 +193,10 @@ def test_the_sector_holds_with_the_floor_off(site, command, tmp_path):
     (beam,) = beamsmith.read_codebook(tmp_path / "codebook.json").weights
     assert azimuths_deg[abs(responses @ beam).argmax()] == pytest.approx(30, abs=1.5)
     assert Goal(sector=beamsmith.Sector((20, 40))).floor.sector.azimuth_deg == (20, 40)
+
+
+def test_an_array_with_too_few_patterns_says_how_many_beams_it_needs(rng):
+    """Two elements with one bit can only add or subtract."""
+    site = beamsmith.geometric_site(beamsmith.AntennaArray.parse("1x2"), 100, rng)
+    assert "Only 2 of the beams differ" in beamsmith.learn_codebook(site, beamsmith.Goal(4, 1), probes=8).text()
+    assert "beams differ" not in beamsmith.learn_codebook(site, beamsmith.Goal(2, 1), probes=8).text()

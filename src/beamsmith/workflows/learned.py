@@ -4,6 +4,8 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.origin import Origin
 from beamsmith.codebook.evaluate.verdict import counted, percent
@@ -30,11 +32,19 @@ class Learned:
         if codebook.prediction:
             size = size.replace("beams", f"swept and {len(codebook.serving)} serving beams")
         lines = [f"{size} for {codebook.array}.", *self.findings, *condition_sentences(codebook)]
+        if (distinct := _distinct_beams(codebook)) < len(codebook):
+            lines.append(f"Only {distinct} of the beams differ, because no other would help these users.")
         if origin.measurements.transmissions:
             lines.append(origin.spending_sentence())
         if silent := codebook.provenance.get("users_without_signal"):
             lines.append(f"Users with no signal, whom no beam can help: {silent:,}.")
         return "\n".join(lines + origin.floor_sentences())
+
+
+def _distinct_beams(codebook: Codebook) -> int:
+    """Count the beams, taking those that differ only by a common phase as one."""
+    units = codebook.weights / np.linalg.norm(codebook.weights, axis=1, keepdims=True)
+    return int(np.sum(~np.tril(np.abs(units @ units.conj().T) > 1 - 1e-5, -1).any(axis=1)))
 
 
 def deliver(result: Learned, output: PathLike | None) -> Learned:
