@@ -52,6 +52,14 @@ def test_rays_take_another_array_and_keep_their_element(site, tmp_path):
     assert (str(array), array.element.to_json()) == ("1x8", "tr38901")
 
 
+def test_rays_take_another_bandwidth_and_matrices_refuse_one(site, tmp_path):
+    write_channels(site, path := tmp_path / "site.npz")
+    assert read_channels(path, options=ChannelOptions(bandwidth_hz=3e8)).offsets_hz.tolist() == [-1e8, 0, 1e8]
+    write_channels(replace(site, source=site.response()), path)
+    with pytest.raises(InputError, match="cannot change"):
+        read_channels(path, options=ChannelOptions(bandwidth_hz=3e8))
+
+
 def test_the_reference_layout_keeps_its_split(shared_data):
     path = shared_data / "channels" / "rosslyn_2x16.npz"
     channels = read_channels(path)

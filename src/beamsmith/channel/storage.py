@@ -14,7 +14,14 @@ from beamsmith.antenna.array_files import check_frequency, require_array
 from beamsmith.antenna.geometry import Orientation
 from beamsmith.antenna.hardware import Hardware
 from beamsmith.channel.channel_set import ChannelSet, SiteMap
-from beamsmith.channel.matrices import AXES, matrix_channels, per_user_values, single_precision, stored_offsets_hz
+from beamsmith.channel.matrices import (
+    AXES,
+    band_offsets_hz,
+    matrix_channels,
+    per_user_values,
+    single_precision,
+    stored_offsets_hz,
+)
 from beamsmith.channel.options import ChannelOptions
 from beamsmith.channel.paths import Paths
 from beamsmith.core.arrays import starts_of
@@ -71,6 +78,7 @@ def read_channels(
     """Read a file from `write_channels`, or a complex matrix in an .npy, .npz or .mat file.
 
     A bare matrix needs an array, given directly or in `options`; any other file's own array is replaced by it.
+    A file of rays likewise takes the bandwidth in `options`.
     Users with no signal are kept.
     """
     options = options or ChannelOptions()
@@ -97,6 +105,10 @@ def channels_from_arrays(
         raise InputError(f"its settings or its map are damaged ({error})") from error
     if options.frequency_hz and channels.frequency_hz and abs(options.frequency_hz / channels.frequency_hz - 1) > 1e-6:
         raise InputError(f"holds channels at {channels.frequency_hz:g} Hz, which `frequency_hz=` cannot change")
+    if options.bandwidth_hz is not None:
+        if not isinstance(channels.source, Paths):
+            raise InputError("holds matrices at its own subcarriers, which `bandwidth_hz=` cannot change")
+        channels = replace(channels, offsets_hz=band_offsets_hz(len(channels.offsets_hz), options.bandwidth_hz))
     options = replace(options, frequency_hz=channels.frequency_hz or options.frequency_hz)
     array = require_array(options, array or channels.array)
     if channels.errors and channels.errors.factors.shape != (array.elements,):
