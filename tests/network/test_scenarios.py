@@ -199,6 +199,11 @@ def test_the_power_models_match_their_equations():
     assert full_load_power(relative.changed({"power.idle_w": 60, "power.full_load_w": 250}), 2) == pytest.approx(500)
 
 
+def test_a_site_that_is_listed_in_the_scenario_itself_has_its_mast_where_it_says():
+    scenario = load_scenario("paper-5prb", {"layout.sites": [{"cell": "A", "x_m": 30, "y_m": 40}]})
+    assert layout_of(scenario).masts_m.tolist() == [[30, 40, 25]]
+
+
 def test_listed_sectors_each_have_their_own_carrier_and_amplifiers(tmp_path):
     sites = written(tmp_path, "s.csv", "site,x_m,y_m\nA,0,0\n")
     scenario = load_scenario("dense-urban", {"layout.sites": sites, "traffic.offered_users": 120})

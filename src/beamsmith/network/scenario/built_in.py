@@ -29,7 +29,6 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "dense-urban": {"layout.cell_radius_m": 150.0, "traffic.offered_users": 200},
     "city": {
         "layout.map": DISTRICT,
-        "layout.sectors": "mast",
         "layout.sites": [
             {"cell": f"D{site}", "x_m": x_m, "y_m": y_m, "bearing_deg": bearing_deg + turn_deg}
             for site, (x_m, y_m, bearing_deg) in enumerate(_DISTRICT_MASTS, 1)
@@ -55,15 +54,15 @@ HEXAGONAL = tuple(name for name, values in BUILT_IN.items() if "layout.sites" no
 _ON_A_MAP = {"layout.cell_radius_m": 150.0, "channel.interference_radius_m": 500.0}
 DERIVED_KEYS = frozenset(
     {"radio.prbs", "radio.eb_n0_db", "radio.max_cell_power_w", "radio.max_element_power_w", "radio.shared_by_sectors"}
-    | {"traffic.hot_spot_share", "channel.weak_links", *_ON_A_MAP}
+    | {"layout.sectors", "traffic.hot_spot_share", "channel.weak_links", *_ON_A_MAP}
 )
 
 
 def derived_defaults(given: Mapping[str, Any], antenna: AntennaSettings, radio: RadioSettings) -> dict[str, Any]:
     """Return the values that follow from those `given`, for the keys that are not among them.
 
-    The hexagonal layouts keep the multicell paper's assumptions. Listed sites are a real network: each sector has its
-    own carrier, each element its own amplifier, and there are no hot spots but those that the planner adds.
+    The hexagonal layouts keep the multicell paper's assumptions. Listed sites are a real network: the masts stand where
+    they say, each sector has its own carrier, each element its own amplifier, and there are no invented hot spots.
     """
     values: dict[str, Any] = {
         "radio.prbs": prbs_in(radio.bandwidth_hz, radio.subcarrier_spacing_hz),
@@ -74,6 +73,7 @@ def derived_defaults(given: Mapping[str, Any], antenna: AntennaSettings, radio: 
         boresight = float(element_pattern(antenna.element).gain(np.array(np.pi / 2), np.array(0.0)))
         power_w = values["radio.max_cell_power_w"] = float(from_db(radio.eirp_dbm - 30)) / (elements * boresight)
     if given.get("layout.sites"):
+        values["layout.sectors"] = "mast"
         values["radio.shared_by_sectors"] = False
         values["radio.max_element_power_w"] = power_w / elements
         values["traffic.hot_spot_share"] = 0.0

@@ -182,12 +182,10 @@ def _values_of(scenario: Scenario) -> dict[str, Any]:
 def _merged(values: Mapping[str, Any], changes: Mapping[str, Any], folder: Path = Path()) -> Scenario:
     """Apply the changes, and what they imply unless they say otherwise.
 
-    A table of sites says where the masts stand, measured watts mean nothing to the component model and promise no
-    deep sleep, and a power in watts replaces one that was given as an EIRP.
+    Measured watts mean nothing to the component model and promise no deep sleep, and a power in watts replaces one that
+    was given as an EIRP.
     """
     resolved, implied = with_files(values, changes, folder), dict[str, Any]()
-    if not values.get("layout.sites") and isinstance(changes.get("layout.sites"), str | Path):
-        implied["layout.sectors"] = "mast" if resolved["layout.sites"] else values.get("layout.sectors", "edge")
     if values.get("layout.origin") and "layout.origin" in changes and "layout.sites" not in changes:
         raise InputError("the sites were placed from the present layout.origin, so give layout.sites again with it")
     if resolved.get("power.idle_w") and not values.get("power.idle_w"):
