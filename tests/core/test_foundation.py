@@ -98,7 +98,7 @@ def test_outputs_that_would_do_harm_are_refused(tmp_path):
     source = tmp_path / "in.csv"
     source.write_text("x")
     check_writable(tmp_path / "new" / "out.csv", source, None)
-    for output, cause in [(tmp_path / "a" / ".." / "in.csv", "input"), (tmp_path, "folder"), (source / "x", "folder")]:
+    for output, cause in [(tmp_path / "a" / ".." / "in.csv", "two"), (tmp_path, "folder"), (source / "x", "folder")]:
         with pytest.raises(InputError, match=cause):
             check_writable(output, source)
 

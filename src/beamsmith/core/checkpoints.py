@@ -26,7 +26,7 @@ FORMAT = "beamsmith-checkpoint"
 VERSION = 1
 _FIRST_LEARNER_FORMAT = "beamsmith-learner-checkpoint"
 _MANIFEST = "checkpoint.json"
-_LOCK = ".lock"
+_LOCK = ".beamsmith-lock"  # it is deleted afterwards, so no file of a user's may have its name
 _PART_SUFFIX = ".part.npz"
 
 _log = logging.getLogger("beamsmith")

@@ -39,17 +39,14 @@ def reading(path: PathLike, kind: str, own: bool = False) -> Iterator[Path]:
         raise InputError(f"{path}: cannot be read as {kind}: {cause}") from error
 
 
-def check_writable(output: PathLike | None, *inputs: PathLike | None) -> None:
-    """Refuse, before the work starts, an output that cannot be written or that would replace an input.
-
-    Inputs that are not listed are refused as they are opened.
-    """
+def check_writable(output: PathLike | None, *other_outputs: PathLike | None) -> None:
+    """Refuse, before the work starts, an output that cannot be written. From now on it cannot be read as an input."""
     if output is None:
         return
     note_use(output, "output")
     target = Path(output).resolve()
-    if any(source is not None and Path(source).resolve() == target for source in inputs):
-        raise InputError(f"{output}: is also an input, so it would be overwritten; choose another output name")
+    if any(other is not None and Path(other).resolve() == target for other in other_outputs):
+        raise InputError(f"{output}: is named for two outputs, so one would replace the other; rename one")
     try:
         if target.is_dir():
             raise InputError(f"{output}: is a folder; give a file name")

@@ -74,7 +74,7 @@ def adapt(
     The first call gives the deployed `codebook` and any `settings`. With no `reports`, nothing changes.
     The same log given twice in a row counts once, so a call that was interrupted can simply be repeated.
     """
-    check_writable(Path(folder, STATE), None if isinstance(reports, Reports) else reports)
+    check_writable(Path(folder, STATE))
     with held(folder):
         watch = _opened(Path(folder), codebook, settings)
         if reports is not None:

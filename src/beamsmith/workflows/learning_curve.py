@@ -14,9 +14,9 @@ from beamsmith.learn.runs import Milestone
 _FIGURE_SUFFIXES = (".svg", ".pdf", ".png")
 
 
-def check_curve_file(path: PathLike | None, *inputs: PathLike | None) -> None:
+def check_curve_file(path: PathLike | None, *other_outputs: PathLike | None) -> None:
     """Refuse, before the work starts, a name that `write_learning_curve` could not write."""
-    check_writable(path, *inputs)
+    check_writable(path, *other_outputs)
     if path is not None and Path(path).suffix.lower() not in (".csv", *_FIGURE_SUFFIXES):
         raise InputError(f"{path}: a learning curve's name must end in .csv, {', '.join(_FIGURE_SUFFIXES)}")
 

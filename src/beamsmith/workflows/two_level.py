@@ -65,8 +65,7 @@ def two_level(
     probed through a simulated radio. `output` is a codebook of the wide beams, whose provenance lists the children.
     A bare table of `narrow` beams is taken to be for the hardware of `probes`, or else for the array in `layout`.
     """
-    given = [item for item in (narrow, source, probes) if not isinstance(item, Codebook | ChannelSet | Reports)]
-    check_writable(output, *given)
+    check_writable(output)
     name = "the narrow codebook" if isinstance(narrow, Codebook) else str(narrow)
     fine, swept = _narrow_and_probes(narrow, probes, layout, beam_file)
     wide, children = sweep_split(len(fine), wide, children)
