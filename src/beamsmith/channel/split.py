@@ -7,6 +7,7 @@ from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.core.errors import InputError
 
 HELD_OUT_SHARE = 0.3
+BLOCK_M = 20.0  # twice the distance over which shadowing is correlated in a street (TR 38.901 Table 7.5-6, UMi)
 _BLOCKS = 100
 _SPLIT_SEED = 38901  # fixed, so that `learn` and `evaluate` agree whatever seeds they are given
 
@@ -22,6 +23,12 @@ def neighbour_blocks(users: int, positions_m: Floats | None) -> Ints:
             if len(squares) >= wanted:
                 return labels
     return np.arange(users) * wanted // users
+
+
+def square_blocks(ground_m: Floats, side_m: float) -> Ints:
+    """Label points (points, 2) with the square that each lies in."""
+    column, row = (ground_m // side_m).astype(np.int64).T
+    return np.unique((row << 32) + column, return_inverse=True)[1]
 
 
 def hold_out_blocks(blocks: Ints, share: float = HELD_OUT_SHARE) -> Bools:

@@ -1,4 +1,4 @@
-"""Means with 95 % confidence intervals."""
+"""Means and percentiles with 95 % confidence intervals."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from beamsmith.core.arrays import Floats, Ints
 
-_RESAMPLES = 2000
+_RESAMPLES, _PERCENTILE_RESAMPLES = 2000, 500  # each of the latter is a pass over all the values
 
 
 @dataclass(frozen=True)
@@ -51,3 +51,22 @@ def block_bootstrap(values: Floats, blocks: Ints, rng: np.random.Generator) -> I
     draws = rng.integers(len(sums), size=(_RESAMPLES, len(sums)))
     low, high = np.percentile(sums[draws].sum(axis=1) / counts[draws].sum(axis=1), [2.5, 97.5])
     return Interval(float(values.mean()), (float(low), float(high)))
+
+
+def p5_interval(values: Floats, blocks: Ints, less: Floats | None = None) -> Interval:
+    """Return the 5th percentile of `values`, less that of `less`, with a 95 % interval from resampling whole blocks."""
+    labels = np.unique(blocks, return_inverse=True)[1]
+    count = int(labels.max()) + 1
+    copies = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _PERCENTILE_RESAMPLES)
+
+    def resampled(sample: Floats) -> Floats:
+        order = np.argsort(sample)
+        ranked_labels = labels[order]
+        shares = (np.cumsum(draw[ranked_labels]) for draw in copies)
+        return np.asarray(sample[order][[np.searchsorted(share, share[-1] * 5 / 100) for share in shares]])
+
+    middle, draws = float(np.percentile(values, 5)), resampled(values)
+    if less is not None:
+        middle, draws = middle - float(np.percentile(less, 5)), draws - resampled(less)
+    low, high = np.percentile(draws, [2.5, 97.5]).tolist()
+    return Interval(middle, (low, high) if count > 1 else None)

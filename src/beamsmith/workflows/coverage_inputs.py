@@ -70,6 +70,8 @@ def scheduled_sleepers(layout: Layout, folder: object, hour: float) -> list[int]
         raise InputError("`hour=` needs a schedule, so give the folder that `energy` wrote as `beams=`")
     with reading(Path(folder, "results.json"), "the results of `energy`") as file:
         featured = json.loads(file.read_bytes())["featured"]
+    if len(Path(folder, "schedule.csv").read_bytes().splitlines()) == 1:  # no sector ever sleeps
+        return []
     with open_table(Path(folder, "schedule.csv"), "a schedule", ("policy", "sector", "time", "state")) as table:
         policy, sector, state = (np.array(table.texts(name)) for name in ("policy", "sector", "state"))
         start_s = times_s(table, table.require("time"))

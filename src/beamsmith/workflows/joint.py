@@ -1,12 +1,13 @@
 """`beamsmith joint`: learn every sector's swept beams together, for a simulated network or from a multi-cell log."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from beamsmith.channel.split import BLOCK_M
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.formats.folders import BEAMS_FOLDER, read_sector_codebooks, sector_file, write_sector_codebooks
 from beamsmith.codebook.formats.storage import read_codebook
@@ -17,7 +18,6 @@ from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.joint.learner import NetworkLearner
 from beamsmith.learn.prediction.design import Predicting
 from beamsmith.learn.probing.shaping import Goal
-from beamsmith.network.coverage.held_out import BLOCK_M
 from beamsmith.network.coverage.joint import (
     RIVAL,
     Trial,
@@ -27,6 +27,7 @@ from beamsmith.network.coverage.joint import (
     simulated_trial,
 )
 from beamsmith.network.links.survey import survey_of
+from beamsmith.network.scenario.layout import layout_of
 from beamsmith.network.scenario.loading import Scenario, load_scenario
 from beamsmith.network.scenario.settings import MAX_SSB_BEAMS
 from beamsmith.radio.logs import LogOptions, read_cells
@@ -115,6 +116,7 @@ def learn_network(
     _check(beams, block_m)
     loaded, (trying, learning) = load_scenario(scenario, changes), np.random.default_rng(seed).spawn(2)
     with held(output):
+        _check_files(layout_of(loaded).names, output)
         survey = survey_of(loaded, step_m, seed, workers, scheduler)
         trial = simulated_trial(survey, beams, trying, block_m) if compare else None
         learner = network_learner(survey, beams, learning)
@@ -145,8 +147,7 @@ def fit_network(
     _check(goal.beams, block_m)
     with held(output):
         cells, sent = _read_log(reports, probes, log)
-        for name in cells if output is not None else ():  # the probes may be the beams of an earlier run
-            check_writable(sector_file(Path(output or "", BEAMS_FOLDER), name))
+        _check_files(cells, output)
         goal = goal.for_probes(sent[0])
         spectra = logged_spectra(cells, sent, noise_dbm, calibrating, calibrated)
         trial = logged_trial(spectra, next(iter(cells.values())), goal, noise_dbm, trying, block_m) if compare else None
@@ -161,6 +162,13 @@ def fit_network(
 def _check(beams: int, block_m: float) -> None:
     check_range("the number of swept beams", beams, 2, MAX_SSB_BEAMS)
     check_range("the side of a held-out block in metres", block_m, 1, 10_000)
+
+
+def _check_files(sectors: Iterable[str], output: PathLike | None) -> None:
+    """The probes may be the beams of an earlier run in this folder."""
+    if output is not None:
+        for name in sectors:
+            check_writable(sector_file(Path(output, BEAMS_FOLDER), name))
 
 
 def _read_log(

@@ -44,7 +44,8 @@ def test_joint_beams_beat_separate_ones_in_held_out_blocks_and_each_sector_gets_
     assert mapped.state.map.covered.mean() >= mapped.against.map.covered.mean() - 0.005
     book = beamsmith.read_codebook("out/beams/%3Cb%3EEast-2.json")
     own = mapped.state.map.covered & (mapped.state.map.server == 3)
-    gains = mapped.survey.gains(3, book.swept_and_serving.weights)[own]
+    reached, gains = mapped.survey.reached_gains(3, book.swept_and_serving.weights)
+    gains = gains[own[reached]]
     chosen = served(book.predictor, 10 * np.log10(gains) - 2, refine=2)[0]
     lost_db = 10 * np.log10(gains.max(axis=1) / gains[np.arange(len(gains)), chosen])
     assert lost_db.mean() < 0.4 * np.mean(10 * np.log10(gains.max(axis=1) / gains[:, :4].max(axis=1)))

@@ -58,16 +58,20 @@ def test_sinr_counts_the_beams_that_share_a_slot_and_throughput_follows_the_tabl
     survey, found = result.survey, result.state.map
     wide = [widened_sweep(survey.scenario, sector, 3) for sector in range(4)]
     to_snr = 10 ** ((SUBCARRIER_DBM - NOISE_DBM) / 10)
-    snr = np.stack([survey.gains(sector, wide[sector].weights) for sector in range(4)], axis=1).astype(float) * to_snr
+    snr = np.zeros((len(survey.places), 4, 3))
+    for sector, book in enumerate(wide):
+        reached, gains = survey.reached_gains(sector, book.weights)
+        snr[reached, sector] = gains * to_snr
     for place in np.flatnonzero(found.covered)[::9]:
         server, beam = np.unravel_index(snr[place].argmax(), (4, 3))
         others = snr[place, :, beam].sum() - snr[place, server, beam]
         assert (found.server[place], found.beam[place]) == (server, beam)
         assert found.sinr_db[place] == pytest.approx(10 * np.log10(snr[place].max() / (1 + others)), abs=0.05)
-    narrow = survey.gains(0, full_sweep(survey.scenario, 0).weights).max(axis=1) * to_snr
+    reached, gains = survey.reached_gains(0, full_sweep(survey.scenario, 0).weights)
     own = found.covered & (found.server == 0)
+    narrow = gains[own[reached]].max(axis=1) * to_snr
     per_bit_mbps = 264 * 12 * 14 * 8000 * 0.82 * 52 / 70 / 1e6
-    assert found.throughput_mbps[own] == pytest.approx(spectral_efficiency(10 * np.log10(narrow[own])) * per_bit_mbps)
+    assert found.throughput_mbps[own] == pytest.approx(spectral_efficiency(10 * np.log10(narrow)) * per_bit_mbps)
     assert (found.covered == (snr.max(axis=(1, 2)) >= 10**-0.6)).all()
 
 
@@ -91,6 +95,8 @@ def test_a_schedule_says_which_sectors_sleep_at_an_hour(town):
     night, morning = (beamsmith.map_coverage(town, beams="day", hour=hour, workers=1) for hour in (5.5, 6))
     assert (night.to_json()["asleep"], morning.to_json()["asleep"]) == (["West-1"], [])
     assert 0 not in night.state.map.server
+    Path("day/schedule.csv").write_text("policy,sector,time,state\n", encoding="utf-8")
+    assert beamsmith.map_coverage(town, beams="day", hour=0).state.awake.all()
 
 
 def test_a_statistical_network_is_mapped_too_and_a_policys_one_element_covers_less():

@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from beamsmith.channel.split import hold_out_blocks, neighbour_blocks
+from beamsmith.channel.split import BLOCK_M, hold_out_blocks, neighbour_blocks, square_blocks
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.core.arrays import Bools, Floats, Ints, from_db
 from beamsmith.core.errors import InputError
-from beamsmith.core.intervals import Interval, block_bootstrap
+from beamsmith.core.intervals import Interval, block_bootstrap, p5_interval
 from beamsmith.core.progress import progress
 from beamsmith.learn.joint.learner import NetworkLearner, estimated_sinr
 from beamsmith.learn.joint.spectra import CellReports, Spectra, estimate_spectra
 from beamsmith.learn.probing.estimation import estimate_users
 from beamsmith.learn.probing.shaping import Goal
-from beamsmith.network.coverage.held_out import BLOCK_M, p5_interval, square_blocks
 from beamsmith.network.coverage.maps import NetworkState, coverage_maps
 from beamsmith.network.coverage.reports import simulated_reports
 from beamsmith.network.coverage.sweeps import full_sweep, noise_dbm, swept_directions

@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from beamsmith.channel.split import BLOCK_M, square_blocks
 from beamsmith.core.arrays import Bools
-from beamsmith.core.intervals import Interval
+from beamsmith.core.intervals import Interval, p5_interval
 from beamsmith.network.coverage.drive_test import Correction
-from beamsmith.network.coverage.held_out import BLOCK_M, p5_interval, square_blocks
 from beamsmith.network.coverage.maps import CoverageMap
 from beamsmith.network.links.survey import Survey
 

@@ -66,13 +66,6 @@ class Survey:
         map_threads(fill, chunks(len(places), _PLACES_PER_TASK))
         return places, gains
 
-    def gains(self, sector: int, weights: Complexes, bandwidth_hz: float | None = None) -> Floats:
-        """Return the gains (places, beams) of weights (beams, elements), which are zero where no ray arrives."""
-        places, reached = self.reached_gains(sector, weights, bandwidth_hz)
-        gains = np.zeros((len(self.places), len(weights)), np.float32)
-        gains[places] = reached
-        return gains
-
     def _covariances(self, sector: int, paths: Paths, bandwidth_hz: float | None = None) -> Covariances:
         facing, carrier_hz = self.layout.orientation(sector), self.scenario.radio.frequency_hz
         return band_covariances(paths, self.scenario.array, facing, bandwidth_hz or RSRP_BANDWIDTH_HZ, carrier_hz)
