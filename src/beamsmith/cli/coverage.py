@@ -15,6 +15,7 @@ from beamsmith.radio.log_options import LogOptions
 
 app = typer.Typer()
 
+_NOISE_DBM = -113.2
 _BEAMS = "standard (a full sweep), widened, separate, joint, a codebook, a folder of them, or a policy"
 Step = Annotated[
     float | None, Option(metavar="METRES", help="The grid's step. [default: 5 on a map, else a tenth of a cell radius]")
@@ -89,7 +90,7 @@ def joint(
     block: Annotated[float, Option(metavar="METRES", help="The side of those blocks.")] = 20.0,
     probes: Annotated[Path | None, Option(help="The log's probes: one file, or a folder with each cell's.")] = None,
     bits: Annotated[int | None, Option(help="With a log: the phase shifters' bits. [default: the probes']")] = None,
-    noise: Annotated[float, Option(metavar="DBM", help="With a log: the noise in one subcarrier.")] = -113.2,
+    noise: Annotated[float, Option(metavar="DBM", help="With a log: the noise in one subcarrier.")] = _NOISE_DBM,
     calibrated: Annotated[bool, Option("--calibrated", help="With a log: do not estimate element offsets.")] = False,
     step: Step = None,
     workers: Workers = None,
@@ -101,18 +102,14 @@ def joint(
     from beamsmith.workflows.joint import fit_network, learn_network
 
     shared: dict[str, Any] = {"compare": compare, "block_m": block}
+    no_log_options = FloorBlock(), LogOptions(sheet=log.sheet), None, _NOISE_DBM, False  # sites may have a sheet too
     if probes is not None:
         if setting.changes or setting.all_los or step is not None:
             raise InputError("--set, --all-los and --step are for a scenario, not for a log")
         goal = Goal(beams, bits, floor=floor.floor(), sector=floor.served())
         options: dict[str, Any] = {"seed": setting.seed, "noise_dbm": noise, "calibrated": calibrated, "log": log}
         result = fit_network(source, probes, goal, output, **options, **shared)
-    elif Path(source).suffix not in ("", ".toml") or (floor, log, bits, calibrated) != (
-        FloorBlock(),
-        LogOptions(),
-        None,
-        False,
-    ):
+    elif Path(source).suffix not in ("", ".toml") or (floor, log, bits, noise, calibrated) != no_log_options:
         raise InputError("a log and its options need --probes; a scenario takes its bits and sectors from its settings")
     else:
         running: dict[str, Any] = {"step_m": step, "workers": workers, "scheduler": scheduler}
