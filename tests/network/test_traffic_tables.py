@@ -63,7 +63,8 @@ def test_a_profile_means_the_same_however_it_is_written(tmp_path, text):
     [
         ("hour,load\n0,0.2\n12,-1\n", "row 3.*negative"),
         ("hour,load\n0,20\n12,80\n", "load_percent"),
-        ("hour,load\n0,1\n8,1\n8,1\n", "row 4.*repeats the time"),
+        ("hour,load\n0,1\n8,1\n8,1\n", "row 4.*repeats the time.*several cells"),
+        ("hour,load\n" + "".join(f"{hour},1\n" for hour in sorted([2, *range(24)])), "row 5.*summer time ends"),
         ("hour,load\n0,1\n1,1\n2,1\n", "21 hours short"),
         ("hour,load\n0,1\n1,1\n2,1\n4,1\n5,1\n6,1\n", "17 hours short"),
         ("hour,load_percent\n0,0.1\n12,0.8\n", "parts of one"),
@@ -171,7 +172,7 @@ def test_traffic_is_joined_to_sites_and_sectors(written):
     ("text", "stations"),
     [
         ("gNB ID,Cell ID,x,y,Azimuth\n7,1,0,0,0\n7,2,0,0,120\n8,1,400,0,0\n", [0, 0, 2]),
-        ("Cell ID,x,y,Azimuth\n1,0,0,0\n2,0,0,120\n1,400,0,0\n", [0, 0, 2]),
+        ("Cell ID,x,y,Azimuth\n1,0,0,0\n2,4,-3,120\n1,400,0,0\n", [0, 0, 2]),  # surveyed one by one
         ("Cell Name,Cell ID,x,y,Azimuth\nHill_1,1,0,0,0\nHill_2,2,0,0,120\nQuay_1,1,400,0,0\n", [0, 0, 2]),
         ("Site ID,Site Name,x,y,Azimuth\nM,a,0,0,0\nm,a,0,0,120\nM,a,5,0,240\n", [0, 0, 0]),
         ("cell,x,y,Azimuth\nA,0,0,0\nB,400,0,0\nA,90,0,120\n", [0, 1, 0]),
@@ -181,6 +182,11 @@ def test_rows_are_grouped_into_base_stations(text, stations, tmp_path):
     (tmp_path / "s.csv").write_text(text)
     cells = [site.cell for site in read_sites(tmp_path / "s.csv")[0]]
     assert list(map(cells.index, cells)) == stations
+
+
+def test_a_total_among_the_cells_is_not_counted_twice(written):
+    rows = [(hour, *row) for hour in (0, 12) for row in (("A", 100), ("B", 200), ("TOTAL", 300))]
+    assert read_traffic(written("hour,site,traffic_mbps", rows)).total.tolist() == [300, 300]
 
 
 def test_tilts_add_up_and_lengths_keep_their_unit(written):

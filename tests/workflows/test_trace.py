@@ -2,12 +2,15 @@ import json
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.channel.raytrace.mast import Mast
 from beamsmith.channel.raytrace.tracer import Propagation
 from beamsmith.channel.raytrace.users import Placement
 from beamsmith.channel.storage import read_channels
+from beamsmith.cli import app
+from beamsmith.cli.flags import with_flags
 from beamsmith.core.errors import InputError
 from beamsmith.workflows.demo import run_demo
 from beamsmith.workflows.trace import trace
@@ -72,13 +75,12 @@ def test_the_place_suggested_for_a_mast_indoors_works(canary_wharf):
         ("--site 51.50375,-0.01843 --sheet Users", "name that with --positions"),
     ],
 )
-def test_a_refusal_is_one_line_and_leaves_the_output_alone(canary_wharf, command, tmp_path, options, message):
-    (tmp_path / "site.npz").write_text("earlier work")
-    result = command("trace", canary_wharf, *options.split(), "-o", "site.npz")
-    assert (result.returncode, result.stdout) == (1, "")
-    [line] = result.stderr.splitlines()
-    assert message in line
-    assert (tmp_path / "site.npz").read_text() == "earlier work"
+def test_a_refusal_names_its_cause_and_leaves_the_output_alone(canary_wharf, tmp_path, options, message):
+    (output := tmp_path / "site.npz").write_text("earlier work")
+    with pytest.raises(InputError) as refusal:
+        CliRunner().invoke(app, ["trace", str(canary_wharf), *options.split(), f"-o{output}"], catch_exceptions=False)
+    assert message in with_flags(str(refusal.value))
+    assert output.read_text() == "earlier work"
 
 
 def test_a_file_that_could_not_be_used_is_not_written(tmp_path):

@@ -23,6 +23,7 @@ MAX_VALUES = 20_000_000  # steps × ids
 _PLAIN_VALUE = rf"(?=(5g)?\D*$)({'|'.join(VALUES)})"  # not such as `CW01 PRB`
 _UNIT_SUFFIX = re.compile(r"[\s_]*([(\[].*[)\]]|%|(traffic_)?[kmg]b(ps|it/s)|prb\w*|users)$", re.IGNORECASE)
 _TOTAL = "(grand)?total|sum|all|network"
+_FEW_REPEATS = 0.05  # of the rows; an hour in a day is 0.04, and cells that are not told apart give half or more
 _UNIT_WORDS = {"mbps": "Mbit/s", "prb": "PRB use", "load": "load", "users": "users", "relative": "no unit"}
 _log = logging.getLogger("beamsmith")
 
@@ -102,6 +103,8 @@ def _gridded(table: Table, steps: Ints, owners: Ints, amounts: Floats, start_h: 
     places, firsts = first_appearance(steps * shape[1] + owners)
     if (repeats := firsts[places] != np.arange(len(table))).any():
         advice = "a table of several cells needs a column `site` or `sector`, or `columns='sector=NAME'`"
+        if repeats.mean() < _FEW_REPEATS:
+            advice = "delete the repeats, such as the hour that comes twice when summer time ends"
         table.refuse(repeats, table.require(*TIME), f"repeats the time of an earlier row; {advice}")
     absent = np.isnan(values)
     if absent.mean() > 0.5 or absent.all(axis=0).any():
