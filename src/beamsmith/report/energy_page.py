@@ -58,8 +58,9 @@ def _terms(outcome: Outcome) -> Section:
             f"Policies were tuned to keep {1 - plan.mean_throughput_loss:.0%} of standard's mean throughput and "
             f"{1 - plan.edge_throughput_loss:.0%} of its 5th percentile.",
             "A sector announces itself every 20 ms with beams that carry its synchronisation signal block (SSB). "
-            "One that is asleep sends nothing. One on standby sweeps every 160 ms, sleeps in between, and wakes for a "
-            "user whom no other sector serves well. Ground is covered where a user hears either kind of sweep.",
+            "One that is asleep sends nothing. One on standby sweeps every 160 ms, and sleeps in between. Where there "
+            "is standby, the schedule gives the state that is expected, and each second a sector wakes or stands by as "
+            "its users are worth its power. Ground is covered where a user hears either kind of sweep.",
         ],
     )
 
@@ -68,7 +69,7 @@ def _map(outcome: Outcome) -> Block:
     network, day = outcome.network, outcome.days[outcome.featured]
     sweep, sectors, rows = day.policy.sweep, network.links.sectors, np.arange(len(network.links.sectors))
     every = len(day.policy.shifts) // HOURS
-    heard, servers, levels, loads = network.heard(sweep, rows), list[Floats](), list[Floats](), list[Floats]()
+    heard, servers, levels, loads = network.heard(sweep), list[Floats](), list[Floats](), list[Floats]()
     for shift, step in zip(day.policy.shifts[::every], day.by_step[::every], strict=True):
         awake = heard & shift.awake[sectors]
         snr_db = np.where(
@@ -92,7 +93,7 @@ def _map(outcome: Outcome) -> Block:
 def schedule_figure(outcome: Outcome) -> Figure:
     """Draw each sector's state against the hour."""
     names, shifts = layout_of(outcome.network.scenario).names, outcome.days[outcome.featured].policy.shifts
-    states = np.array([2 * shift.awake + shift.standby for shift in shifts]).T
+    states = np.array([np.where(shift.awake, 2, shift.standby) for shift in shifts]).T
     with new_figure(size_in=(7.2, 1.2 + 0.14 * min(len(names), _MOST_SECTORS_NAMED))) as (figure, (axes,)):
         colours, extent = ListedColormap(list(_STATES.values())), (0, HOURS, len(names) - 0.5, -0.5)
         axes.imshow(states, cmap=colours, vmin=0, vmax=2, extent=extent, aspect="auto", interpolation="none")

@@ -115,6 +115,13 @@ def test_the_last_day_is_judged_and_earlier_ones_of_its_kind_make_the_forecast(l
     assert demand_of(network, quarters).judged[::4] == pytest.approx(demand_of(network, whole).judged)
 
 
+def test_the_built_in_day_is_planned_on_other_days_than_the_one_that_judges_it(learning):
+    demand = demand_of(learning.network, BUILT_IN_TRAFFIC)
+    assert demand.held_out
+    assert 0.2 < np.log(demand.judged / demand.forecast).std() < 0.4
+    assert demand.judged.sum() == pytest.approx(demand.forecast.sum(), rel=0.2)
+
+
 def standard_steps(network, traffic, drops=1):
     policy = DayPolicy.standard(network.full_sweep, len(traffic))
     return np.concatenate(

@@ -66,6 +66,13 @@ def test_half_of_the_array_is_used_only_where_it_keeps_the_rate():
         assert use["antennas"][0] == share * use["busy"][0]
 
 
+def test_a_sector_that_falls_behind_sends_at_full_speed():
+    air = air_of([[[24]]], thrift=3)
+    alone, behind = (run(air, [0], [0] * files, 0, 1e6, 4000)[1][0] for files in (1, 100))
+    assert alone["antennas"] == 0.5 * alone["busy"]
+    assert behind["antennas"] > 0.9 * behind["busy"]
+
+
 def test_only_the_beam_that_is_on_air_interferes():
     """Sector 1's beam 0 reaches the first user 10 dB below its own signal, and its beam 1 does not reach it."""
     air, slots = air_of([[[40, 0], [30, -40]], [[-40, -40], [40, 40]]]), 4000

@@ -1,17 +1,22 @@
 """A sector's power, against sums worked by hand and against measured stations."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from beamsmith.core.errors import InputError
 from beamsmith.network.day.air import FILE, to_levels
 from beamsmith.network.day.days import simulate_steps
+from beamsmith.network.day.handover import Handover
 from beamsmith.network.day.links import Links
 from beamsmith.network.day.network import Network
 from beamsmith.network.day.policy import DayPolicy, Guard, Shift, Sweep
+from beamsmith.network.day.reports import reports_at
 from beamsmith.network.day.simulation import simulate_step
 from beamsmith.network.day.tally import mean_mbps, mean_power, served_share
 from beamsmith.network.day.users import Ground, Period, Visitors
+from beamsmith.network.day.waking import Watch
 from beamsmith.network.scenario.loading import load_scenario
 from beamsmith.network.scenario.watts import fit_watts
 
@@ -24,7 +29,7 @@ def two_sectors(snr_db=((40, -40), (-40, 40)), beams=64, **changes):
     """Two places, of which each is the home of one sector."""
     snr_db = np.array(snr_db, float)
     levels = to_levels(10 ** (np.stack([snr_db, snr_db - 6], axis=2)[..., None] / 10))
-    sweep = Sweep(np.full(2, beams), levels, snr_db, np.zeros((2, 2), np.int16), 0)
+    sweep = Sweep(np.full(2, beams), levels, snr_db, np.zeros((2, 2), np.int16), 0, 10 ** (snr_db / 10))
     links = Links(np.array([[0, 1], [0, 1]], np.int16), np.array([1, 0.5]))
     ground = Ground(np.arange(2), np.arange(2), np.ones(2), np.full((2, 1), -1), 5.0)
     return Network(load_scenario("city", changes), links, sweep, ground, ground)
@@ -47,10 +52,13 @@ class OneUser:
 
     lead_in = sample
 
+    def past(self, *_):
+        return []
 
-def step(network, visitors, awake=ON, standby=OFF, guards=(), duration_s=3600, **parts):
+
+def step(network, visitors, awake=ON, standby=OFF, guards=(), **parts):
     shift = Shift(np.array(awake), np.array(standby), guards)
-    return simulate_step(network, DayPolicy(network.full_sweep, (shift,), **parts), shift, visitors, duration_s)
+    return simulate_step(network, DayPolicy(network.full_sweep, (shift,), **parts), shift, visitors, 3600)
 
 
 def signalling(beams, users):
@@ -105,16 +113,52 @@ def test_measured_watts_are_drawn_when_idle_at_full_load_and_asleep():
     assert mean_power(busy) == pytest.approx(600 + 175, rel=0.005)
 
 
-@pytest.mark.parametrize(("category", "seconds_overloaded"), [(1, 1), (2, 11)])
-def test_a_full_neighbour_wakes_a_sleeper_after_its_transition(category, seconds_overloaded):
+def watched(network, shift, crowds, **parts):
+    """Return whether the second sector is awake, in seconds with these numbers of users at its place."""
+    watch, awake = Watch(network, DayPolicy(network.full_sweep, (shift,), **parts), shift), []
+    for users in crowds:
+        watch.follow(reports_at(network, network.full_sweep, np.ones(users, int)))
+        awake.append(bool(watch.awake[1]))
+    return awake, watch.memory
+
+
+@pytest.mark.parametrize(("category", "delay"), [(1, 0), (2, 10)])
+def test_a_full_neighbour_wakes_a_sleeper_after_its_transition(category, delay):
     network = two_sectors(((40, -40), (10, 40)), **{"power.category": category})
+    shift = Shift(np.array([True, False]), OFF, (Guard(1, 0, 0.8),))
+    awake, memory = watched(network, shift, [5] * 3 + [40] * 15 + [5] * 12)
+    assert (np.flatnonzero(awake).tolist(), memory) == (list(range(3 + delay, 18 + delay)), 2 * delay)
+    guarded, alone = (
+        step(
+            network,
+            Visitors(network.unseen, np.array([100.0, 800]), network.scenario.day, 125e-6, [0]),
+            [True, False],
+            guards=guards,
+        )
+        for guards in (shift.guards, ())
+    )
+    assert served_share(guarded) == 1 > 0.9 > served_share(alone)
 
-    def crowd():
-        return Visitors(network.unseen, np.array([100.0, 800]), network.scenario.day, 125e-6, [0])
 
-    guarded = step(network, crowd(), awake=[True, False], guards=(Guard(1, 0, 1.0, 0.8),), duration_s=100)
-    assert guarded["awake"][1] == pytest.approx(1 - seconds_overloaded / 100)
-    assert served_share(guarded) > 0.9 > served_share(step(network, crowd(), awake=[True, False]))
+@pytest.mark.parametrize("expected", [False, True])
+def test_a_sector_on_standby_is_awake_while_its_users_are_worth_its_power(expected):
+    """It trebles each user's rate, which is worth about 20 × (0.7 + 2 ln 3) = 60. Its power costs 4 × 31."""
+    network, shift = (
+        two_sectors(((40, -40), (10, 40)), beams=8),
+        Shift(np.array([True, expected]), np.array([False, True])),
+    )
+    assert watched(network, shift, [0, 1, 4, 1], power_weight=4)[0] == [False, False, True, False]
+
+
+def test_balancing_moves_users_from_a_full_sector_to_a_weaker_one():
+    network = two_sectors(((40, 35), (-40, 40)))
+    network.full_sweep.leak[:] = 0
+    policy, crowd = (
+        DayPolicy.standard(network.full_sweep, 1),
+        reports_at(network, network.full_sweep, np.zeros(40, int)),
+    )
+    assert np.bincount(Handover(network, policy).afresh(crowd, ON).rank).tolist() == [40]
+    assert np.bincount(Handover(network, replace(policy, balancing=True)).afresh(crowd, ON).rank).tolist() == [20, 20]
 
 
 def test_a_table_of_measurements_gives_the_watts(tmp_path, rng):

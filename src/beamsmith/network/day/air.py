@@ -32,7 +32,7 @@ FILE = np.dtype(
 )
 # In symbols: the time on air; that time weighted by the share of TxRUs; that by the share of power; listening.
 USE = np.dtype([(name, np.float64) for name in ("busy", "antennas", "radiated", "listening")])
-# A part of the array, its share of the TxRUs, the power density as a ratio and in dB, and the cost of a symbol
+# A part of the array, its share of the TxRUs, the power density as a ratio and in dB, and the extra cost of a symbol
 GEAR = np.dtype([("part", np.int64)] + [(name, np.float64) for name in ("antennas", "density", "density_db", "cost")])
 
 
@@ -63,7 +63,8 @@ class Air(NamedTuple):
 def gears_of(shares: Floats, thrift: float) -> Records:
     """Return the ways to send a block, from parts of the array that hold `shares` (parts,) of the TxRUs.
 
-    A symbol costs 1 + thrift × its dynamic power, s_a (0.4 + 0.6 s_p). With no thrift there is only the first gear.
+    A symbol costs 1 for each file that waits at its sector, and thrift × its dynamic power, s_a (0.4 + 0.6 s_p). So a
+    sector that falls behind sends at full speed. With no thrift there is only the first gear.
     Each part may halve its power density s_p, which costs the user 3 dB; the smallest may do so three times.
     """
     steps = [(part, halvings) for part in range(len(shares)) for halvings in range(2 if part + 1 < len(shares) else 4)]
@@ -71,7 +72,7 @@ def gears_of(shares: Floats, thrift: float) -> Records:
     gears = np.empty(len(part), GEAR)
     gears["part"], gears["antennas"], gears["density"] = part, shares[part], 0.5**halvings
     gears["density_db"] = to_db(gears["density"])
-    gears["cost"] = 1 + thrift * gears["antennas"] * (ANTENNA_SHARE + (1 - ANTENNA_SHARE) * gears["density"])
+    gears["cost"] = thrift * gears["antennas"] * (ANTENNA_SHARE + (1 - ANTENNA_SHARE) * gears["density"])
     return gears
 
 

@@ -44,7 +44,7 @@ def simulate_steps(
         for row, policy in enumerate(policies):
             shift = policy.shifts[step]
             tallies[row, column] = simulate_step(network, policy, shift, visitors, duration_s, planning)
-            wakes = (shift.awake & ~policy.shifts[step - 1].awake).sum() / duration_s
+            wakes = (shift.awake & ~shift.standby & ~policy.shifts[step - 1].awake).sum() / duration_s
             tallies["wakes"][row, column] += wakes
             tallies["power"][row, column, POWER_PARTS.index("transitions")] += (
                 wakes * network.power.off.transition_energy

@@ -23,6 +23,8 @@ HOURS = 24
 # A trough of 10 % before dawn, a peak in the evening, and a mean of 50 %
 _HOURLY_PERCENT = (40, 28, 18, 12, 10, 12, 18, 28, 38, 45, 50, 54, 57, 58, 58, 60, 64, 70, 78, 88, 100, 92, 70, 52)
 BUILT_IN_TRAFFIC = TrafficTable(np.arange(24.0), np.ones(HOURS), np.array(_HOURLY_PERCENT)[:, None] / 100, "load")
+# How much ln(load) differs from day to day, for a site's whole day and for each hour, at 558 stations of the ITU's data
+_DAILY_SPREAD, _HOURLY_SPREAD, _BUILT_IN_DAYS = 0.12, 0.25, 4
 _FINEST_STEPS = 4  # in an hour
 _MOST_EARLIER_DAYS = 14
 _SATURDAY = 5
@@ -76,7 +78,18 @@ def demand_of(network: Network, table: TrafficTable) -> Demand:
     rows = np.concatenate([judged, earlier.reshape(-1, judged.shape[1])])
     mbps = scenario.day.traffic_scale * _sector_mbps(network, table, rows)
     check_range("the number of users at the peak", round(mbps.sum(axis=1).max() / scenario.day.user_mbps), 0, MAX_USERS)
+    if table is BUILT_IN_TRAFFIC:
+        days = mbps[:HOURS] * _day_to_day(layout_of(scenario).cell)
+        return Demand(days[-1], days[:-1], True)
     return Demand(mbps[: len(judged)], mbps[len(judged) :].reshape(len(earlier), HOURS, -1), held_out, last_day)
+
+
+def _day_to_day(cell: Ints) -> Floats:
+    """Return factors (days, hours, sectors) of mean one, by which each site strays from the built-in day."""
+    rng, cells = np.random.default_rng(0), cell.max() + 1
+    logs = rng.normal(0, _DAILY_SPREAD, (_BUILT_IN_DAYS, 1, cells))
+    logs = logs + rng.normal(0, _HOURLY_SPREAD, (_BUILT_IN_DAYS, HOURS, cells))
+    return np.asarray(np.exp(logs - (_DAILY_SPREAD**2 + _HOURLY_SPREAD**2) / 2)[..., cell])
 
 
 def _spans_a_day(days: Floats) -> bool:

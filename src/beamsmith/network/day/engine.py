@@ -27,7 +27,7 @@ _GRANTS_PER_SLOT = 4
 _PAST_KEPT = 0.98  # of a user's mean rate, each slot
 _PAST_KEPT_AFTER = _PAST_KEPT ** np.arange(1024)
 _BEGUN_PATIENCE = 8  # TR 36.814 gives up on a 0.5 MB file after 8 s
-_SECTOR = np.dtype([(name, np.int64) for name in ("first_user", "first_grant", "grants", "listened_cycle")])
+_SECTOR = np.dtype([(name, np.int64) for name in ("files", "first_user", "first_grant", "grants", "listened_cycle")])
 _GRANT = np.dtype(
     [(name, np.int32) for name in ("user", "part", "beam", "start", "stop")]
     + [(name, np.float64) for name in ("bits", "density", "density_db")]
@@ -74,8 +74,9 @@ def _run(
         while admitted < len(files) and files[admitted]["ready"] <= slot:
             number = files[admitted]["user"]
             user = users[number]
+            sector = sector_of[user["place"], user["link"]]
+            sectors[sector]["files"] += 1
             if user["first_file"] < 0:
-                sector = sector_of[user["place"], user["link"]]
                 if sectors[sector]["first_user"] < 0:
                     busy[busy_count] = sector
                     busy_count += 1
@@ -99,7 +100,7 @@ def _run(
                 while number >= 0:  # proportional fairness, among those who have no grant in this slot
                     user = users[number]
                     if user["rung"] < 0:
-                        _adapt(user, levels, ladder, gears)
+                        _adapt(user, levels, ladder, gears, state["files"])
                     score = ladder[user["rung"]]["bits"] / (1 + _mean_bits(user, slot))
                     if score > best_score and user["granted_slot"] != slot:
                         best, best_score = number, score
@@ -143,7 +144,8 @@ def _run(
             if received or rung["lowest"]:  # a user whom no MCS reaches must not be owed every slot
                 user["mean_bits"] += (1 - _PAST_KEPT) * grant["bits"]
             user["rung"] = -1
-            _deliver(user, files, grant["bits"] * received, slot + grant["stop"] / SYMBOLS_PER_SLOT, patience)
+            ended = _deliver(user, files, grant["bits"] * received, slot + grant["stop"] / SYMBOLS_PER_SLOT, patience)
+            sectors[sector_of[place, user["link"]]]["files"] -= ended
 
         for index in range(busy_count - 1, -1, -1):
             state = sectors[busy[index]]
@@ -156,14 +158,14 @@ def _run(
 
 
 @kernel
-def _adapt(user: np.void, levels: Levels, ladder: Records, gears: Records) -> None:
-    """Choose the gear and the MCS, from the interference that the user last met."""
+def _adapt(user: np.void, levels: Levels, ladder: Records, gears: Records, waiting: int) -> None:
+    """Choose the gear and the MCS, from the interference that the user last met and the files `waiting` at its sector."""
     least, lost_db = np.inf, user["noise_rise_db"] + user["back_off_db"]
     for number in range(len(gears)):
         gear = gears[number]
         snr_db = LEVEL_DB[levels[user["place"], user["link"], gear["part"], user["beam"]]] + gear["density_db"]
         rung = rung_at(snr_db - lost_db)
-        cost = gear["cost"] / ladder[rung]["bits"]
+        cost = (waiting + gear["cost"]) / ladder[rung]["bits"]
         if cost < least and (number == 0 or not ladder[rung]["lowest"]):
             least, user["gear"], user["rung"] = cost, number, rung
 
@@ -174,8 +176,9 @@ def _mean_bits(user: np.void, slot: int) -> float:
 
 
 @kernel
-def _deliver(user: np.void, files: Records, bits: float, now: float, patience: float) -> None:
-    """Take received bits off the user's files, oldest first, and give up on those that have waited too long."""
+def _deliver(user: np.void, files: Records, bits: float, now: float, patience: float) -> int:
+    """Take received bits off the user's files, oldest first, and give up on those too old. Count those that end."""
+    ended = 0
     while user["first_file"] >= 0:
         file = files[user["first_file"]]
         if now - file["arrived"] < patience * (_BEGUN_PATIENCE if file["bits_left"] < file["bits"] else 1):
@@ -187,6 +190,8 @@ def _deliver(user: np.void, files: Records, bits: float, now: float, patience: f
                 break
         user["queued_bits"] -= file["bits_left"]
         file["ended"], user["first_file"] = now, file["next_file"]
+        ended += 1
+    return ended
 
 
 @kernel

@@ -9,15 +9,13 @@ import numpy as np
 
 from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.core.compiled import kernel
-from beamsmith.link.mcs import efficiencies, needed_sinr_db
-from beamsmith.network.day.air import LEVEL_DB, LEVEL_SNR
-from beamsmith.network.day.handover import CALL_BELOW_DB, CALL_GAIN_DB
 from beamsmith.network.day.network import Network
 from beamsmith.network.day.policy import Sweep
+from beamsmith.network.day.reports import bits_at, delivered_bits, reports_at
 
 _SETTLING_ROUNDS = 4
-_DELIVERED_SHARE = 0.93  # after lost blocks and part-filled slots; with it the engine's loads are met to about 0.04
-_LOWEST_DB, _STEPS_PER_DB = -10.0, 4
+# Where a sector on standby is expected to wake: with no better SSB, a user would fill a seventh of its sector or more.
+_CALL_BELOW_DB, _CALL_GAIN_DB = 0.0, 6.0
 
 
 class Service(NamedTuple):
@@ -43,25 +41,21 @@ class Estimate:
 
     def __init__(self, network: Network, sweep: Sweep, standby: Bools | None = None) -> None:
         self.network, self.sweep, self._peopled = network, sweep, network.known.weight > 0
-        places, links, table = network.known.places[self._peopled], network.links, network.scenario.day.mcs_table
-        at = places[:, None], np.argsort(-sweep.snr_db[places], axis=1, kind="stable")
-        self.sectors, beam, levels = links.sectors[at].astype(np.int64), sweep.beam[at], sweep.levels[:, :, 0][at]
-        least_db = np.full(len(places), network.scenario.sleep.ssb_snr_db)
-        self.caller = np.full(len(places), network.sectors)
+        reports = reports_at(network, sweep, network.known.places[self._peopled])
+        self.sectors, self._heard, self._snr_db, self._leak = (
+            reports.sectors,
+            reports.heard,
+            reports.snr_db,
+            reports.leak,
+        )
+        self.caller = np.full(len(self._heard), network.sectors)
         if standby is not None:
-            standby_db = np.where(standby[self.sectors], sweep.snr_db[at], -np.inf)
-            self.caller = self.sectors[np.arange(len(places)), standby_db.argmax(axis=1)]
-            least_db = np.maximum(least_db, np.minimum(standby_db.max(axis=1) - CALL_GAIN_DB, CALL_BELOW_DB))
-        self._heard = (sweep.snr_db[at] >= least_db[:, None]).sum(axis=1)
-        self._snr_db = LEVEL_DB[np.take_along_axis(levels, beam[..., None], axis=2)[..., 0]]
-
-        use = np.full((network.sectors, levels.shape[2]), 1e-3)
-        np.add.at(use, (self.sectors[:, 0], beam[:, 0]), network.known.weight[self._peopled])
-        use /= use.sum(axis=1, keepdims=True)
-        by_link = [np.vecdot(LEVEL_SNR[levels[:, link]], use[own]) for link, own in enumerate(self.sectors.T)]
-        self._leak = np.column_stack(by_link)
-        self._mbps_per_bit = np.pad(network.idling(sweep).mbps_per_bit, (0, 1), "maximum") * _DELIVERED_SHARE
-        self._bits = np.interp(np.arange(_LOWEST_DB, 30, 1 / _STEPS_PER_DB), needed_sinr_db(table), efficiencies(table))
+            standby_db = np.where(standby[self.sectors], reports.ssb_db, -np.inf)
+            self.caller = self.sectors[np.arange(len(self._heard)), standby_db.argmax(axis=1)]
+            least_db = np.minimum(standby_db.max(axis=1) - _CALL_GAIN_DB, _CALL_BELOW_DB)
+            self._heard = np.minimum(self._heard, (reports.ssb_db >= least_db[:, None]).sum(axis=1))
+        self._mbps_per_bit = np.pad(network.idling(sweep).mbps_per_bit, (0, 1), "maximum")
+        self._bits = delivered_bits(network.scenario.day.mcs_table)
         self.peak_mbps = float(self._mbps_per_bit[-1] * self._bits[-1])
 
     def spread(self, demand_mbps: Floats) -> Floats:
@@ -124,9 +118,8 @@ def _settle(
                 sector, own = (sectors[place, link], link) if found else (len(awake), 0)
                 if found:
                     noise = max(noise - on_air[sector] * leak[place, link], 1.0)
-                step = int((snr_db[place, own] - 10 * np.log10(np.float32(noise)) - _LOWEST_DB) * _STEPS_PER_DB)
                 chosen[order, place] = sector
-                rate_mbps[order, place] = mbps_per_bit[sector] * bits[min(max(step, 0), len(bits) - 1)]
+                rate_mbps[order, place] = mbps_per_bit[sector] * bits_at(bits, snr_db[place, own], noise)
                 if order == 0:
                     rank[place] = link
                     load[sector] += mbps[place] / rate_mbps[0, place]

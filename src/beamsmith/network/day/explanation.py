@@ -20,10 +20,10 @@ def measure_by_measure(network: Network, policy: DayPolicy) -> dict[str, DayPoli
     )
     measures = {
         "Short sweep and predicted beams": {"sweep": policy.sweep},
-        "Handover by load": {"balancing": policy.balancing},
+        "Handover by load": {"balancing": policy.balancing, "power_weight": policy.power_weight * policy.balancing},
         "Part of the array, and less power": {"thrift": policy.thrift},
         "Sectors asleep": {"shifts": no_standby},
-        "Sectors on standby": {"shifts": policy.shifts},
+        "Sectors on standby": {"shifts": policy.shifts, "power_weight": policy.power_weight},
     }
     steps = {"standard": built}
     for measure, change in measures.items():

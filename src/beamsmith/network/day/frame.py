@@ -20,7 +20,7 @@ _FR2_HZ, _FR2_SSB_SPACING_HZ = 24.25e9, 120e3
 # Assumptions. Each swept beam also carries SIB1 and listens for random access; a measurement fills one symbol.
 _SIB1_SYMBOLS, _ACCESS_SYMBOLS, _SIB1_PERIOD_S = 4, 4, 0.16
 _SIB1_PRBS = 48
-_ROUNDS_PER_SWEEP = 0.25  # a round of measurements every 80 ms
+MEASURING_PERIOD_S = 0.08
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class Frame:
         radio = self.scenario.radio
         faster = max(_FR2_SSB_SPACING_HZ / radio.subcarrier_spacing_hz, 1) if radio.frequency_hz > _FR2_HZ else 1
         ssb = beams * _SSB_SYMBOLS / faster * (SWEEP_PERIOD_S / sweep_s)
-        sib1, measured = beams * _SIB1_SYMBOLS * SWEEP_PERIOD_S / _SIB1_PERIOD_S, measurements * _ROUNDS_PER_SWEEP
+        sib1 = beams * _SIB1_SYMBOLS * SWEEP_PERIOD_S / _SIB1_PERIOD_S
+        measured = measurements * SWEEP_PERIOD_S / MEASURING_PERIOD_S
         narrow = ssb * min(_SSB_PRBS * faster / radio.prbs, 1) + sib1 * min(_SIB1_PRBS / radio.prbs, 1)
         return ssb + sib1 + measured, narrow + measured
 

@@ -26,4 +26,4 @@ def guards_of(estimate: Estimate, demand_mbps: Floats, awake: Bools, wake_load: 
     sleepers, neighbours = np.nonzero(watched & (relief > 0))
     loads = (service.load + _SURPRISE).clip(wake_load, max(wake_load, _FULL)).round(2)
     pairs = sorted(zip(sleepers.tolist(), neighbours.tolist(), strict=True), key=lambda pair: -relief[pair])
-    return tuple(Guard(*pair, float(share[pair]), float(loads[pair[1]])) for pair in pairs)
+    return tuple(Guard(*pair, float(loads[pair[1]])) for pair in pairs)

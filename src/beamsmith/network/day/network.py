@@ -17,10 +17,14 @@ from beamsmith.network.scenario.places import Places
 
 
 class Idling(NamedTuple):
-    """For each sector: a lone user's rate for each bit in a resource element, and the power between sweeps when it has
-    no users, and on standby. Any policy's sector may doze between sweeps when it has no users."""
+    """For each sector: a lone user's rate for each bit in a resource element, and three powers.
+
+    It draws `resting`, sweeps included, while its users ask for nothing. With no users it draws `unused` between its
+    sweeps, as it may then doze under any policy. The third is on `standby`.
+    """
 
     mbps_per_bit: Floats
+    resting: Floats
     unused: Floats
     standby: Floats
 
@@ -59,10 +63,6 @@ class Network:
         """Return the same links with another radio, day or plan."""
         return replace(self, scenario=scenario, _idling={})
 
-    def measurements(self, sweep: Sweep, with_parts: bool) -> int:
-        """Return the reference signals in a user's round: follow-ups, and one for each part of the array in use."""
-        return sweep.follow_ups + (len(self.links.shares) if with_parts else 1)
-
     def idling(self, sweep: Sweep) -> Idling:
         """Return what follows from the length of each sector's sweep."""
         if (key := sweep.beams.tobytes()) not in self._idling:
@@ -72,18 +72,19 @@ class Network:
             dozed = power.doze.saving(power.micro_sleep, quiet_s) if power.doze else 0 * quiet_s
             self._idling[key] = Idling(
                 mbps_per_bit=symbols.clip(1) * 12e-6 * self.scenario.radio.prbs / SWEEP_PERIOD_S,
+                resting=power.micro_sleep + power.dynamic(frame.activity(sweep.beams, np.zeros(self.sectors))),
                 unused=power.micro_sleep - dozed / SWEEP_PERIOD_S,
                 standby=frame.standby_power(power, sweep.beams),
             )
         return self._idling[key]
 
-    def heard(self, sweep: Sweep, places: Ints) -> Bools:
+    def heard(self, sweep: Sweep, places: Ints | slice = slice(None)) -> Bools:
         """Mark the links (places, links) on which a user finds the sector's SSBs."""
         return sweep.snr_db[places] >= self.scenario.sleep.ssb_snr_db
 
-    def covered(self, sweep: Sweep, places: Ints, awake: Bools) -> Bools:
-        """Mark the places at which a user finds a sector that is awake."""
-        return np.asarray((self.heard(sweep, places) & awake[self.links.sectors[places]]).any(axis=1))
+    def covered_share(self, sweep: Sweep, sweeping: Bools) -> float:
+        """Return the share of the places at which a user finds one of these sectors."""
+        return float((self.heard(sweep) & sweeping[self.links.sectors]).any(axis=1).mean())
 
 
 def network_of(scenario: Scenario, places: Places, links: Links, full_sweep: Sweep) -> Network:

@@ -32,6 +32,7 @@ SCHEDULE_COLUMNS = (
     "awake_share",
 )
 _EXPLAINING_DROPS = 4
+_NOTICED_LOSS = 0.003
 _ROWS = {
     "saving": ("Saving (%)", 100),
     "kwh_per_day": ("kWh a day", 1),
@@ -133,6 +134,11 @@ class Outcome:
                     what = "mean throughput" if kind == "mean" else "5th percentile of throughput"
                     kept = f"{100 * share.mean:.1f} % of standard's {what}"
                     found.append(f"On this day {name} kept {kept}, not {100 - 100 * loss:g} %.")
+            own, theirs = figures["served_share"], self.figures["standard"]["served_share"]
+            if self.plans[name].tuned and own and theirs and own.mean < theirs.mean - _NOTICED_LOSS:
+                found.append(
+                    f"On this day {name} served {100 * own.mean:.1f} % of the traffic, and standard {100 * theirs.mean:.1f} %."
+                )
         if (served := self.figures[self.reference]["served_share"]) and served.mean < 0.99:
             found.append(
                 f"The network is overloaded: {self.reference} serves {100 * served.mean:.1f} % of the traffic."
@@ -166,7 +172,7 @@ class Outcome:
         """Yield rows of `SCHEDULE_COLUMNS`, for each policy under which a sector ever sleeps."""
         layout = layout_of(self.network.scenario)
         for name, day in self.days.items():
-            if all(shift.awake.all() for shift in day.policy.shifts):
+            if all(shift.awake.all() and not shift.standby.any() for shift in day.policy.shifts):
                 continue
             for sector, names in enumerate(zip(layout.names, layout.site_names, strict=True)):
                 for time, shift, step in zip(self.times, day.policy.shifts, day.by_step, strict=True):

@@ -22,7 +22,7 @@ from beamsmith.network.day.estimate import Estimate
 from beamsmith.network.day.frame import Frame
 from beamsmith.network.day.links import surveyed_links
 from beamsmith.network.day.network import network_of
-from beamsmith.network.day.policy import DayPolicy, Sweep
+from beamsmith.network.day.policy import DayPolicy, Sweep, leak_of
 from beamsmith.network.day.recipes import Recipe
 from beamsmith.network.day.schedules import Schedules
 from beamsmith.network.day.search import Search
@@ -47,9 +47,9 @@ def surveyed(scenario: Scenario, seed: int, workers: int | None, scheduler: str 
     (links, usual), beams = surveyed_links(survey), len(full_sweep(scenario, 0))
     snr_db = LEVEL_DB[usual.as_ssb[:, :, :beams].max(axis=2)].astype(np.float32)
     best = usual.as_data[:, :, 0].argmax(axis=-1).astype(np.int16)
-    network = network_of(
-        scenario, survey.places, links, Sweep(np.full(survey.layout.sectors, beams), usual.as_data, snr_db, best, 0)
-    )
+    leak = leak_of(usual.as_data, snr_db, best, links.sectors, survey.places.weight)
+    sweep = Sweep(np.full(survey.layout.sectors, beams), usual.as_data, snr_db, best, 0, leak)
+    network = network_of(scenario, survey.places, links, sweep)
     if not (network.known.weight.any() and network.unseen.weight.any()):
         raise InputError(
             "too little of the map is covered to put users on; check the sites, the EIRP and layout.step_m"

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from beamsmith.core.arrays import Bools, Floats, Ints
+from beamsmith.core.arrays import Bools, Floats, Ints, from_db
 from beamsmith.core.checkpoints import fingerprint
-from beamsmith.network.day.air import Levels
+from beamsmith.network.day.air import LEVEL_DB, LEVEL_SNR, Levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Sweep:
     """The number of each sector's SSB `beams`, the `levels` of its serving beams, and what they lead to on each link.
 
     `snr_db` (places, links) is that of the strongest SSB, and `beam` is the serving beam that a user there ends up on,
-    after `follow_ups` further measurements.
+    after `follow_ups` further measurements. `leak` is from `leak_of`.
     """
 
     beams: Ints
@@ -25,14 +25,34 @@ class Sweep:
     snr_db: Floats
     beam: Ints
     follow_ups: int
+    leak: Floats
+
+    @cached_property
+    def against_ssb(self) -> tuple[float, float]:
+        """The mean gain of a serving beam over the link's SSB in dB, and the mean `leak` as a share of that SSB."""
+        clear = np.nonzero(self.snr_db >= min(self.snr_db.max(), 0))
+        gain_db = LEVEL_DB[self.levels[*clear, 0, self.beam[clear]]] - self.snr_db[clear]
+        return float(gain_db.mean()), float((self.leak[clear] / from_db(self.snr_db[clear])).mean())
+
+
+def leak_of(levels: Levels, snr_db: Floats, beam: Ints, sectors: Ints, weight: Floats) -> Floats:
+    """Return a busy sector's mean interference over the noise, on each link (places, links).
+
+    It uses its beams as often as the places where it is strongest do, by their `weight`.
+    """
+    strongest = np.arange(len(sectors)), snr_db.argmax(axis=1)
+    use = np.full((sectors.max() + 1, levels.shape[-1]), 1e-3, np.float32)
+    np.add.at(use, (sectors[strongest], beam[strongest]), weight)
+    use /= use.sum(axis=1, keepdims=True)
+    snr = LEVEL_SNR.astype(np.float32)
+    return np.column_stack([np.vecdot(snr[levels[:, link, 0]], use[own]) for link, own in enumerate(sectors.T)])
 
 
 class Guard(NamedTuple):
-    """`neighbour` carries `share` of the traffic of `sleeper`, and wakes it above `wake_load`, a share of its PRBs."""
+    """`neighbour` carries traffic of `sleeper`, and wakes it above `wake_load`, a share of its PRBs."""
 
     sleeper: int
     neighbour: int
-    share: float
     wake_load: float
 
 
@@ -40,7 +60,8 @@ class Guard(NamedTuple):
 class Shift:
     """The orders for one step of the day. A neighbour wakes its sleepers in the order of `guards`.
 
-    A sector on `standby` sleeps too, but sends a rare sweep, and wakes for a user whom no other sector serves well.
+    A sector that is marked `standby` is awake only while the users are worth its power, and otherwise sleeps but for a
+    rare sweep. For those, `awake` is the state that is expected.
     """
 
     awake: Bools
@@ -53,13 +74,15 @@ class DayPolicy:
     """A sweep, and a shift for each step of the day.
 
     `thrift` is how much rate a block gives up to use less of the array and less power (see `gears_of`). With
-    `balancing`, handovers heed the sectors' loads. Without `micro_sleep`, the TxRUs stay on in every downlink symbol.
+    `balancing`, handovers heed the sectors' loads. They and standby trade service for power at `power_weight`, in the
+    unit of `worth_of` for each of power. Without `micro_sleep`, the TxRUs stay on in every downlink symbol.
     """
 
     sweep: Sweep
     shifts: tuple[Shift, ...]
     thrift: float = 0.0
     balancing: bool = False
+    power_weight: float = 0.0
     micro_sleep: bool = True
 
     @classmethod
@@ -73,4 +96,4 @@ class DayPolicy:
         """A name that changes with anything that results depend on."""
         sweep = sha256(self.sweep.snr_db.tobytes() + self.sweep.beam.tobytes() + self.sweep.beams.tobytes()).hexdigest()
         shifts = [[shift.awake, shift.standby, shift.guards] for shift in self.shifts]
-        return fingerprint([sweep, shifts, float(self.thrift), self.balancing, self.micro_sleep])
+        return fingerprint([sweep, shifts, float(self.thrift), self.balancing, self.power_weight, self.micro_sleep])

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from beamsmith.core.arrays import Bools, Floats
+from beamsmith.core.arrays import Floats
 from beamsmith.core.intervals import Interval, mean_interval
 from beamsmith.network.day import tally
 from beamsmith.network.day.air import Records
@@ -33,14 +33,10 @@ class Day:
     def by_step(self) -> Records:
         return tally.averaged(self.tallies.T)
 
-    def covered_share(self, with_standby: bool = True) -> float:
-        """Return the share of the map's places that find a sector, in the step when fewest do."""
-        present: dict[bytes, Bools] = {}
-        for shift in self.policy.shifts:
-            sectors = shift.awake | (shift.standby & with_standby)
-            present[sectors.tobytes()] = sectors
-        places = np.arange(len(self.network.links.sectors))
-        return min(float(self.network.covered(self.policy.sweep, places, on).mean()) for on in present.values())
+    def covered_share(self) -> float:
+        """Return the share of the map's places that find a sector, awake or on standby, in the step when fewest do."""
+        sweeping = np.unique([shift.awake | shift.standby for shift in self.policy.shifts], axis=0)
+        return min(self.network.covered_share(self.policy.sweep, sectors) for sectors in sweeping)
 
     def yearly(self) -> dict[str, Floats]:
         """Return each drop's kWh in a year of such days, and their cost and carbon where the tariff gives them."""
@@ -58,6 +54,7 @@ class Day:
         """
         drops = len(self.tallies)
         own, theirs = self.by_drop, reference.by_drop[:drops]
+        barest = self.by_step["covered_awake"].argmin()
         figures = {"saving": paired_ratio(tally.mean_power(theirs) - tally.mean_power(own), tally.mean_power(theirs))}
         for name, of in ("mean", tally.mean_mbps), ("p5", tally.edge_mbps):
             mbps, their_mbps = of(own), of(theirs)
@@ -67,7 +64,7 @@ class Day:
             "latency_ms": _measured(tally.latency_ms(own)),
             "served_share": _share(mean_interval(tally.served_share(own))),
             "covered_share": mean_interval([self.covered_share()] * drops),
-            "covered_share_without_standby": mean_interval([self.covered_share(False)] * drops),
+            "covered_share_without_standby": mean_interval(self.tallies["covered_awake"][:, barest]),
             "awake_sectors": mean_interval(own["awake"].sum(axis=1)),
             "wakes_per_hour": mean_interval(3600 * own["wakes"]),
             "handovers_per_user_hour": _measured(3600 * tally.ratio(own["handovers"], own["users"])),

@@ -8,11 +8,10 @@ import numpy as np
 
 from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.network.day.estimate import Estimate, Service
+from beamsmith.network.day.reports import worths
 
-TAIL_WEIGHT = 2.0
 _SECTORS_PER_MOVE = 40  # a larger network puts several sectors to sleep between estimates
 _TRIALS_PER_PRICE = 200
-_FULL = 0.9
 _MOST_CALLERS = 1.0  # with more, a sector would be awake most of the time anyway
 _SWAP_SHARE = 0.15  # of a sleeper's traffic, for a swap with the neighbour that carries it to be worth a trial
 
@@ -26,17 +25,6 @@ class Choice(NamedTuple):
 
     def cost(self, price: float) -> float:
         return self.power - price * self.worth
-
-
-def _worth(sums: Floats) -> Floats:
-    """Return Σ traffic × (x + w ln x) over each sector's users, whose throughput x is a share of the peak rate.
-
-    `sums` holds Σ traffic × (1, 1 / rate, rate / peak, ln(rate / peak)). In a processor-sharing queue of load ρ, a file
-    gets its user's rate times 1 − ρ. The logarithm speaks for the slowest users, and goes on falling past full load.
-    """
-    traffic, load, rates, log_rates = sums
-    log_free = np.log(1 - load.clip(max=_FULL)) - (load - _FULL).clip(0) / (1 - _FULL)
-    return np.asarray(rates * np.exp(log_free) + TAIL_WEIGHT * (log_rates + traffic * log_free))
 
 
 def handovers(service: Service) -> tuple[Ints, Ints, Ints]:
@@ -89,7 +77,7 @@ class Search:
     def _sums(self, service: Service, which: int, groups: Ints, count: int) -> Floats:
         share = service.rate_mbps[which] / self.estimate.peak_mbps
         terms = self.mbps, self.mbps / service.rate_mbps[which], self.mbps * share, self.mbps * np.log(share)
-        return np.array([np.bincount(groups, term, count) for term in terms], float)
+        return np.column_stack([np.bincount(groups, term, count) for term in terms]).astype(float)
 
     def _callers(self, service: Service, which: int, groups: Ints) -> Floats:
         calling = np.flatnonzero(service.sector[which] == len(self.kept))
@@ -100,18 +88,18 @@ class Search:
         """Return None where too many would call a sector that is on standby. Callers do not queue behind each other."""
         sums = self._sums(service, 0, service.sector[0], len(awake) + 1)
         callers = self._callers(service, 0, self.estimate.caller) * ~awake
-        load, sums[1, -1] = service.load.clip(max=1).sum() + sums[1, -1], 0
+        load, sums[-1, 1] = service.load.clip(max=1).sum() + sums[-1, 1], 0
         power = self.estimate.network.power_per_load * load - (self.saved * np.exp(-callers)) @ ~awake
-        return Choice(awake, float(power), float(_worth(sums).sum())) if callers.max() <= _MOST_CALLERS else None
+        return Choice(awake, float(power), float(worths(sums).sum())) if callers.max() <= _MOST_CALLERS else None
 
     def _costs_of_sleeping(self, service: Service) -> tuple[Ints, Ints, Floats]:
         """Return the `handovers`, and each sector's lost worth over its saved power if the interference stayed."""
         count, (giver, taker, pair) = len(self.kept), handovers(service)
         own, moved = self._sums(service, 0, service.sector[0], count + 1), self._sums(service, 1, pair, len(giver))
-        more_load = np.bincount(giver, moved[1], count + 1)[:-1] - service.load
-        own[1, -1] = moved[1, taker == count] = 0
-        worth = _worth(own)
-        lost = (worth - np.bincount(giver, _worth(own[:, taker] + moved) - worth[taker], count + 1))[:-1]
+        more_load = np.bincount(giver, moved[:, 1], count + 1)[:-1] - service.load
+        own[-1, 1] = moved[taker == count, 1] = 0
+        worth = worths(own)
+        lost = (worth - np.bincount(giver, worths(own[taker] + moved) - worth[taker], count + 1))[:-1]
         callers = self._callers(service, 1, service.sector[0])
         gained = self.saved * np.exp(-callers) - self.estimate.network.power_per_load * more_load
         return giver, taker, np.where(callers < _MOST_CALLERS / 2, lost.clip(1e-9) / gained.clip(1e-9), np.inf)

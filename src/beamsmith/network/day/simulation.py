@@ -6,10 +6,11 @@ from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.link.adaptation import mcs_ladder
 from beamsmith.network.day.air import FILE, SYMBOLS_PER_SLOT, USER, Air, Records, draw_luck, gears_of
 from beamsmith.network.day.engine import serve
-from beamsmith.network.day.frame import STANDBY_PERIOD_S, SWEEP_PERIOD_S
-from beamsmith.network.day.handover import balanced_links, called_links, strongest_links
+from beamsmith.network.day.frame import MEASURING_PERIOD_S, STANDBY_PERIOD_S, SWEEP_PERIOD_S
+from beamsmith.network.day.handover import COMPARED_SECTORS, strongest_ranks
 from beamsmith.network.day.network import Network
 from beamsmith.network.day.policy import DayPolicy, Shift
+from beamsmith.network.day.reports import reports_at
 from beamsmith.network.day.tally import count_files, tally_type, weighted_sum
 from beamsmith.network.day.users import Period, Visitors
 from beamsmith.network.day.waking import CONTROL_PERIOD_S, Watch
@@ -18,7 +19,6 @@ from beamsmith.network.power.radio import Activity
 _WARM_UP_S = 0.2
 _GROWING = 0.2  # a queue is taken to be growing while a file has waited this share of the time so far
 _FILLING_PATIENCES = 5  # by then such a queue has begun to give files up
-_LONGEST_LEAD_IN = 40
 _LUCK_DB = draw_luck(np.random.default_rng(38214))
 
 
@@ -27,18 +27,18 @@ def simulate_step(
 ) -> Records:
     """Return the step's tally.
 
-    While sectors are waking or queues are growing, each second counts once. Then a sample of `day.sample_s` seconds
+    Sectors first wake and sleep for the users of the past. While queues are growing, each second counts once. Then a sample of `day.sample_s` seconds
     stands for the rest of the step. With a sample as long as the step, every second is simulated. A `brief` run, which
     is enough to compare policies, does not wait for an overloaded sector's queue to fill.
     """
     day, run = network.scenario.day, _Run(network, policy, shift)
     slots, warm_up = round(CONTROL_PERIOD_S / network.frame.slot_s), round(_WARM_UP_S / network.frame.slot_s)
+    for places in visitors.past(run.watch.memory, CONTROL_PERIOD_S):
+        run.watch.follow(reports_at(network, policy.sweep, places))
     run.advance(visitors.lead_in(0, warm_up), warm_up)
     lead_in, filling_s = list[Records](), 0 if brief else _FILLING_PATIENCES * day.patience_s
-    while len(lead_in) < _LONGEST_LEAD_IN:
-        elapsed_s = len(lead_in) * CONTROL_PERIOD_S
-        growing = elapsed_s < filling_s and run.longest_wait_s > _GROWING * (_WARM_UP_S + elapsed_s)
-        if not (growing or run.watch.unsettled):
+    while (elapsed_s := len(lead_in) * CONTROL_PERIOD_S) < filling_s:
+        if run.longest_wait_s <= _GROWING * (_WARM_UP_S + elapsed_s):
             break
         lead_in.append(run.advance(visitors.lead_in(len(lead_in) + 1, slots), slots))
     periods = int(min(day.sample_s, duration_s) / CONTROL_PERIOD_S)
@@ -52,10 +52,14 @@ class _Run:
     """The state that lasts from one control period to the next. `_numbers` names the rows of `_users`, in order."""
 
     def __init__(self, network: Network, policy: DayPolicy, shift: Shift) -> None:
-        scenario, frame, links, power = network.scenario, network.frame, network.links, network.power
-        self.watch = Watch(shift, power.off.transition_s)
+        scenario, frame, links = network.scenario, network.frame, network.links
+        self.watch = Watch(network, policy, shift)
         self._network, self._policy, self._shift = network, policy, shift
-        self._measurements = network.measurements(policy.sweep, policy.thrift > 0)
+        # A user's round holds its follow-ups, and its own beam on each part of the array in use. With balancing, other
+        # sectors' beams are measured too, once in a control period.
+        own, others = len(links.shares) if policy.thrift else 1, policy.balancing * (COMPARED_SECTORS - 1)
+        follow_ups = policy.sweep.follow_ups
+        self._measurements = follow_ups + own + others * (follow_ups + 1) * MEASURING_PERIOD_S / CONTROL_PERIOD_S
         self._air = Air(
             policy.sweep.levels,
             links.sectors,
@@ -108,8 +112,9 @@ class _Run:
         tally["load"] = use["busy"] / network.frame.grantable(signalling)[0].clip(1) * (SWEEP_PERIOD_S / duration_s)
         tally["power"][:-1] = self._power(use, slots, members)
         tally["users"], tally["awake"] = len(period.present), self.watch.awake
+        tally["covered_awake"] = network.covered_share(self._policy.sweep, self.watch.awake)
         tally["handovers"] = (moved & attached).sum() / duration_s
-        tally["wakes"] = (woken + self.watch.observe(tally["load"])) / duration_s
+        tally["wakes"] = woken / duration_s
         tally["power"][-1] = tally["wakes"] * network.power.off.transition_energy
         return tally
 
@@ -129,23 +134,17 @@ class _Run:
         return np.asarray(serving >= 0)
 
     def _attach(self) -> tuple[int, Bools]:
-        """Give each user a sector and a beam. Return how many sectors were called from standby, and who waited."""
-        network, users, sweep, shift = self._network, self._users, self._policy.sweep, self._shift
-        sectors, day = network.links.sectors[users["place"]], network.scenario.day
-        snr_db = np.where(network.heard(sweep, users["place"]), sweep.snr_db[users["place"]].astype(float), -np.inf)
-
-        def from_only(chosen: Bools) -> Floats:
-            return np.where(chosen[sectors], snr_db, -np.inf)
-
-        callers, called = called_links(from_only(shift.awake), from_only(shift.standby))
-        kept_waiting = np.zeros(len(users), bool)
-        kept_waiting[callers] = ~self.watch.awake[sectors[callers, called]]
-        woken = self.watch.call(sectors[callers, called])
-        choice = sectors, from_only(self.watch.awake), users["link"].astype(np.int64), day
-        links: Ints = (
-            balanced_links(*choice, self._idling.mbps_per_bit) if self._policy.balancing else strongest_links(*choice)
-        )
-        users["link"], users["beam"] = links, sweep.beam[users["place"], links]
+        """Give each user a sector and a beam. Return how many sectors start to wake, and who has to wait for one."""
+        network, users, sweep, watch = self._network, self._users, self._policy.sweep, self.watch
+        reports, was_awake, rows = reports_at(network, sweep, users["place"]), watch.awake, np.arange(len(users))
+        woken = watch.follow(reports)
+        if self._policy.balancing:
+            rank = watch.handover.afresh(reports, watch.awake).rank
+        else:
+            rank = strongest_ranks(reports, watch.awake, users["link"], network.scenario.day.handover_margin_db)
+        kept_waiting = (users["link"] < 0) & (self._shift.standby & ~was_awake)[reports.sectors[rows, rank]]
+        users["link"] = np.where(rank >= 0, reports.link[rows, rank], -1)
+        users["beam"] = sweep.beam[users["place"], users["link"]]
         return woken, kept_waiting
 
     def _power(self, use: Records, slots: int, members: Floats) -> Floats:

@@ -28,7 +28,7 @@ from beamsmith.network.day.air import LEVEL_DB, LEVEL_SNR, Levels
 from beamsmith.network.day.cover import needed_db
 from beamsmith.network.day.links import BeamLevels, levels_of, serving_beams
 from beamsmith.network.day.network import Network
-from beamsmith.network.day.policy import Sweep
+from beamsmith.network.day.policy import Sweep, leak_of
 from beamsmith.network.links.survey import Survey
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.settings import MAX_SSB_BEAMS
@@ -180,7 +180,8 @@ def short_sweep(
     with progress("Predicting each place's beam", len(users)) as advance:
         codebooks = map_threads(search, range(len(users)))
     counts = np.array([len(codebook) for codebook in codebooks])
-    return Sweep(counts, as_data, snr_db, chosen, scenario.plan.follow_ups), codebooks, anchors
+    leak = leak_of(as_data, snr_db, chosen, network.links.sectors, survey.places.weight)
+    return Sweep(counts, as_data, snr_db, chosen, scenario.plan.follow_ups, leak), codebooks, anchors
 
 
 def _searched(predictor: Predictor, measured_dbm: Floats, added: list[int]) -> Bools:

@@ -8,7 +8,7 @@ from beamsmith.core.arrays import Floats
 from beamsmith.network.day.air import Records
 
 POWER_PARTS = ("awake", "asleep", "signalling", "data", "transitions")
-_COUNTS = ("wakes", "handovers", "users", "offered_bits", "lost_bits")
+_COUNTS = ("wakes", "handovers", "users", "covered_awake", "offered_bits", "lost_bits")
 _SUMS = ("files", "file_mbps", "packets", "packet_delay_s")
 _BIN_EDGES_MBPS = np.append(0, np.geomspace(0.1, 20_000, 400))
 

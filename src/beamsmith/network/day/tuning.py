@@ -62,7 +62,7 @@ class Rehearsal:
         """Return the mean tally of one drop's day. Hours whose orders are as in an earlier trial are not run again."""
         steps = []
         for hour, shift in enumerate(policy.shifts):
-            key = drop, hour, policy.thrift, shift.awake.tobytes(), shift.guards
+            key = drop, hour, policy.thrift, policy.power_weight, shift.awake.tobytes(), shift.guards
             if key not in self._known:
                 at = slice(hour, hour + 1)
                 self._known[key] = simulate_steps(self.network, [policy], self.traffic(drop), at, self.seed, drop, True)

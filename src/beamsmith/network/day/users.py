@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.network.day.air import FILE, Records
 from beamsmith.network.scenario.energy_settings import DaySettings
 
@@ -49,13 +49,21 @@ class Visitors:
 
     def __init__(self, ground: Ground, demand_mbps: Floats, day: DaySettings, slot_s: float, key: list[int]) -> None:
         self._ground, self._day, self._slot_s = ground, day, slot_s
-        self._rng, self._lead_in_rng = map(np.random.default_rng, np.random.SeedSequence(key).spawn(2))
-        self._cumulative_users = np.cumsum(ground.mbps(demand_mbps)) / day.user_mbps
-        self._spots = self._arrivals(1.0)
+        self._rng, self._lead_in_rng, self._past_rng = map(np.random.default_rng, np.random.SeedSequence(key).spawn(3))
+        self._density = ground.mbps(demand_mbps) / day.user_mbps
+        self._cumulative_users = np.cumsum(self._density)
+        self._spots = self._arrivals(1.0, self._rng)
+        self._past = [self._spots]
         self._present, self._numbered = np.arange(len(self._spots)), len(self._spots)
         self._first = self._present, ground.places[self._spots]
         self._lead_ins: dict[tuple[int, int], Period] = {}
         self._sample: list[Period] = []
+
+    def past(self, periods: int, duration_s: float) -> list[Ints]:
+        """Return where users stood in the periods before the lead-in. Their walk is the same process run backward."""
+        while len(self._past) <= periods:
+            self._past.append(self._come_and_go(self._past[-1], duration_s, self._past_rng)[0])
+        return [self._ground.places[spots] for spots in self._past[periods:0:-1]]
 
     def lead_in(self, index: int, slots: int) -> Period:
         """Return a period before the sample, in which users already ask for files but do not yet move."""
@@ -66,29 +74,29 @@ class Visitors:
     def sample(self, index: int, slots: int) -> Period:
         """Return a period of the sample. All must have the same length."""
         while index >= len(self._sample):
-            self._come_and_go(slots * self._slot_s)
+            self._spots, stays = self._come_and_go(self._spots, slots * self._slot_s, self._rng)
+            newcomers = self._numbered + np.arange(len(self._spots) - stays.sum())
+            self._present, self._numbered = np.append(self._present[stays], newcomers), self._numbered + len(newcomers)
             files = self._files(self._present, slots, self._rng)
             self._sample.append(Period(self._present, self._ground.places[self._spots], files))
         return self._sample[index]
 
-    def _arrivals(self, share: float) -> Ints:
+    def _arrivals(self, share: float, rng: np.random.Generator) -> Ints:
         expected = self._cumulative_users[-1]
-        draws = expected * self._rng.random(self._rng.poisson(share * expected))
-        return np.asarray(np.searchsorted(self._cumulative_users, draws))
+        return np.asarray(np.searchsorted(self._cumulative_users, expected * rng.random(rng.poisson(share * expected))))
 
-    def _come_and_go(self, duration_s: float) -> None:
-        """A step is taken in a random direction, and accepted by Metropolis's rule so that the density stays put."""
-        ground, rng, leaving = self._ground, self._rng, -np.expm1(-duration_s / self._day.stay_s)
-        stays = rng.random(len(self._spots)) >= leaving
-        spots = self._spots[stays]
+    def _come_and_go(self, spots: Ints, duration_s: float, rng: np.random.Generator) -> tuple[Ints, Bools]:
+        """Return the spots of those who stay and then of newcomers, and mark who stayed.
+
+        A step is taken in a random direction, and accepted by Metropolis's rule so that the density stays put.
+        """
+        ground, density, leaving = self._ground, self._density, -np.expm1(-duration_s / self._day.stay_s)
+        stays = rng.random(len(spots)) >= leaving
+        spots = spots[stays]
         ahead = ground.neighbours[spots, rng.integers(ground.neighbours.shape[1], size=len(spots))]
-        density = np.diff(self._cumulative_users, prepend=0)
         chance = self._day.speed_m_s * duration_s / ground.step_m * np.minimum(density[ahead] / density[spots], 1)
         spots = np.where((ahead >= 0) & (rng.random(len(spots)) < chance), ahead, spots)
-        newcomers = self._arrivals(leaving)
-        self._spots = np.concatenate([spots, newcomers])
-        self._present = np.concatenate([self._present[stays], self._numbered + np.arange(len(newcomers))])
-        self._numbered += len(newcomers)
+        return np.concatenate([spots, self._arrivals(leaving, rng)]), stays
 
     def _files(self, present: Ints, slots: int, rng: np.random.Generator) -> Records:
         day = self._day
