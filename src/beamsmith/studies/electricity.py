@@ -115,23 +115,13 @@ def with_a_crowd(scenario: Scenario, demand: Demand) -> tuple[Demand, list[int],
 
 
 def _measure_rows(outcome: Outcome) -> list[dict[str, Any]]:
-    rows, before = [], 0.0
-    for measure, day in list(outcome.measures.items())[1:]:
-        figures = day.figures(outcome.measures["standard"])
-        saving, mean, edge = (
-            (found := figures[key]) and found.scaled(100)
-            for key in ("saving", "mean_throughput_share", "p5_throughput_share")
-        )
-        total = saving.mean if saving else 0.0
-        throughputs = {"mean_throughput_percent": mean, "p5_throughput_percent": edge}
-        rows.append({"measure": measure, "adds_points": total - before, "saving_percent": saving} | throughputs)
-        before = total
-    return rows
+    titles = "measure", "adds_points", "saving_percent", "mean_throughput_percent", "p5_throughput_percent"
+    return [dict(zip(titles, (name, adds, *totals), strict=True)) for name, adds, totals in outcome.by_measure()]
 
 
 def _rows(case: str, outcome: Outcome) -> list[dict[str, Any]]:
     return [
         {"case": case, "policy": name}
-        | {title: own[key] and own[key].scaled(scale) for title, (key, scale) in _COLUMNS.items()}
+        | {title: (found := own[key]) and found.scaled(scale) for title, (key, scale) in _COLUMNS.items()}
         for name, own in outcome.figures.items()
     ]

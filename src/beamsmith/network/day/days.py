@@ -7,7 +7,7 @@ import numpy as np
 
 from beamsmith.core.arrays import Floats
 from beamsmith.core.checkpoints import Checkpoint, fingerprint
-from beamsmith.core.compiled import chunks
+from beamsmith.core.compiled import chunks, source_digest
 from beamsmith.core.executors import run_tasks
 from beamsmith.core.progress import progress
 from beamsmith.network.day.air import Records
@@ -67,7 +67,7 @@ def run_days(
     A later call computes only what `checkpoint` lacks, so it may also add drops or policies.
     """
     listed = list(policies.values())
-    keys = [fingerprint([policy.key, traffic]) for policy in listed]
+    keys = [fingerprint([policy.key, traffic, source_digest()]) for policy in listed]
     tallies = np.zeros((len(keys), drops, len(traffic)), tally_type(network.sectors))
     parts = chunks(len(traffic), _SECTOR_SECONDS_PER_TASK // (network.sectors * network.scenario.day.sample_s))
     tasks = []

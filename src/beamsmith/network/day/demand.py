@@ -16,8 +16,8 @@ from beamsmith.network.day.policy import DayPolicy
 from beamsmith.network.scenario.layout import layout_of
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.settings import MAX_USERS
+from beamsmith.network.scenario.traffic import scenario_traffic
 from beamsmith.network.scenario.traffic_series import TrafficTable
-from beamsmith.network.scenario.traffic_table import read_traffic
 
 HOURS = 24
 # A trough of 10 % before dawn, a peak in the evening, and a mean of 50 %
@@ -54,7 +54,7 @@ class Demand:
 
 def traffic_table_of(scenario: Scenario) -> TrafficTable:
     """Return the scenario's table, or else the built-in day."""
-    return BUILT_IN_TRAFFIC if scenario.traffic.table is None else read_traffic(scenario.traffic.table.path)
+    return scenario_traffic(scenario) or BUILT_IN_TRAFFIC
 
 
 def demand_of(network: Network, table: TrafficTable) -> Demand:

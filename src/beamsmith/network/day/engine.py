@@ -159,7 +159,7 @@ def _run(
 
 @kernel
 def _adapt(user: np.void, levels: Levels, ladder: Records, gears: Records, waiting: int) -> None:
-    """Choose the gear and the MCS, from the interference that the user last met and the files `waiting` at its sector."""
+    """Choose the gear and the MCS, from the interference that the user last met and its sector's `waiting` files."""
     least, lost_db = np.inf, user["noise_rise_db"] + user["back_off_db"]
     for number in range(len(gears)):
         gear = gears[number]

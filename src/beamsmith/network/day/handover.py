@@ -19,7 +19,7 @@ _UNSERVED_WORTH = -1e9
 
 
 class Attachment(NamedTuple):
-    """Each user's `rank` among its reports, or −1, and its rate if it were alone. `sums` (sectors, 4) is for `worths`."""
+    """Each user's `rank` among its reports, or −1, its rate if alone, and the `sums` (sectors, 4) of `worths`."""
 
     rank: Ints
     rate_mbps: Floats

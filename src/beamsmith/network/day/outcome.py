@@ -42,6 +42,7 @@ _ROWS = {
     "served_share": ("Traffic served (%)", 100),
     "covered_share": ("Area covered in the worst hour (%)", 100),
     "awake_sectors": ("Sectors awake", 1),
+    "handovers_per_user_hour": ("Handovers of a user in an hour", 1),
     "kwh_saved_per_year": ("kWh saved a year", 1),
     "cost_saved_per_year": ("Money saved a year{currency}", 1),
     "co2_kg_saved_per_year": ("CO₂ saved a year (kg)", 1),
@@ -136,9 +137,8 @@ class Outcome:
                     found.append(f"On this day {name} kept {kept}, not {100 - 100 * loss:g} %.")
             own, theirs = figures["served_share"], self.figures["standard"]["served_share"]
             if self.plans[name].tuned and own and theirs and own.mean < theirs.mean - _NOTICED_LOSS:
-                found.append(
-                    f"On this day {name} served {100 * own.mean:.1f} % of the traffic, and standard {100 * theirs.mean:.1f} %."
-                )
+                shares = f"{100 * own.mean:.1f} % of the traffic, and standard {100 * theirs.mean:.1f} %"
+                found.append(f"On this day {name} served {shares}.")
         if (served := self.figures[self.reference]["served_share"]) and served.mean < 0.99:
             found.append(
                 f"The network is overloaded: {self.reference} serves {100 * served.mean:.1f} % of the traffic."
@@ -155,18 +155,21 @@ class Outcome:
                 rows.append([label.format(currency=f" ({currency})" * bool(currency)), *cells])
         return rows
 
-    def measures_table(self) -> list[list[str]]:
-        """Return a header, and a row for each measure: what it adds, and the result with it and those above."""
-        rows, before = [["Measure", "Adds (points)", "Saving (%)", "Mean throughput (%)", "5th percentile (%)"]], 0.0
+    def by_measure(self) -> Iterator[tuple[str, float, list[Interval | None]]]:
+        """Yield each measure, the points that it adds, and in per cent the saving and both throughputs so far."""
+        before = 0.0
         for measure, day in list(self.measures.items())[1:]:
             figures = day.figures(self.measures["standard"])
-            saving = 100 * figures["saving"].mean if figures["saving"] else 0.0
-            totals = (
-                plus_minus(figures[key], 100) for key in ("saving", "mean_throughput_share", "p5_throughput_share")
-            )
-            rows.append([measure, f"{saving - before:+.1f}", *totals])
+            keys = "saving", "mean_throughput_share", "p5_throughput_share"
+            totals = [found.scaled(100) if (found := figures[key]) else None for key in keys]
+            saving = totals[0].mean if totals[0] else 0.0
+            yield measure, saving - before, totals
             before = saving
-        return rows
+
+    def measures_table(self) -> list[list[str]]:
+        """Return a header, and then `by_measure` as text."""
+        header = ["Measure", "Adds (points)", "Saving (%)", "Mean throughput (%)", "5th percentile (%)"]
+        return [header, *([name, f"{adds:+.1f}", *map(plus_minus, totals)] for name, adds, totals in self.by_measure())]
 
     def schedule(self) -> Iterator[list[Any]]:
         """Yield rows of `SCHEDULE_COLUMNS`, for each policy under which a sector ever sleeps."""

@@ -11,6 +11,7 @@ from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.core.arrays import Bools, Floats
 from beamsmith.core.checkpoints import Checkpoint, fingerprint
+from beamsmith.core.compiled import source_digest
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.executors import run_tasks
 from beamsmith.core.progress import progress
@@ -77,7 +78,7 @@ class Plan:
 
 @dataclass(eq=False)
 class Planner:
-    """Sees the map and the earlier days. What it learns and tunes is stored in `checkpoint`."""
+    """Sees the map and the earlier days. What it learns and tunes is stored in `checkpoint`, for the same code."""
 
     learning: Learning
     demand: Demand
@@ -111,7 +112,7 @@ class Planner:
     def _tuned(self, families: dict[Recipe, Family]) -> dict[Recipe, Tuned]:
         learning, network = self.learning, self.learning.network
         parts = {
-            (recipe, load): f"tuned-{recipe.key}-{100 * load:.0f}"
+            (recipe, load): f"tuned-{fingerprint([recipe.key, load, source_digest()])}"
             for recipe in families
             for load in families[recipe].wake_loads
         }
@@ -162,12 +163,12 @@ class Planner:
             return [
                 SectorBeams(swept, swept[:0]) for swept in (widened if isinstance(recipe.beams, str) else recipe.beams)
             ]
-        if (stored := self.checkpoint.load("learned-beams")) is None:
+        if (stored := self.checkpoint.load(part := f"learned-beams-{source_digest()}")) is None:
             learned = enumerate(learned_beams(self.learning, self._users))
             stored = {
                 f"{name}-{sector}": weights for sector, beams in learned for name, weights in beams._asdict().items()
             }
-            self.checkpoint.save("learned-beams", stored)
+            self.checkpoint.save(part, stored)
         return [SectorBeams(*(stored[f"{name}-{sector}"] for name in SectorBeams._fields)) for sector in sectors]
 
     def _anchors(self, snr_db: Floats, recipe: Recipe) -> Bools:

@@ -63,8 +63,8 @@ def bits_at(bits: Floats, snr_db: float, noise: float) -> float:
 def worth_of(traffic: float, load: float, rates: float, log_rates: float) -> float:
     """Return Σ traffic × (x + w ln x) over a sector's users, whose throughput x is a share of the peak rate.
 
-    The arguments are Σ traffic × (1, 1 / rate, rate / peak, ln(rate / peak)). In a processor-sharing queue of load ρ, a
-    file gets its user's rate times 1 − ρ. The logarithm speaks for the slowest users, and goes on falling past full load.
+    The arguments are Σ traffic × (1, 1 / rate, rate / peak, ln(rate / peak)). In a processor-sharing queue of load ρ,
+    a file gets its user's rate times 1 − ρ. The logarithm speaks for the slowest users, and falls on past full load.
     """
     free = 1 - min(load, _FULL)
     log_free = np.log(free) - max(load - _FULL, 0.0) / (1 - _FULL)

@@ -27,9 +27,9 @@ def simulate_step(
 ) -> Records:
     """Return the step's tally.
 
-    Sectors first wake and sleep for the users of the past. While queues are growing, each second counts once. Then a sample of `day.sample_s` seconds
-    stands for the rest of the step. With a sample as long as the step, every second is simulated. A `brief` run, which
-    is enough to compare policies, does not wait for an overloaded sector's queue to fill.
+    Sectors first wake and sleep for the users of the past. While queues are growing, each second counts once. Then a
+    sample of `day.sample_s` seconds stands for the rest of the step. A `brief` run, which is enough to compare
+    policies, does not wait for an overloaded sector's queue to fill.
     """
     day, run = network.scenario.day, _Run(network, policy, shift)
     slots, warm_up = round(CONTROL_PERIOD_S / network.frame.slot_s), round(_WARM_UP_S / network.frame.slot_s)

@@ -3,12 +3,13 @@
 Every family is tuned this way, on the same drops and to the same limits.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from beamsmith.core.arrays import Bools, Floats
+from beamsmith.core.arrays import Floats
 from beamsmith.network.day.air import Records
 from beamsmith.network.day.days import simulate_steps
 from beamsmith.network.day.network import Network
@@ -16,9 +17,10 @@ from beamsmith.network.day.policy import DayPolicy
 from beamsmith.network.day.tally import averaged, edge_mbps, mean_mbps, mean_power, served_share, weighted_sum
 
 _HALVINGS = 6
-_FIRST_DROPS = 2
 _PLAIN = np.array([0.03, 0.15, 0.01])  # slacks that two drops already settle
 _STANDARD_ERRORS = 1.645  # a one-sided 95 % bound
+# The lighter a day, the faster `standard` is and the more of that sleep gives up. One day in twenty is this light.
+_LIGHTER = 0.8
 
 
 class Family(Protocol):
@@ -46,9 +48,13 @@ class Tuned(NamedTuple):
     power: float
 
 
+def _is_lighter(drop: int) -> bool:
+    return drop % 4 in (0, 3)
+
+
 @dataclass(frozen=True, eq=False)
 class Rehearsal:
-    """The `earlier` days (days, hours, sectors), which take turns from drop to drop."""
+    """The `earlier` days (days, hours, sectors), which take turns from drop to drop. Half the drops are lighter."""
 
     network: Network
     earlier: Floats
@@ -56,7 +62,7 @@ class Rehearsal:
     _known: dict[object, Records] = field(default_factory=dict)
 
     def traffic(self, drop: int) -> Floats:
-        return np.asarray(self.earlier[-1 - drop % len(self.earlier)])
+        return np.asarray(self.earlier[-1 - drop % len(self.earlier)] * (_LIGHTER if _is_lighter(drop) else 1))
 
     def run(self, policy: DayPolicy, drop: int) -> Records:
         """Return the mean tally of one drop's day. Hours whose orders are as in an earlier trial are not run again."""
@@ -82,30 +88,37 @@ class Rehearsal:
         return best
 
     def _power_if_kept(self, standard: Records, family: Family, boldness: float, wake_load: float) -> float | None:
-        """Return the power as a share of the reference's if each limit is kept beyond doubt, by a jackknife."""
-        policies: dict[int, DayPolicy] = {}
-        own = np.empty_like(standard)
-        for drop in range(len(standard)):
-            if (day := drop % len(self.earlier)) not in policies:
-                policies[day] = family.policy(boldness, wake_load, self.traffic(drop))
-            own[drop] = self.run(policies[day], drop)
-            if drop == 0 and (self._slack(own, standard, np.arange(len(own)) == 0, family) < -2 * _PLAIN).any():
-                return None
-            if drop + 1 == _FIRST_DROPS:
-                slack = self._slack(own, standard, np.arange(len(own)) < _FIRST_DROPS, family)
-                if (slack < -_PLAIN).any():
-                    return None
-                if (slack[:2] > _PLAIN[:2]).all() and slack[2] >= 0:
-                    return float(mean_power(own[:_FIRST_DROPS]).sum() / mean_power(standard[:_FIRST_DROPS]).sum())
-        without_one = np.array([self._slack(own, standard, row, family) for row in ~np.eye(len(own), dtype=bool)])
-        error = without_one.std(axis=0) * np.sqrt(len(own) - 1) * [1, 1, 0]
-        kept = (self._slack(own, standard, np.ones(len(own), bool), family) >= _STANDARD_ERRORS * error).all()
-        return float(mean_power(own).sum() / mean_power(standard).sum()) if kept else None
+        """Return the power as a share of the reference's, if each limit is kept on the lighter drops, and on all.
 
-    def _slack(self, own: Records, standard: Records, chosen: Bools, family: Family) -> Floats:
+        On all, that must be beyond doubt, by a jackknife.
+        """
+        own = np.empty_like(standard)
+
+        def slack(drops: Sequence[int]) -> Floats:
+            return self._slack(own[list(drops)], standard[list(drops)], family)
+
+        def power(count: int) -> float:
+            return float(mean_power(own[:count]).sum() / mean_power(standard[:count]).sum())
+
+        drops = range(len(standard))
+        for drop in drops:
+            own[drop] = self.run(family.policy(boldness, wake_load, self.traffic(drop)), drop)
+            if drop == 0 and (slack([0]) < -_PLAIN * [1, 2, 2]).any():
+                return None
+            if drop == 1:
+                if (slack([0, 1]) < -_PLAIN).any():
+                    return None
+                if (np.minimum(slack([0]), slack([0, 1])) >= _PLAIN * [1, 1, 0]).all():
+                    return power(2)
+        without_one = np.array([slack([*drops[:drop], *drops[drop + 1 :]]) for drop in drops])
+        error = without_one.std(axis=0) * np.sqrt(len(own) - 1) * [1, 1, 0]
+        kept = (slack(drops) >= _STANDARD_ERRORS * error) & (slack([*filter(_is_lighter, drops)]) >= 0)
+        return power(len(own)) if kept.all() else None
+
+    def _slack(self, own: Records, standard: Records, family: Family) -> Floats:
         """Return how far the mean throughput, its 5th percentile and the served share are above their limits."""
-        plan, rows = self.network.scenario.plan, np.flatnonzero(chosen)
-        ours, theirs = (weighted_sum(tallies[rows], np.ones(len(rows))) for tallies in (own, standard))
+        plan = self.network.scenario.plan
+        ours, theirs = (weighted_sum(tallies, np.ones(len(own))) for tallies in (own, standard))
         with np.errstate(divide="ignore", invalid="ignore"):
             shares = np.array([kpi(ours) / kpi(theirs) for kpi in (mean_mbps, edge_mbps)])
         throughput = (

@@ -23,7 +23,7 @@ class Watch:
         self.awake, self.handover = shift.awake, Handover(network, policy)
         self._shift, self._sweep, self._steady = shift, policy.sweep, shift.awake & ~shift.standby
         idling = network.idling(policy.sweep)
-        self._waking_cost = policy.power_weight * (idling.resting - idling.standby)
+        self._waking_cost = policy.power_weight * (idling.resting - idling.standby).clip(0)
         self._periods_to_wake = round(network.power.off.transition_s / CONTROL_PERIOD_S)
         self._unwanted_for, self._on_for = np.full(network.sectors, np.inf), np.zeros(network.sectors)
 

@@ -81,7 +81,7 @@ class DaySettings(Section):
     speed_m_s: float = Field(default=0.83, ge=0, le=5)
     """How fast users move."""
     handover_margin_db: float = Field(default=3.0, ge=0, le=20)
-    """How much stronger another sector must be before a user is handed over to it."""
+    """How much stronger another sector must be before a user is handed over to it by signal alone."""
     handover_s: float = Field(default=0.04, ge=0, le=0.2)
     """How long a handover takes."""
     tdd_pattern: str = Field(default="DDDSU", pattern="^D[DSU]{0,79}$")
@@ -109,7 +109,7 @@ class PlanSettings(Section):
     coverage_margin_db: float = Field(default=3.0, ge=0, le=30)
     """The margin by which a schedule keeps each place covered."""
     standby: bool = True
-    """Whether a sector that is needed only for coverage may sweep less often, and sleep in between."""
+    """Whether a sector that its present users can do without may sweep less often, and sleep in between."""
     swept_beams: int = Field(default=8, ge=2, le=MAX_SSB_BEAMS)
     """The learned beams that each sector sweeps."""
     follow_ups: int = Field(default=4, ge=1, le=16)
