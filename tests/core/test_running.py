@@ -94,7 +94,7 @@ def test_workers_end_with_a_killed_main_process(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="quotas are read from Linux's control groups")
 def test_a_containers_quota_limits_the_cores(monkeypatch):
     quota, real_open, real_exists = "/sys/fs/cgroup/cpu.max", open, os.path.exists
-    monkeypatch.setattr(compiled.numba.config, "NUMBA_NUM_THREADS", 64)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "64")
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
     monkeypatch.setattr(os.path, "exists", lambda path: path == quota or real_exists(path))

@@ -10,11 +10,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from beamsmith.channel.raytrace.inner import as_index, inner_kernel
 from beamsmith.channel.raytrace.scene import TOUCH_M, Scene, cell_along
 from beamsmith.channel.raytrace.surfaces import Records, record
 from beamsmith.core.arrays import Floats, Ints
-from beamsmith.core.compiled import chunks, kernel, map_threads
+from beamsmith.core.compiled import chunks, inner_kernel, kernel, map_threads
 from beamsmith.core.errors import InputError
 
 MAX_BEAMS = 8_000_000
@@ -78,7 +77,7 @@ def _sweep_many(
     scene: Scene, beams: Records, parents: Ints, source_z: float, target_z: float, slots: Ints, found: Records
 ) -> tuple[int, int]:
     """Sweep the parents while `found` has room for every wall. Return how many were swept, and the beams found."""
-    swept, count = 0, as_index(0)
+    swept, count = 0, 0
     while swept < len(parents) and count + len(scene.walls) <= len(found):
         count = _sweep(scene, beams, parents[swept], source_z, target_z, slots, found, count)
         swept += 1
@@ -152,7 +151,7 @@ def _sweep(
             if highest_top >= horizon and wall.bottom <= ceiling:
                 if slots[nearest] < 0:
                     slots[nearest] = count
-                    open_beam(found[count], beam, index, wall, as_index(nearest))
+                    open_beam(found[count], beam, index, wall, nearest)
                     count += 1
                 child = found[slots[nearest]]
                 child.start, child.end = min(child.start, here, there), max(child.end, here, there)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from beamsmith.channel.raytrace.inner import inner_kernel
 from beamsmith.core.arrays import Floats
+from beamsmith.core.compiled import inner_kernel
 
 # The rows of a table of bends (ROWS, bends), float32. The ray comes in at the angle INCOMING from face a of an edge,
 # whose WEDGE is as in `surfaces.EDGE`. It leaves with the component BESIDE_A along that face. Then come the cosines of

@@ -11,7 +11,6 @@ import numpy as np
 
 from beamsmith.channel.raytrace import bounds
 from beamsmith.channel.raytrace.beams import BEAM, clearance, open_beam, sides, start_beam
-from beamsmith.channel.raytrace.inner import as_index, inner_kernel
 from beamsmith.channel.raytrace.lit_edges import LitEdges
 from beamsmith.channel.raytrace.mirrors import GLIMPSE, HAIR_M, glimpse, lowest_bit
 from beamsmith.channel.raytrace.routes import is_open, set_stop, unfold
@@ -19,7 +18,7 @@ from beamsmith.channel.raytrace.scene import TOUCH_M, Scene
 from beamsmith.channel.raytrace.skyline import BIN, BINS, TREE_DEPTH, look_around
 from beamsmith.channel.raytrace.surfaces import Records, record
 from beamsmith.core.arrays import Floats, Ints
-from beamsmith.core.compiled import kernel
+from beamsmith.core.compiled import inner_kernel, kernel
 
 # A light bends `place` metres along its edge toward a user: by way of `wall`, unless that is −1, and of the ground if
 # `bounces` is 1. The ray's power gain, between isotropic antennas, is at most `bound`.
@@ -45,7 +44,7 @@ def _sight_edges(
 
     `met` is each edge's latest user. A corner belongs to two walls, and must count once. `glimpsed` is scratch space.
     """
-    count, glimpses, last = 0, as_index(0), len(sightings) - 1
+    count, glimpses, last = 0, 0, len(sightings) - 1
     for view in range(1, len(seen)):
         beam = seen[view]
         wall = scene.walls[beam.wall]
@@ -64,7 +63,7 @@ def _sight_edges(
         return glimpses
     for index in range(glimpses):
         entry = glimpsed[index]
-        lanes = as_index(entry.lanes)
+        lanes = np.int64(entry.lanes)
         while lanes:
             sighting = sightings[min(count, last)]
             sighting.edge = lit.direct.numbers[entry.cluster, lowest_bit(lanes)]
@@ -170,29 +169,29 @@ def find_bends(
 @kernel
 def bent_routes(scene: Scene, lit: LitEdges, users: Floats, bends: Records, routes: Records) -> int:
     """Write to `routes` (bends, depth + 2) those of the bends that are real and clear, and return their number."""
-    user_beams, count = np.empty(2, BEAM), as_index(0)
+    user_beams, count = np.empty(2, BEAM), 0
     for index in range(len(bends)):
         bend = bends[index]
         light, user_z = lit.lights[bend.light], users[bend.user, 2]
         start_beam(user_beams[0], users[bend.user, 0], users[bend.user, 1])
         if bend.wall >= 0:
-            open_beam(user_beams[1], user_beams[0], as_index(0), scene.walls[bend.wall], as_index(bend.wall))
+            open_beam(user_beams[1], user_beams[0], 0, scene.walls[bend.wall], bend.wall)
         # The user's half is unfolded from the edge, as if the user were the source, and then turned around.
         edge = scene.edges[light.edge]
         x, y, z = edge.x + bend.place * edge.ex, edge.y + bend.place * edge.ey, edge.z + bend.place * edge.ez
-        set_stop(routes[count, 0], x, y, z, as_index(light.edge))
+        set_stop(routes[count, 0], x, y, z, light.edge)
         to_user = -user_z if bend.bounces else user_z, float(bend.bounces), 0.0, 0.0
-        at_edge = unfold(scene.walls, user_beams, as_index(bend.wall >= 0), to_user, routes, count, as_index(0))
+        at_edge = unfold(scene.walls, user_beams, int(bend.wall >= 0), to_user, routes, count, 0)
         if at_edge < 0:
             continue
         routes[count, at_edge].kind = bend.user
         for stop in range((at_edge + 1) // 2):
             first, second = routes[count, stop], routes[count, at_edge - stop]
             x, y, z, kind = first.x, first.y, first.z, first.kind
-            set_stop(first, second.x, second.y, second.z, as_index(second.kind))
-            set_stop(second, x, y, z, as_index(kind))
+            set_stop(first, second.x, second.y, second.z, second.kind)
+            set_stop(second, x, y, z, kind)
         to_mast = light.z, float(light.bounces), 0.0, 0.0
-        last = unfold(scene.walls, lit.beams, as_index(light.beam), to_mast, routes, count, at_edge)
+        last = unfold(scene.walls, lit.beams, light.beam, to_mast, routes, count, at_edge)
         if last > 0 and is_open(scene, routes, count, last):
             count += 1
     return count

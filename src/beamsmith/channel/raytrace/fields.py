@@ -4,13 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from beamsmith.channel.raytrace.inner import inner_kernel
 from beamsmith.channel.raytrace.polarisation import Vector, across, dot, product, reflected, turned
 from beamsmith.channel.raytrace.routes import AT_GROUND, AT_MAST, AT_WALL
 from beamsmith.channel.raytrace.surfaces import Records
 from beamsmith.channel.raytrace.utd import diffraction_matrix
 from beamsmith.core.arrays import Complexes, Floats, Ints
-from beamsmith.core.compiled import kernel
+from beamsmith.core.compiled import inner_kernel, kernel
 
 
 class Medium(NamedTuple):

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beamsmith.channel.raytrace.beams import Sides
-from beamsmith.channel.raytrace.inner import as_index, inner_kernel
 from beamsmith.channel.raytrace.scene import neighbourhoods
 from beamsmith.channel.raytrace.surfaces import Records, record
 from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.compiled import inner_kernel
 
 HAIR_M = 0.02  # ten times the rounding of single precision at `tracer.MAX_DISTANCE_M`
 LANES = 16  # two vectors of eight; 32 was no faster
@@ -99,7 +99,7 @@ def glimpse(
             kept = (x * right_x + y * right_y >= -half) & (x * left_x + y * left_y >= -half) & (ahead >= distance)
             kept &= (z + half_z >= floor + horizon * nearest) & (z - half_z + user_z <= steepest * ahead)
             shown = np.uint32(shown | np.uint32(np.uint32(kept) << np.uint32(lane & 31)))
-        clusters = as_index(shown)
+        clusters = np.int64(shown)
         while clusters:
             cluster, clusters = LANES * block + lowest_bit(clusters), clusters & (clusters - 1)
             rows, shown = lanes[cluster], np.uint32(0)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from beamsmith.channel.raytrace.inner import inner_kernel
+from beamsmith.core.compiled import inner_kernel
 
 Vector: TypeAlias = tuple[float, float, float]
 Jones: TypeAlias = tuple[complex, complex, complex, complex]

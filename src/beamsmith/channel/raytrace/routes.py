@@ -9,11 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from beamsmith.channel.raytrace.beams import clearance, find_beams, reach, sides
-from beamsmith.channel.raytrace.inner import as_index, inner_kernel
 from beamsmith.channel.raytrace.scene import TOUCH_M, Scene, is_clear, is_on_face
 from beamsmith.channel.raytrace.surfaces import Records, record
 from beamsmith.core.arrays import Floats
-from beamsmith.core.compiled import kernel
+from beamsmith.core.compiled import inner_kernel, kernel
 
 # A route is a row of stops from the user to the mast. `kind` is an edge's number or one of the constants below,
 # except at the first stop, where it is the user's number.
@@ -143,7 +142,7 @@ def reflected_routes(
                 row = min(count, len(routes) - 1)
                 set_stop(routes[row, 0], users[user, 0], users[user, 1], users[user, 2], user)
                 chosen = bounces[way, 0], bounces[way, 1], bounces[way, 2], bounces[way, 3]
-                last = unfold(scene.walls, beams, index, chosen, routes, row, as_index(0))
+                last = unfold(scene.walls, beams, index, chosen, routes, row, 0)
                 if last > 0 and is_open(scene, routes, row, last):
                     count += 1
     return count

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beamsmith.channel.maps.city import Building
-from beamsmith.channel.raytrace.inner import inner_kernel
 from beamsmith.channel.raytrace.surfaces import Records, outer_surfaces, record
 from beamsmith.core.arrays import Bools, Floats, Ints, starts_of
+from beamsmith.core.compiled import inner_kernel
 
 # A leg that starts or ends on a surface ignores this much of itself, so that the surface does not block it.
 TOUCH_M = 1e-6

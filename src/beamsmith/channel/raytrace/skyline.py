@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from beamsmith.channel.raytrace.beams import open_beam
-from beamsmith.channel.raytrace.inner import as_index, inner_kernel
 from beamsmith.channel.raytrace.scene import TOUCH_M, Scene
 from beamsmith.channel.raytrace.surfaces import Records, record
 from beamsmith.core.arrays import Ints
+from beamsmith.core.compiled import inner_kernel
 
 BINS = 256  # on three city maps, twice as many hid little more and took as long
 TREE_DEPTH = 32  # room for the boxes that wait, one for each level of `Scene.boxes`
@@ -130,11 +130,11 @@ def look_around(scene: Scene, user_z: float, seen: Records, bins: Records, waiti
             pending += 2
             continue
         for member in range(box.first, box.last):
-            number = as_index(scene.members[member])
+            number = scene.members[member]
             start, end, horizon = _look_at(scene.walls[number], user, user_z, bins)
             if start <= end:
                 beam = seen[count]
-                open_beam(beam, user, as_index(0), scene.walls[number], number)
+                open_beam(beam, user, 0, scene.walls[number], number)
                 beam.start, beam.end, beam.horizon = start, end, horizon
                 count += 1
     return count

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from beamsmith.channel.raytrace.inner import inner_kernel
 from beamsmith.channel.raytrace.polarisation import Jones, Vector, across, cross, dot, reflected, turned
 from beamsmith.core.arrays import Complexes
+from beamsmith.core.compiled import inner_kernel
 
 _TABLE_STEPS = 1024  # linear interpolation then errs by about a millionth
 
