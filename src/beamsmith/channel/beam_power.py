@@ -103,6 +103,7 @@ def _fill_components(
     starts: Ints,  # (users + 1,)
     bound: Floats,  # (users,)
 ) -> None:
+    """Write component k of each user, Σ_rays factor[k, ray] × amplitude × exp(j2π r·u), and its equal-gain power."""
     elements = positions.shape[1]
     factor, unexplained = np.empty((_MAX_COMPONENTS, most_rays)), np.empty(most_rays)
     cosines, sines = np.empty(elements, np.float32), np.empty(elements, np.float32)

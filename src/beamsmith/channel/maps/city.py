@@ -40,7 +40,7 @@ class Street:
 
 
 @dataclass(frozen=True)
-class Survey:
+class MapCounts:
     """How many buildings and building parts a map gave, and how many of them had to be patched or left out.
 
     An unusable outline has too few of its points in the file to enclose anything, or a point that strays far off.
@@ -68,7 +68,7 @@ class CityMap:
     water: tuple[shapely.Polygon, ...] = ()
     credit: str = ""
     origin_deg: tuple[float, float] | None = None
-    survey: Survey = Survey()
+    survey: MapCounts = MapCounts()
     reach_m: float = np.inf
 
     def with_building(self, building: Building) -> Self:

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from shapely import affinity
 
-from beamsmith.channel.maps.city import Building, CityMap, Street, Survey
+from beamsmith.channel.maps.city import Building, CityMap, MapCounts, Street
 
 # Centre lines of the streets, before the whole grid is turned. The mast stands at the origin, on a square.
 _AVENUES_X_M = (-215, -150, -82, -12, 62, 135, 205)
@@ -43,7 +43,7 @@ def generate_district(seed: int = 0) -> CityMap:
         for line, half in roads
         for side in (-1, 0, 1)
     )
-    return CityMap(buildings, _turned(shapely.box(x0, y0, x1, y1)), streets, survey=Survey(len(buildings)))
+    return CityMap(buildings, _turned(shapely.box(x0, y0, x1, y1)), streets, survey=MapCounts(len(buildings)))
 
 
 def _turned(shape: shapely.Geometry) -> shapely.Geometry:

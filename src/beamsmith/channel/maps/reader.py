@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from beamsmith.channel.maps import tags as osm_tags
-from beamsmith.channel.maps.city import MAX_HEIGHT_M, Building, CityMap, Street, Survey
+from beamsmith.channel.maps.city import MAX_HEIGHT_M, Building, CityMap, MapCounts, Street
 from beamsmith.channel.maps.geojson import read_geojson
 from beamsmith.channel.maps.osm import PACKED_FORMATS, read_osm
 from beamsmith.channel.maps.properties import with_usual_tags
@@ -147,7 +147,7 @@ def _areas(features: list[Feature], wanted: Callable[[Tags], bool]) -> list[Feat
     ]
 
 
-def _buildings(features: list[Feature], default_height_m: float) -> tuple[tuple[Building, ...], Survey]:
+def _buildings(features: list[Feature], default_height_m: float) -> tuple[tuple[Building, ...], MapCounts]:
     """Turn outlines and parts into prisms. Parts that stand on the ground replace the outline where they stand."""
     mapped = _areas(features, osm_tags.is_built)
     above = [area for area in mapped if not osm_tags.is_underground(area.tags)]
@@ -187,4 +187,4 @@ def _buildings(features: list[Feature], default_height_m: float) -> tuple[tuple[
             add(rest, outline.tags)
     clipped = sum(area.clipped for area in above)
     unusable = len(above) - len(outlines) - len(parts)
-    return tuple(prisms), Survey(len(outlines), len(parts), assumed, clipped, unusable, len(mapped) - len(above))
+    return tuple(prisms), MapCounts(len(outlines), len(parts), assumed, clipped, unusable, len(mapped) - len(above))

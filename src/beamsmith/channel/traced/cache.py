@@ -29,7 +29,7 @@ RAY = np.dtype(
 )
 _POINTS_PER_CALL = 20_000  # bounds the tracer's own memory
 
-Rays: TypeAlias = NDArray[Any]
+StoredRays: TypeAlias = NDArray[Any]
 
 _log = logging.getLogger("beamsmith")
 
@@ -52,7 +52,7 @@ class MastJob:
         digest.update(self.mast_m.tobytes() + self.ground_m.tobytes())
         return user_cache("rays") / f"{digest.hexdigest()[:32]}.npy"
 
-    def trace(self) -> Rays:
+    def trace(self) -> StoredRays:
         """Return the rays between isotropic antennas, so that they serve every sector of the mast."""
         if not len(self.ground_m):
             return np.empty(0, RAY)
@@ -68,17 +68,17 @@ class MastJob:
             parts.append(rays)
         return np.concatenate(parts)
 
-    def stored(self) -> Rays | None:
+    def stored(self) -> StoredRays | None:
         """Return the rays, mapped from disk, or None if they are absent or damaged."""
         try:
-            rays: Rays = np.load(self.path, mmap_mode="r", allow_pickle=False)
+            rays: StoredRays = np.load(self.path, mmap_mode="r", allow_pickle=False)
         except (OSError, ValueError, EOFError):
             return None
         with suppress(OSError):
             self.path.touch()
         return rays if rays.dtype == RAY else None
 
-    def store(self, rays: Rays) -> bool:
+    def store(self, rays: StoredRays) -> bool:
         """Keep the rays, and say whether that was possible."""
         try:
             with writing(self.path) as temporary:

@@ -12,7 +12,7 @@ from beamsmith.channel.maps.city import CityMap
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.raytrace.tracer import Propagation
 from beamsmith.channel.source import AZIMUTHS, ZENITHS, LinkSet
-from beamsmith.channel.traced.cache import ANGLES, MastJob, Rays, trim_cache
+from beamsmith.channel.traced.cache import ANGLES, MastJob, StoredRays, trim_cache
 from beamsmith.channel.traced.ground import GridPoints, open_ground
 from beamsmith.core.arrays import SPEED_OF_LIGHT_M_S, Floats, Ints, squared_magnitude, starts_of, take_runs
 from beamsmith.core.errors import InputError
@@ -33,7 +33,8 @@ class Losses:
     margin_db: float = 0.0
     wall_db: float = 0.0
 
-    def amplitude(self, rays: Rays) -> Floats:
+    def amplitude(self, rays: StoredRays) -> Floats:
+        """Return 10^(−loss / 20) for each ray, where loss = air × length + `wall_db` × walls + `margin_db`."""
         air_db_per_s = air_loss_db_per_km(self.frequency_hz) * SPEED_OF_LIGHT_M_S / 1000
         loss_db = rays["delay_s"] * air_db_per_s + rays["walls"].astype(np.float32) * self.wall_db + self.margin_db
         return np.asarray(np.exp(loss_db * _NEPERS_PER_DB), np.float32)
@@ -45,9 +46,9 @@ class _TracedMast:
 
     points: Ints
     starts: Ints
-    rays: Rays
+    rays: StoredRays
 
-    def rays_to(self, points: Ints) -> tuple[Ints, Rays]:
+    def rays_to(self, points: Ints) -> tuple[Ints, StoredRays]:
         """Return the starts and the rays of these grid points. One beyond the mast's reach has none."""
         own = np.searchsorted(self.points, points)
         own[np.append(self.points, -1)[own] != points] = len(self.points)
@@ -105,12 +106,13 @@ class TracedSource:
             self._traced[mast] = _TracedMast(own, starts_of(np.bincount(rays["point"], minlength=len(own))), rays)
 
     def links(self, ground_m: Floats, rng: np.random.Generator, mast: int | None = None) -> LinkSet:
+        """A link's gain is Σ |ray|² between vertical antennas. Its angles and steady share are its strongest ray's."""
         self.prepare(workers=1)
         points = self.grid.nearest(ground_m)
         traced = [self._traced[index] for index in (range(len(self.masts_m)) if mast is None else [mast])]
         starts, rays = zip(*(own.rays_to(points) for own in traced), strict=True)
         counts = np.concatenate([np.diff(own) for own in starts])
-        paths = paths_of(starts_of(counts), np.concatenate(rays), self.losses)
+        paths = stored_paths(starts_of(counts), np.concatenate(rays), self.losses)
 
         link, power = paths.user_of_ray, squared_magnitude(paths.gain[:, 0, 0])
         gain, zenith_rad, azimuth_rad, strongest = np.zeros((4, paths.users), np.float32)
@@ -143,14 +145,14 @@ class TracedSource:
         return shapely.STRtree([building.outline for building in self.city.buildings])
 
 
-def paths_of(starts: Ints, rays: Rays, losses: Losses) -> Paths:
+def stored_paths(starts: Ints, rays: StoredRays, losses: Losses) -> Paths:
     """Return stored rays as the `Paths` of users who stand still."""
     gain = rays["gain"] * losses.amplitude(rays)[:, None, None]
     delay_s, *angles = (np.ascontiguousarray(rays[name]) for name in ("delay_s", *ANGLES))
     return Paths(starts, gain, delay_s, np.zeros_like(delay_s), *angles)
 
 
-def traced_rays(jobs: list[MastJob], workers: int | None = None, scheduler: str | None = None) -> list[Rays]:
+def traced_rays(jobs: list[MastJob], workers: int | None = None, scheduler: str | None = None) -> list[StoredRays]:
     """Return each job's rays. Those that the cache lacks are traced, and stored as they end, so a run resumes."""
     found = {index: rays for index, job in enumerate(jobs) if (rays := job.stored()) is not None}
     if missing := [index for index in range(len(jobs)) if index not in found]:

@@ -11,8 +11,8 @@ from scipy.interpolate import PchipInterpolator
 from beamsmith.channel.beam_power import band_covariances
 from beamsmith.channel.maps.city import CityMap
 from beamsmith.channel.split import neighbour_blocks
-from beamsmith.channel.traced.cache import Rays
-from beamsmith.channel.traced.source import Losses, TracedSource, paths_of, traced_rays
+from beamsmith.channel.traced.cache import StoredRays
+from beamsmith.channel.traced.source import Losses, TracedSource, stored_paths, traced_rays
 from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, starts_of, take_runs, to_db
 from beamsmith.core.errors import InputError
 from beamsmith.core.intervals import Interval, block_bootstrap
@@ -157,13 +157,13 @@ def _usable(city: CityMap, ground_m: Floats, height_m: float) -> Bools:
     return usable
 
 
-def _modelled_dbm(scenario: Scenario, sector: int, sweep: Complexes, rays: Rays, points: Ints) -> Floats:
+def _modelled_dbm(scenario: Scenario, sector: int, sweep: Complexes, rays: StoredRays, points: Ints) -> Floats:
     """Return the strongest SSB's RSRP (wall losses, points), with no offset."""
     starts, rows = take_runs(starts_of(np.bincount(rays["point"], minlength=points.max(initial=0) + 1)), points)
     own, facing, weights = rays[rows], layout_of(scenario).orientation(sector), at_full_power(scenario, sweep)
     gains = []
     for loss_db in _WALL_LOSSES_DB:
-        paths = paths_of(starts, own, Losses(scenario.radio.frequency_hz, scenario.channel.margin_db, loss_db))
+        paths = stored_paths(starts, own, Losses(scenario.radio.frequency_hz, scenario.channel.margin_db, loss_db))
         gains.append(band_covariances(paths, scenario.array, facing).power(weights).max(axis=1))
     return np.asarray(to_db(np.array(gains, float) * ssb_snr_per_gain(scenario)) + noise_dbm(scenario))
 

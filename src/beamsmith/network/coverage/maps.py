@@ -85,6 +85,7 @@ class _Sums:
         self.server[places[won]] = sector
 
     def finish(self, scenario: Scenario, load: float, coverable: Bools) -> CoverageMap:
+        """Throughput is the MCS table's bits at SINR = data / (1 + load × others' spill), times the data elements."""
         heard, covered = self.server >= 0, is_covered(scenario, self.best)
         others = (np.take_along_axis(self.in_slot, self.beam[:, None], axis=1)[:, 0] - self.best).clip(0)
         data_sinr = self.data / (1 + load * (self.spill - self.own_spill).clip(0))

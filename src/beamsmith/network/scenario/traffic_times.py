@@ -48,6 +48,7 @@ def starts_h(table: Table) -> Floats:
 
 
 def _hours(table: Table, column: int) -> Floats:
+    """Read dates and times, or else numbers, whose unit follows from the column's name and their range."""
     texts = table.cells(column)[0]
     clock_h = times_s(table, column, local=True) / 3600
     if not np.isnan(clock_h).all() or np.isnan(list(map(parse_number, texts))).any():
