@@ -14,9 +14,9 @@ from beamsmith.core.errors import InputError
 from beamsmith.link.cell import Cell
 from beamsmith.link.group_rate import Heard, mean_sum_rate
 from beamsmith.link.precoding import Precoding, zero_forcing
+from beamsmith.link.quality import link_quality
 from beamsmith.link.scheduling import draw_groups
 from beamsmith.link.sum_rate import refine_for_sum_rate
-from beamsmith.radio.link_quality import link_quality
 from beamsmith.report.link_sections import link_sections
 from beamsmith.report.page import Page
 
@@ -96,3 +96,10 @@ def test_the_evaluation_ranks_the_two_and_shows_them(fitted, rng):
     html = Page("Link", [], link_sections(results)).html()
     assert html.count("data:image/svg") == 2
     assert "<new>" not in html
+
+
+def test_a_dual_polarised_array_is_shaped_as_its_ports_are():
+    single, dual = (steering_codebook(AntennaArray.parse(name), 2, 2) for name in ("1x4", "1x4x2"))
+    users = covariances_of(geometric_site(single.array, 6, np.random.default_rng(0), subcarriers=1))
+    plain, crossed = (refine_for_sum_rate(users, each, np.random.default_rng(1), together=2) for each in (single, dual))
+    assert np.array_equal(plain.phase_indices, crossed.phase_indices)

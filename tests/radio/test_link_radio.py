@@ -9,11 +9,12 @@ from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.errors import InputError
+from beamsmith.link.air_time import sweep_air_time
 from beamsmith.link.cell import Cell
 from beamsmith.link.combiners import user_codebook
 from beamsmith.link.precoding import unit_rows, zero_forcing
 from beamsmith.radio.abilities import fingerprint
-from beamsmith.radio.access import initial_access, sweep_air_time
+from beamsmith.radio.access import initial_access
 from beamsmith.radio.beam_report import BeamReport
 from beamsmith.radio.link_radio import LinkRadio, LinkSettings
 from beamsmith.radio.protocol import Budget, BudgetSpentError

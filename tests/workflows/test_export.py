@@ -10,12 +10,14 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.geometry import unit_vectors
 from beamsmith.antenna.hardware import Hardware
 from beamsmith.antenna.options import ArrayOptions
-from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.codebook import Codebook, Purpose
 from beamsmith.codebook.device import parse_element_order
 from beamsmith.codebook.evaluate.radiation import beam_shapes
-from beamsmith.codebook.formats.imports import read_beams, with_device
+from beamsmith.codebook.formats.adjusting import with_device
+from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.codebook.formats.storage import read_codebook, write_codebook
+from beamsmith.codebook.limits import Limits
 from beamsmith.core.arrays import complex_normal, to_db
 from beamsmith.core.errors import InputError
 from beamsmith.radio.logs import write_reports
@@ -190,3 +192,14 @@ def test_row_numbers_are_not_taken_for_a_beam(tmp_path):
     (tmp_path / "bare.csv").write_text("".join(f"{element},0,{45 * element}\n" for element in range(4)))
     with pytest.raises(InputError, match="first column counts upward"):
         read_beams(tmp_path / "bare.csv", array=ArrayOptions("1x4"), options=BeamFileOptions("degrees"))
+
+
+def test_rounding_is_checked_against_what_the_beams_were_fitted_for(tmp_path):
+    """Six weights a quarter turn apart cancel in part, until one bit rounds them all alike."""
+    indices = np.array([[1, 7, 1, 7, 1, 7]])
+    purpose = Purpose(floor_db=-30, limits=Limits(eirp_limit_dbm=36, power_dbm=30))
+    fitted = replace(Codebook.from_indices(indices, 3, AntennaArray.parse("1x6"), conditions={}), purpose=purpose)
+    assert not export(fitted).beams_over_limit
+    rounded = export(fitted, bits=1)
+    assert rounded.beams_over_limit == [0]
+    assert list(rounded.codebook.provenance) == ["coverage_floor"]

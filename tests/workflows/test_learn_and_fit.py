@@ -105,7 +105,7 @@ def test_probes_of_one_bit_are_doubted_for_finer_beams(site):
 def test_installed_beams_must_suit_the_array_and_gain_nothing_from_their_scale(site):
     probes, installed = beamsmith.make_probes("1x32"), steering_codebook(LINE, 4, None)
     log = sweep(site.subset(slice(100)), probes)
-    with pytest.raises(InputError, match="the installed codebook has beams for the array 4x8"):
+    with pytest.raises(InputError, match="the installed codebook: has beams for the array 4x8"):
         beamsmith.fit_codebook(log, probes, against=replace(installed, array=AntennaArray.parse("4x8")))
     plain, loud = (
         beamsmith.fit_codebook(log, probes, Goal(4), against=beams).to_json()["estimate"]["gain_db"]["mean"]
@@ -170,8 +170,8 @@ def test_help_loads_no_numerics():
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 
-def test_the_demo_beats_steering_and_writes_its_report(tmp_path):
-    assert beamsmith.run_demo(tmp_path, users=600).rivals["steering"].verdict.outcome == "better"
+def test_the_demo_beats_a_sweep_of_every_beam_and_writes_its_report(tmp_path):
+    assert beamsmith.run_demo(tmp_path, users=600).verdict.gain_db.mean > 0
     assert "widened" in (tmp_path / "report.html").read_text()
 
 

@@ -32,6 +32,11 @@ def thinned(site: ChannelSet, subcarriers: int = _FEWEST_SUBCARRIERS) -> Channel
     return replace(site, offsets_hz=site.offsets_hz[step // 2 :: step]) if isinstance(site.source, Paths) else site
 
 
+def known_hardware(site: ChannelSet, codebook: Codebook) -> Hardware:
+    """Rivals are calibrated as well as can be known: by the simulated truth, or else as `codebook` is."""
+    return site.errors or (AS_DRAWN if isinstance(site.source, Paths) else codebook.hardware)
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingUsers:
     """A sample of the users who are not held out, from whom rivals may learn, and the `hardware` that they know.
@@ -45,13 +50,11 @@ class TrainingUsers:
 
     @classmethod
     def of(cls, site: ChannelSet, codebook: Codebook, seed: int) -> Self:
-        """Rivals are calibrated as well as can be known: by the simulated truth, or else as `codebook` is."""
-        hardware = site.errors or (AS_DRAWN if isinstance(site.source, Paths) else codebook.hardware)
         chosen = np.random.default_rng(seed).permutation(np.flatnonzero(~held_out_users(site)))[:_MAX_TRAINING_USERS]
         channels = site.subset(np.sort(chosen)) if len(chosen) else site.subset(slice(1))
         channels = thinned(channels, _VALUES_PER_USER // site.array.elements)
         users = covariances_of(channels)
-        return cls(channels, users.subset((users.bound > 0) & (len(chosen) > 0)), hardware)
+        return cls(channels, users.subset((users.bound > 0) & (len(chosen) > 0)), known_hardware(site, codebook))
 
 
 def judge(

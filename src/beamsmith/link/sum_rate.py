@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from beamsmith.antenna.array import VERTICAL
 from beamsmith.antenna.phases import weights_of
 from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import Covariances
@@ -81,7 +82,8 @@ def _best_served(
     """Return the weights with the highest sum rate under zero-forcing, and their gain over `start` in bit/s/Hz."""
     users, members = problem.users, problem.groups.shape[1]
     samples = users.sum_rows(_fading(users, rng) * users.vectors)[:, None, None, None]
-    cell = Cell(ChannelSet(samples, start.array, offsets_hz=np.zeros(1)), Hybrid(members, members), unit_power=1.0)
+    ports = replace(start.array, slants_deg=VERTICAL)  # the users' rows hold both polarisations already
+    cell = Cell(ChannelSet(samples, ports, offsets_hz=np.zeros(1)), Hybrid(members, members), unit_power=1.0)
     groups = cell.draw_groups(len(problem.groups), rng)
 
     def rates(weights: Complexes) -> Floats:

@@ -2,6 +2,5 @@
 
 `protocol` defines `Radio` and the budget that it counts, and `abilities` the optional ACKs, sounding and feedback.
 `simulated` and `link_radio` answer from channels, through a `receiver` with noise and NR's steps. `logs` reads the same
-`Reports` from files, and `journal` keeps what real hardware has answered. `link_quality` serves users on several
-codebooks, and `link_results` holds what they got.
+`Reports` from files, and `journal` keeps what real hardware has answered. `access` attaches users to beams.
 """

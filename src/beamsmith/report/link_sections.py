@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from beamsmith.core.arrays import Floats
-from beamsmith.radio.link_results import LinkResults
+from beamsmith.link.results import LinkResults
 from beamsmith.report.page import Block, PageTable, Picture, Section
 from beamsmith.report.style import COLOURS, FAINT, new_figure
 

@@ -23,7 +23,7 @@ from beamsmith.core.guard import guarding_inputs
 
 if TYPE_CHECKING:
     from beamsmith.link.cell import Hybrid
-    from beamsmith.radio.link_results import LinkResults
+    from beamsmith.link.results import LinkResults
 
 _MAX_SWEPT_BEAMS = 256  # a longer sweep of all DFT beams is no rival on a link
 
@@ -123,7 +123,7 @@ def _check_map(picture: PathLike, site: ChannelSet, site_name: str) -> None:
 def _links(
     result: Evaluation, unseen: HeldOutUsers, hybrid: "Hybrid | None", snr_db: float, seed: int
 ) -> "LinkResults":
-    from beamsmith.radio.link_quality import link_quality
+    from beamsmith.link.quality import link_quality
 
     keys = [result.against, "widened", *["steering_all"] * (result.codebook.array.elements <= _MAX_SWEPT_BEAMS)]
     rivals = {LABELS[key]: result.rivals[key].codebook for key in keys if key in result.rivals}

@@ -1,17 +1,17 @@
 """`beamsmith export`: a codebook in the form that a device or another tool loads, with what it will radiate."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from beamsmith.antenna.options import ArrayOptions
-from beamsmith.antenna.settings import Settings
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.radiation import BeamShape, beam_shapes
+from beamsmith.codebook.formats.adjusting import adjusted, with_bits
 from beamsmith.codebook.formats.exports import companion_of, export_form, needs_companion, write_beams
-from beamsmith.codebook.formats.imports import adjusted, read_beams
+from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable
@@ -122,6 +122,7 @@ def export(
 
     `format` is csv, npy, mat, ns3, oai, tmytek or json (by default from the name), and `values` is indices, degrees or
     complex. `bits` rounds the phases to another resolution first. `max_gain_db` is a TMYTEK channel's highest gain.
+    The power and the EIRP limit default to those that the beams were fitted for.
     A codebook with a predictor is measured and written with its serving beams, which follow the swept ones.
     """
     for name, level in (("`power_dbm=`", power_dbm), ("`eirp_limit_dbm=`", eirp_limit_dbm)):
@@ -135,11 +136,9 @@ def export(
     else:
         beams = read_beams(codebook, None, array, device, beam_file)
     if bits is not None and bits != beams.bits:
-        step_db = beams.settings.gain_step_db if beams.settings else 0.0
-        if (beams.is_tapered and not step_db) or beams.prediction:
-            raise InputError("these beams have tapers, switched-off elements or a predictor, which `bits=` would lose")
-        settings = Settings.nearest(beams.weights, bits, step_db)
-        beams = replace(beams, weights=settings.weights, bits=bits, settings=settings)
+        beams = with_bits(beams, bits)
+    power_dbm = beams.purpose.limits.power_dbm if power_dbm is None else power_dbm
+    eirp_limit_dbm = beams.purpose.limits.eirp_limit_dbm if eirp_limit_dbm is None else eirp_limit_dbm
     form = None if output is None else export_form(beams, output, format, values)
     if max_gain_db is not None and (form is None or form[0] != "tmytek"):
         raise InputError("`max_gain_db=` is only for `format='tmytek'`")

@@ -1,6 +1,5 @@
 """`probes` and `fit`: learn a codebook from a real log."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +8,13 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.array_files import require_array
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.codebook.codebook import Codebook
-from beamsmith.codebook.device import Device
-from beamsmith.codebook.formats.imports import adjusted, read_beams, with_device
+from beamsmith.codebook.formats.adjusting import as_installed, with_device
+from beamsmith.codebook.formats.imports import read_beams
 from beamsmith.codebook.formats.options import BeamFileOptions, DeviceOptions
 from beamsmith.codebook.formats.storage import write_codebook
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.core.blas import one_blas_thread
-from beamsmith.core.errors import InputError, name_of, naming
+from beamsmith.core.errors import name_of, naming
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.calibration.options import Landmarks
@@ -96,7 +95,11 @@ def fit_codebook(
     check_writable(output)
     check_writable(report, output)
     sent = probes if isinstance(probes, Codebook) else read_beams(probes, None, array, device, beam_file)
-    installed = (sent if sent.probing is None else None) if against is None else _installed(against, sent, beam_file)
+    installed = sent if sent.probing is None else None
+    if against is not None:
+        installed = against if isinstance(against, Codebook) else read_beams(against, sent, options=beam_file)
+        with naming(name_of(against, "the installed codebook")):
+            installed = as_installed(installed, sent)
     if sent.is_separate:
         jobs = {"`predict=True`": predict, "`keep=`": goal.keep, "`no_harm=`": goal.no_harm, "`report=`": report}
         for job in filter(jobs.get, jobs):
@@ -133,22 +136,3 @@ def fit_codebook(
 
         write_page(fit_page(codebook, estimate, expected, logged.positions_m), report)
     return result
-
-
-def _installed(against: Codebook | PathLike, probes: Codebook, beam_file: BeamFileOptions | None) -> Codebook:
-    """Return the installed beams, for the probes' array and device, and within unit power."""
-    if not isinstance(against, Codebook):
-        return _on_device_of(probes, read_beams(against, probes, options=beam_file))
-    try:
-        installed = _on_device_of(probes, adjusted(against, probes, ArrayOptions(), DeviceOptions()))
-    except InputError as error:
-        raise InputError(f"the installed codebook {error}") from error
-    return replace(installed, weights=installed.weights / np.linalg.norm(installed.weights, axis=1).max(initial=1))
-
-
-def _on_device_of(probes: Codebook, beams: Codebook) -> Codebook:
-    """One radio loads both as they are written, so beams made for another order or sign are read in the probes'."""
-    if beams.device == probes.device or (beams.device == Device() and not beams.device_fixed):
-        return beams
-    weights = probes.device.meant(beams.device.written(beams.weights))
-    return replace(beams, weights=weights).for_hardware_of(probes)

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -21,7 +22,7 @@ from beamsmith.core.guard import guarding_inputs
 from beamsmith.core.progress import progress
 from beamsmith.io.options import TableOptions, applied, current_options, note_found
 from beamsmith.learn.calibration.options import Landmarks
-from beamsmith.learn.probing.shaping import Goal
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.radio.reports import Reports
 from beamsmith.workflows.fit import fit_codebook
 from beamsmith.workflows.learn import Training, check_request, learn_codebook
@@ -44,7 +45,8 @@ class LearnedSectors:
         return {"sectors": {name: each.to_json() for name, each in self.sectors.items()}, "failures": self.failures}
 
     def text(self) -> str:
-        return aligned([(name, " ".join(each.findings)) for name, each in self.sectors.items()])
+        """Give each sector one line, with its findings up to the first blank one, after which a table follows."""
+        return aligned([(name, " ".join(takewhile(bool, each.findings))) for name, each in self.sectors.items()])
 
 
 @guarding_inputs()

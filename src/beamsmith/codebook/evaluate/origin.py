@@ -2,6 +2,7 @@
 
 import logging
 import math
+from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -13,6 +14,7 @@ from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.evaluate.verdict import counted
 
 _log = logging.getLogger("beamsmith")
+_FINDINGS = ("estimate", "held_out", "conditions")
 
 
 class _Record(BaseModel):
@@ -105,3 +107,12 @@ class Origin(_Record):
                 "One user's `known_direction=` would settle the shift."
             )
         return sentences
+
+
+def reshaped(codebook: Codebook) -> Codebook:
+    """Return beams that have changed since their fit, with the floor measured again and the other findings dropped."""
+    notes = {name: note for name, note in codebook.provenance.items() if name not in _FINDINGS}
+    if codebook.purpose.floor_db is not None:
+        floor = CoverageFloor(codebook.purpose.floor_db, codebook.purpose.sector, codebook.hardware)
+        notes["coverage_floor"] = floor.record(codebook.array, codebook.weights)
+    return replace(codebook, provenance=notes)

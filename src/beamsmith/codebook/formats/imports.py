@@ -12,13 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamsmith.antenna.array import AntennaArray
-from beamsmith.antenna.array_files import build_array, read_calibration, require_array
-from beamsmith.antenna.hardware import Hardware
+from beamsmith.antenna.array_files import require_array
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.antenna.phases import MAX_BITS, nearest_indices, weights_of
 from beamsmith.antenna.settings import Settings
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook
-from beamsmith.codebook.device import Device, parse_element_order
+from beamsmith.codebook.formats.adjusting import adjusted, on_device
 from beamsmith.codebook.formats.beam_tables import COLUMNS, Stated, shared_if_equal, table_beams
 from beamsmith.codebook.formats.description import described
 from beamsmith.codebook.formats.exports import VARIABLES, companion_of
@@ -100,57 +99,8 @@ def _read(
         return _loaded(_written(*table_beams(table), drawn, options), like, device, file.name)
 
 
-def with_device(codebook: Codebook, options: DeviceOptions) -> Codebook:
-    """Return the same beams for a device with this element order, phase sign and calibration, fixed from now on."""
-    return replace(_on_device(codebook, options), device_fixed=True)
-
-
-def _on_device(codebook: Codebook, options: DeviceOptions) -> Codebook:
-    if options.calibration is not None and Path(options.calibration).suffix.lower() == ".json":
-        return _as_earlier(codebook, options.calibration, replace(options, calibration=None))
-    order = codebook.device.element_order
-    if options.element_order is not None:
-        order = parse_element_order(options.element_order, codebook.array)
-    sign = codebook.device.phase_sign if options.phase_sign is None else options.phase_sign
-    hardware = codebook.hardware
-    if options.calibration is not None:
-        # Offsets are measured port by port, and are physical phases whichever way the settings turn.
-        hardware = Hardware(Device(order).meant(read_calibration(options.calibration, codebook.array.elements)))
-    return replace(codebook, device=Device(order, sign), hardware=hardware)
-
-
-def _as_earlier(codebook: Codebook, path: str, options: DeviceOptions) -> Codebook:
-    """Take over what an earlier codebook knows of the hardware, which holds only with its element order and sign."""
-    earlier = read_codebook(path)
-    ours, theirs = codebook.array.positions_wavelengths, earlier.array.positions_wavelengths
-    if ours.shape != theirs.shape or np.ptp(ours - theirs, axis=0).max() > 0.01:
-        raise InputError(f"{path}: is for the array {earlier.array}, whose elements are not placed as these are")
-    if earlier.hardware.source == "unknown":
-        raise InputError(f"{path}: holds no calibration, because its reports confirmed no model of the array")
-    if _on_device(earlier, options).device != earlier.device:
-        raise InputError(f"{path}: was made for a device with {earlier.device}, and its calibration holds only so")
-    return replace(codebook, device=earlier.device, hardware=earlier.hardware)
-
-
-def adjusted(own: Codebook, like: Codebook | None, array: ArrayOptions, device: DeviceOptions) -> Codebook:
-    """Apply the options to beams that came with their own array and device."""
-    drawn = build_array(array, own.array) or own.array
-    for other in (drawn, like.array if like else drawn):
-        if other.elements != own.array.elements:
-            raise InputError(f"has beams for {own.array.elements} elements, but the array has {other.elements}")
-    if like and None not in (shapes := {drawn.grid_shape, like.array.grid_shape}) and len(shapes) > 1:
-        raise InputError(f"has beams for the array {drawn}, not for {like.array}")
-    result = _on_device(replace(own, array=drawn), device)
-    if result.device != own.device and (own.device != Device() or own.device_fixed):
-        raise InputError(
-            f"was made for a device with {own.device}, and probes and beams must be loaded alike; "
-            "`element_order=` and `phase_sign=` are given once, to `beamsmith probes`"
-        )
-    return result
-
-
 def _loaded(written: Codebook, like: Codebook | None, device: DeviceOptions, name: str) -> Codebook:
-    codebook = _on_device(replace(written, device=like.device, hardware=like.hardware) if like else written, device)
+    codebook = on_device(replace(written, device=like.device, hardware=like.hardware) if like else written, device)
     return replace(codebook, weights=codebook.device.meant(written.weights)).noting(method="imported", file=name)
 
 

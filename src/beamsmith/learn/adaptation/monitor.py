@@ -195,14 +195,14 @@ class Monitor:
         return type(self)(self.deployed, self.settings, outcome=outcome, message=message)
 
 
-def _trial_verdict(reports: Reports, watch: Monitor, rng: np.random.Generator) -> Verdict:
+def _trial_verdict(reports: Reports, monitor: Monitor, rng: np.random.Generator) -> Verdict:
     """Compare each user's best level under the two codebooks, or the level that each predictor would lead it to."""
-    levels, changed = with_unreported(reports.rsrp_dbm), watch.changed_beams
+    levels, changed = with_unreported(reports.rsrp_dbm), monitor.changed_beams
     blocks, beams = neighbour_blocks(reports.users, reports.positions_m), reports.beams - len(changed)
-    if watch.candidate and watch.candidate.prediction:
+    if monitor.candidate and monitor.candidate.prediction:
         new_dbm, old_dbm = (
-            replayed_dbm(watch.candidate, levels[:, beams:]),
-            replayed_dbm(watch.deployed, levels[:, :beams]),
+            replayed_dbm(monitor.candidate, levels[:, beams:]),
+            replayed_dbm(monitor.deployed, levels[:, :beams]),
         )
         return compare_levels(new_dbm, old_dbm, blocks, rng)
     columns = np.arange(beams)
@@ -214,16 +214,18 @@ def _named(beams: Sequence[int]) -> str:
     return f"beam{'s' * (len(beams) > 1)} {', '.join(map(str, beams))}"
 
 
-def keep_up(radio: Radio, watch: Monitor, users: int) -> Iterator[Monitor]:
+def keep_up(radio: Radio, monitor: Monitor, users: int) -> Iterator[Monitor]:
     """Make one check on a radio whose users are numbered from 0 to `users` − 1, and see any change through.
 
     Yields the state after each sweep, to be stored. Where there are enough users, the trial's were not probed.
     """
     check_range("the number of users", users, MIN_USERS, np.inf)
     while True:
-        on_trial = watch.stage == "trial"
-        order = np.random.default_rng([watch.settings.seed, watch.steps - on_trial, 1]).permutation(users)
-        watch = watch.after(radio.measure(watch.sweep.weights, order[:: -1 if on_trial else 1][: watch.users_wanted]))
-        yield watch
-        if watch.stage == "routine" and watch.reference_dbm is not None:
+        on_trial = monitor.stage == "trial"
+        order = np.random.default_rng([monitor.settings.seed, monitor.steps - on_trial, 1]).permutation(users)
+        monitor = monitor.after(
+            radio.measure(monitor.sweep.weights, order[:: -1 if on_trial else 1][: monitor.users_wanted])
+        )
+        yield monitor
+        if monitor.stage == "routine" and monitor.reference_dbm is not None:
             return

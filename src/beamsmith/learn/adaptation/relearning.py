@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.evaluate.origin import reshaped
 from beamsmith.codebook.optimise.hedging import smoothed
 from beamsmith.codebook.optimise.objectives import Objective
 from beamsmith.codebook.optimise.repair import repair
@@ -13,8 +14,6 @@ from beamsmith.learn.probing.estimation import Estimate
 from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.probes import design_probes
 from beamsmith.learn.probing.shaping import shape
-
-_OF_THE_FIRST_FIT = ("estimate", "held_out", "conditions")  # provenance that no longer describes refitted beams
 
 
 def probes_for(deployed: Codebook, count: int, reported: int | None, rng: np.random.Generator) -> Codebook:
@@ -32,12 +31,11 @@ def relearn(deployed: Codebook, estimate: Estimate, rng: np.random.Generator) ->
     """Return the deployed codebook with the beams that no longer suit `estimate` refitted, for the same aims."""
     goal, array, hardware = Goal.of(deployed), deployed.array, estimate.hardware
     fresh = shape(estimate.users, array, goal, rng, hardware, candidates=deployed.weights)
-    weights, floor = fresh.weights, goal.floor and goal.floor.on(hardware)
-    if not goal.has_conditions:  # a repair knows none, and old beams may break a limit on an array that has drifted
+    if goal.has_conditions:  # a repair knows none, and old beams may break a limit on an array that has drifted
+        weights = fresh.weights
+    else:
         users = smoothed(estimate.users, array, goal.smoothing_beamwidths, rng, hardware)
+        floor = goal.floor and goal.floor.on(hardware)
         weights = repair(deployed, fresh, users, rng, cast(Objective, goal.objective), floor)
-    notes = {name: note for name, note in deployed.provenance.items() if name not in _OF_THE_FIRST_FIT}
-    notes |= fresh.provenance | {"calibration": hardware.source}
-    if floor is not None:
-        notes["coverage_floor"] |= floor.record(array, weights)
-    return replace(deployed, weights=weights, hardware=hardware, provenance=notes)
+    found = {name: note for name, note in fresh.provenance.items() if name != "coverage_floor"}
+    return reshaped(replace(deployed, weights=weights, hardware=hardware)).noting(**found, calibration=hardware.source)

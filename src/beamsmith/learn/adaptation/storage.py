@@ -42,15 +42,15 @@ class _Stored(BaseModel, allow_inf_nan=False):
     candidate: dict[str, Any] | None
 
 
-def write_monitor(watch: Monitor, folder: PathLike) -> None:
+def write_monitor(monitor: Monitor, folder: PathLike) -> None:
     """Store the state, then the deployed codebook and the next sweep."""
-    content = {"format": FORMAT, "version": VERSION, **vars(watch), "settings": vars(watch.settings)}
-    content |= {name: _to_json(getattr(watch, name)) for name in _CODEBOOKS}
-    if (reference := watch.reference_dbm) is not None:
+    content = {"format": FORMAT, "version": VERSION, **vars(monitor), "settings": vars(monitor.settings)}
+    content |= {name: _to_json(getattr(monitor, name)) for name in _CODEBOOKS}
+    if (reference := monitor.reference_dbm) is not None:
         content["reference_dbm"] = np.ma.masked_invalid(reference).tolist()
     write_text(Path(folder, STATE), to_json(content) + "\n")
-    write_codebook(watch.deployed, Path(folder, CODEBOOK))
-    write_codebook(watch.sweep, Path(folder, SWEEP))
+    write_codebook(monitor.deployed, Path(folder, CODEBOOK))
+    write_codebook(monitor.sweep, Path(folder, SWEEP))
 
 
 def read_monitor(folder: PathLike) -> Monitor:
@@ -66,16 +66,18 @@ def read_monitor(folder: PathLike) -> Monitor:
             raise InputError(f"`{'.'.join(map(str, problem['loc']))}`: {problem['msg']}") from error
         reference = fields.pop("reference_dbm")
         fields.update({name: codebook_from(fields[name]) for name in _CODEBOOKS if fields[name] is not None})
-        watch = Monitor(**fields)
-        if (watch.stage == "probing" and not watch.probes) or (watch.stage == "trial" and not len(watch.changed_beams)):
-            raise InputError(f"is at the {watch.stage} stage, but holds no beams for it")
+        monitor = Monitor(**fields)
+        if (monitor.stage == "probing" and not monitor.probes) or (
+            monitor.stage == "trial" and not len(monitor.changed_beams)
+        ):
+            raise InputError(f"is at the {monitor.stage} stage, but holds no beams for it")
         if reference is None:
-            return watch
+            return monitor
         levels = np.array(reference, float)
         check_range("the number of users in `reference_dbm`", len(levels), MIN_USERS, MAX_USERS)
-        if levels.shape[1] != len(watch.deployed) or np.isnan(levels).all(axis=1).any():
+        if levels.shape[1] != len(monitor.deployed) or np.isnan(levels).all(axis=1).any():
             raise InputError("each user in `reference_dbm` must list every deployed beam, and report one")
-        return replace(watch, reference_dbm=levels)
+        return replace(monitor, reference_dbm=levels)
 
 
 def _to_json(codebook: Codebook | None) -> dict[str, Any] | None:

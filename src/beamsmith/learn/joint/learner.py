@@ -15,7 +15,7 @@ from beamsmith.codebook.rivals import aimed_widened
 from beamsmith.core.arrays import Complexes, Floats, from_db
 from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.compiled import map_threads
-from beamsmith.core.errors import check_range
+from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.progress import progress
 from beamsmith.learn.joint.ordering import best_orders
 from beamsmith.learn.joint.sinr import SinrScorer, Strongest
@@ -23,7 +23,7 @@ from beamsmith.learn.joint.spectra import Spectra
 from beamsmith.learn.prediction.design import Predicting, predictor_for, serving_for
 from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.shaping import shape
-from beamsmith.radio.access import MAX_SSB_BEAMS
+from beamsmith.link.air_time import MAX_SSB_BEAMS
 
 _STEPS, _RATE_RAD = 600, 0.25
 _ROUNDED_STEPS, _ROUNDED_RATE_RAD = 30, 0.04
@@ -37,6 +37,8 @@ class NetworkLearner:
 
     def __init__(self, spectra: Spectra, goals: Sequence[Goal], noise_dbm: float, rng: np.random.Generator) -> None:
         check_range("the number of swept beams", goals[0].beams, 1, MAX_SSB_BEAMS)
+        if any(goal.has_conditions or goal.objective != "mean-loss" for goal in goals):
+            raise InputError("a joint fit raises the SINR, and cannot follow another objective, limits or kept beams")
         self.spectra, self._goals, self._rng = spectra, goals, rng
         self._noise_mw = float(from_db(noise_dbm))
 

@@ -19,7 +19,7 @@ from beamsmith.learn.prediction.examples import Examples, Variety, examples_of
 from beamsmith.learn.prediction.serving import fit_serving, pointing_beamwidths, serving_count
 from beamsmith.learn.prediction.sweep import fit_sweep
 from beamsmith.learn.probing.goal import Goal
-from beamsmith.radio.access import MAX_SSB_BEAMS
+from beamsmith.link.air_time import MAX_SSB_BEAMS
 
 MAX_FOLLOW_UPS = 32
 _EXAMPLES, _STEPS, _PASSES = 8192, 800, 8  # at an effort of one

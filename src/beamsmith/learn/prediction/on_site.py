@@ -13,6 +13,7 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.evaluate.evaluation import Evaluation, coverage_sentence
 from beamsmith.codebook.evaluate.held_out import HeldOutUsers
 from beamsmith.codebook.evaluate.verdict import Verdict
+from beamsmith.codebook.judging import known_hardware
 from beamsmith.core.arrays import from_db
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.learn.calibration.options import Landmarks
@@ -104,7 +105,7 @@ def assess_on_site(
     Channels have no unit, so they are scaled until the median user's best beam is as strong as in the log.
     """
     check_range("the SNR in dB", snr_db, -50, np.inf)
-    rng, predictor, hardware = np.random.default_rng(seed), codebook.predictor, site.errors or codebook.hardware
+    rng, predictor, hardware = np.random.default_rng(seed), codebook.predictor, known_hardware(site, codebook)
     sample = np.sort(rng.permutation(unseen.users.users)[:_JUDGING_USERS])
     users = unseen.users.subset(sample)
     scale = from_db(predictor.reference_dbm) / np.median(users.power(codebook.serving.weights).max(axis=1))

@@ -18,7 +18,7 @@ from beamsmith.learn.prediction.design import Predicting
 from beamsmith.learn.prediction.from_sweeps import predictor_from_sweeps
 from beamsmith.learn.prediction.trial import SweepAccuracy, served
 from beamsmith.learn.selection import blocks_of, heard_sweeps
-from beamsmith.radio.access import MAX_SSB_BEAMS
+from beamsmith.link.air_time import MAX_SSB_BEAMS
 from beamsmith.radio.reports import Reports, with_unreported
 
 _FEWEST_SWEEPS, _MOST_SWEEPS, _MOST_BEAMS = 30, 20_000, 1024

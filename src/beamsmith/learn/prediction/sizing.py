@@ -14,8 +14,8 @@ from beamsmith.learn.prediction.classical import aimed_dft
 from beamsmith.learn.prediction.design import Predicting, design_prediction
 from beamsmith.learn.prediction.trial import measured_dbm, served
 from beamsmith.learn.probing.goal import Goal
+from beamsmith.link.air_time import sweep_air_time
 from beamsmith.link.mcs import spectral_efficiency
-from beamsmith.radio.access import sweep_air_time
 
 _COUNTS = 2, 3, 4, 6, 8, 12, 16
 _EFFORT, _MOST_USERS = 0.12, 1500

@@ -7,8 +7,8 @@ import numpy as np
 
 from beamsmith.core.arrays import Floats
 from beamsmith.core.intervals import Interval
+from beamsmith.link.air_time import AirTime
 from beamsmith.link.cell import Hybrid
-from beamsmith.radio.access import AirTime
 
 
 @dataclass(frozen=True, eq=False)

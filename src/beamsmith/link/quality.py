@@ -11,9 +11,9 @@ from beamsmith.codebook.evaluate.verdict import block_interval
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import check_range
 from beamsmith.core.progress import progress
+from beamsmith.link.air_time import sweep_air_time
 from beamsmith.link.cell import Cell, Hybrid
-from beamsmith.radio.access import sweep_air_time
-from beamsmith.radio.link_results import CodebookLink, LinkResults, Mode
+from beamsmith.link.results import CodebookLink, LinkResults, Mode
 
 SNRS_DB = (-10.0, -5.0, 0.0, 5.0, 10.0, 15.0, 20.0, 25.0, 30.0)
 MAX_MATRIX_BEAMS = 256
