@@ -115,7 +115,8 @@ def _tested(codebook: Codebook, judges: Covariances, goal: Goal) -> Learned:
         ]
         if goal.no_harm and goal.installed:
             limit_db = goal.no_harm.loss_db
-            held_out["harmed_share"] = harmed = np.mean(losses_db - loss_db(judges, goal.installed.weights) > limit_db)
+            harmed = float(np.mean(losses_db - loss_db(judges, goal.installed.weights) > limit_db))
+            held_out["harmed_share"] = harmed
             findings.append(f"Of them, {percent(harmed)} lose over {limit_db:g} dB to the installed beams.")
     if "probes_chosen" in codebook.provenance:
         findings.append(

@@ -67,9 +67,7 @@ def read_monitor(folder: PathLike) -> Monitor:
         reference = fields.pop("reference_dbm")
         fields.update({name: codebook_from(fields[name]) for name in _CODEBOOKS if fields[name] is not None})
         monitor = Monitor(**fields)
-        if (monitor.stage == "probing" and not monitor.probes) or (
-            monitor.stage == "trial" and not len(monitor.changed_beams)
-        ):
+        if not {"routine": True, "probing": monitor.probes, "trial": len(monitor.changed_beams)}[monitor.stage]:
             raise InputError(f"is at the {monitor.stage} stage, but holds no beams for it")
         if reference is None:
             return monitor
