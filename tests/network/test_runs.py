@@ -14,7 +14,7 @@ from beamsmith.core.executors import run_tasks
 from beamsmith.network.scenario.loading import load_scenario
 from beamsmith.network.snapshot import runs
 from beamsmith.network.snapshot.drop import Drop
-from beamsmith.network.snapshot.policies.rules import AlwaysOn, FirstFeasible
+from beamsmith.network.snapshot.policies.rules import AlwaysOn, FirstFeasible, LeastPower
 from beamsmith.network.snapshot.runs import run_drops
 from beamsmith.workflows.network import simulate_network
 
@@ -83,6 +83,14 @@ def test_stored_drops_are_not_taken_for_a_policy_whose_code_or_settings_changed(
     assert mine(1).key == mine(1).key
     for changed in (mine(-1), mine(1, "[::-1]")):
         assert not np.array_equal(counts(changed, 1, workers=1, folder=tmp_path), stored)
+
+
+def test_nor_for_a_built_in_policy_whose_code_changed_or_one_that_builds_on_it(tmp_path, monkeypatch):
+    policies = FirstFeasible(), Interrupted(9)
+    stored = [counts(policy, 1, workers=1, folder=tmp_path) for policy in policies]
+    monkeypatch.setattr(FirstFeasible, "propose", LeastPower.propose)
+    for policy, before in zip(policies, stored, strict=True):
+        assert not np.array_equal(counts(policy, 1, workers=1, folder=tmp_path), before)
 
 
 @pytest.mark.slow

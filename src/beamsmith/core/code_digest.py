@@ -1,4 +1,4 @@
-"""A name for a user's own code, so that stored results are not taken for those of a changed program."""
+"""A name for a piece of code, so that stored results are not taken for those of a changed program."""
 
 import hashlib
 import inspect
@@ -23,9 +23,11 @@ def code_digest(definition: type, values: object) -> str:
     """Return a name that changes with a class's methods, with the functions and constants they name, and with `values`.
 
     It reads compiled code, so it works in a notebook, and ignores comments and the rest of the file. Libraries other
-    than the class's own package count by name alone. Files that the code reads are not seen.
+    than the class's own package count by name alone, as does the rest of beamsmith for a class in one of its
+    subpackages. Files that the code reads are not seen.
     """
-    walk = _Walk(_package(definition.__module__))
+    module = definition.__module__
+    walk = _Walk(module.rpartition(".")[0] if is_ours(definition) else _package(module))
     return hashlib.sha256(b"\0".join(walk.pieces([definition, values]))).hexdigest()[:16]
 
 
@@ -57,7 +59,7 @@ class _Walk:
     def _is_users(self, module: str | None) -> bool:
         file = getattr(sys.modules.get(module or ""), "__file__", None) or ""
         is_library = file.startswith(_LIBRARY_FOLDERS) or _package(module) in ("beamsmith", *sys.stdlib_module_names)
-        return _package(module) == self._package or not is_library
+        return f"{module}.".startswith(f"{self._package}.") or not is_library
 
     def _parts(self, value: Any) -> list[Any] | None:
         """Return what a value is made of, or None for one that is taken whole."""

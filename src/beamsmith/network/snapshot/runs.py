@@ -9,7 +9,8 @@ from importlib.metadata import version
 import numpy as np
 
 from beamsmith.core.arrays import Floats
-from beamsmith.core.checkpoints import Checkpoint
+from beamsmith.core.checkpoints import Checkpoint, fingerprint
+from beamsmith.core.code_digest import is_ours
 from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.executors import run_tasks
@@ -63,11 +64,14 @@ def run_drops(
     check_range("policies × drops × values kept of each", int(np.prod(shape)), 1, _MAX_VALUES)
     checkpoint = open_checkpoint(folder, scenario, seed, training)
     keys = [policy.key for policy in policies]
+    # The first release named drops without their code, so only those of its own policies can be trusted.
+    renamed = {fingerprint([p.name, p.identity()]): p.key for p in policies if is_ours(type(p))}
 
     counts, tasks = np.empty(shape), []
     per_task = _PAIRS_PER_TASK // (scenario.max_arrivals * scenario.layout.sector_count)
     for part in chunks(drops, _DROPS_PER_PART):
         stored = checkpoint.load(f"{part.start:07d}") or {}
+        stored = {key: stored[first] for first, key in renamed.items() if first in stored} | stored
         missing = [index for index, key in enumerate(keys) if len(stored.get(key, ())) < part.stop - part.start]
         for index in set(range(len(keys))) - set(missing):
             counts[index, part] = stored[keys[index]][: part.stop - part.start]

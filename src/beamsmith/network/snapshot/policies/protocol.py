@@ -39,12 +39,12 @@ class Controller(ABC):
 
     @property
     def key(self) -> str:
-        known = [self.name, self.identity()]
-        classes = [base for base in type(self).__mro__ if issubclass(base, Controller) and not is_ours(base)]
-        if not classes:
-            return fingerprint(known)
-        says_identity = any("identity" in vars(base) for base in classes)
-        return fingerprint([*known, code_digest(type(self), {} if says_identity else vars(self))])
+        """A name for its stored drops, which changes with its identity and with its code, whether yours or ours."""
+        classes = [base for base in type(self).__mro__ if issubclass(base, Controller)]
+        yours, built_in = [base for base in classes if not is_ours(base)], next(filter(is_ours, classes))
+        says_identity = not yours or any("identity" in vars(base) for base in yours)
+        code = code_digest(built_in, {}), code_digest(type(self), {} if says_identity else vars(self))
+        return fingerprint([self.name, self.identity(), *code])
 
 
 class Policy(Controller):
