@@ -5,7 +5,7 @@ import pytest
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.response import frequency_response
-from beamsmith.network.links.fading import received
+from beamsmith.network.links.fading import received, received_once
 from beamsmith.network.scenario.loading import load_scenario
 from beamsmith.network.snapshot.drop import USER_ARRAY, Drop
 
@@ -19,6 +19,8 @@ def test_a_beams_channel_on_every_prb_is_that_of_the_matrices(spacing_hz, squint
     sector, beam = channels.reach(0)[0], int(np.argmax(catalogue.elements))
     # The user's first antenna lies at its origin. The network lets only the base station's array squint.
     found = np.array([received(channels.record, 0, sector, beam, prb)[0] for prb in range(radio.prbs)])
+    once = np.array([received_once(channels.record, 0, sector, beam, prb)[0] for prb in range(radio.prbs)])
+    assert np.abs(once - found).max() < 1e-4 * np.abs(found).max()
 
     def expected(carrier_hz):
         weights, offsets_hz = catalogue.weights(beam), (np.arange(radio.prbs) - (radio.prbs - 1) / 2) * 12 * spacing_hz

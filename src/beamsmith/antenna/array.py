@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -92,7 +93,12 @@ class AntennaArray:
         return np.asarray(np.exp(2j * np.pi * (directions @ self.positions_wavelengths.T)))
 
     def look(
-        self, zenith_rad: Floats, azimuth_rad: Floats, rotation: Floats, starts: Ints | None = None
+        self,
+        zenith_rad: Floats,
+        azimuth_rad: Floats,
+        rotation: Floats,
+        starts: Ints | None = None,
+        arctan2: Callable[[Floats, Floats], Floats] = np.arctan2,
     ) -> tuple[Floats, Floats]:
         """Return one element's field (polarisations, 2, ...) and the directions (3, ...) in the array's frame.
 
@@ -117,7 +123,7 @@ class AntennaArray:
             raise InputError("`starts` must run from 0 to the number of rays, with one group for each rotation")
         turn_into_frames(starts, rotations.astype(rows.dtype, order="C").reshape(-1, 3, 3), rows.reshape(6, -1))
         if self.element != ISOTROPIC:
-            rows[4:] *= np.sqrt(self.element.gain(np.arctan2(rows[3], rows[2]), np.arctan2(rows[1], rows[0])))
+            rows[4:] *= np.sqrt(self.element.gain(arctan2(rows[3], rows[2]), arctan2(rows[1], rows[0])))
         if self.slants_deg == VERTICAL:
             return rows[None, 4:], rows[:3]
         cosine, sine = np.cos(np.radians(self.slants_deg)), np.sin(np.radians(self.slants_deg))

@@ -9,8 +9,10 @@ from beamsmith.channel.subcarriers import fill_spectrum, sum_taps
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.compiled import kernel
 from beamsmith.core.phasors import cos_sin
+from beamsmith.network.links.beams import FACTOR_STEPS
 
 SCATTER_SAMPLES = 1 << 12
+_TURNS_PER_RAD = np.float32(0.5 / np.pi)
 MEAN_ONLY, FIRST_SKETCH = -1, -2  # in `Channels.link`
 # The rows of `Channels.scratch`, which hold real and imaginary parts for each ray: the step in phase from row to row
 # and from column to column, a beam's factor along each of the two, and its whole array factor.
@@ -105,20 +107,16 @@ def _array_factor(channels: Channels, number: int, first: int, last: int, stretc
 
 
 @kernel
-def _fill_response(channels: Channels, link: np.int64, number: int, place: int) -> None:
-    """H(PRB) = Σ_taps exp(−j2π Δf τ) Σ_rays coupling × array factor, at the centre of each PRB."""
+def _fill_tap_gains(channels: Channels, link: np.int64, number: int) -> int:
+    """Leave Σ_rays coupling × array factor in `tap_gains`, for each node and tap. Return the number of taps."""
     first_ray, coupling, work, gains = channels.first_ray, channels.coupling, channels.scratch, channels.tap_gains
-    spectra, weights, tap_turns = channels.spectra, channels.node_weights, channels.tap_turns
     first_tap, taps = channels.first_tap[link], channels.first_tap[link + 1] - channels.first_tap[link]
-    start, is_held = first_ray[first_tap], channels.latest[1] == link
-    channels.latest[1] = link
-    for node in range(len(weights)):
+    start = first_ray[first_tap]
+    for node in range(len(channels.stretch)):
         _array_factor(channels, number, start, first_ray[first_tap + taps], channels.stretch[node])
         for tap in range(taps):
-            row, a = node * taps + tap, np.float32(0)
-            if not is_held:
-                fill_spectrum(spectra, row, a, tap_turns[first_tap + tap], weights, node)
-            b = c = d = a
+            row = node * taps + tap
+            a = b = c = d = np.float32(0)
             for ray in range(first_ray[first_tap + tap], first_ray[first_tap + tap + 1]):
                 at, own = np.uint64(ray), np.uint64(ray - start)  # unsigned, so that no check for wrapping is made
                 x, y = work[_FACTOR_RE, own], work[_FACTOR_IM, own]
@@ -127,7 +125,20 @@ def _fill_response(channels: Channels, link: np.int64, number: int, place: int) 
                 c += x * coupling[at, 2] - y * coupling[at, 3]
                 d += x * coupling[at, 3] + y * coupling[at, 2]
             gains[row, 0], gains[row, 1], gains[row, 2], gains[row, 3] = a, b, c, d
-    sum_taps(gains, spectra, len(weights) * taps, channels.responses[place])
+    return int(taps)
+
+
+@kernel
+def _fill_response(channels: Channels, link: np.int64, number: int, place: int) -> None:
+    """H(PRB) = Σ_taps gain × exp(−j2π Δf τ), at the centre of each PRB."""
+    spectra, weights, turns = channels.spectra, channels.node_weights, channels.tap_turns[channels.first_tap[link] :]
+    taps = _fill_tap_gains(channels, link, number)
+    if channels.latest[1] != link:
+        channels.latest[1] = link
+        for node in range(len(weights)):
+            for tap in range(taps):
+                fill_spectrum(spectra, node * taps + tap, np.float32(0), turns[tap], weights, node)
+    sum_taps(channels.tap_gains, spectra, len(weights) * taps, channels.responses[place])
 
 
 @kernel
@@ -156,6 +167,35 @@ def fill_gains(channels: Channels, user: int, sector: int, beam: int, gains: Flo
     h = channels.responses[response_place(channels, user, sector, beam)]
     for prb in range(len(gains)):
         gains[prb] = h[0, prb] * h[0, prb] + h[1, prb] * h[1, prb] + h[2, prb] * h[2, prb] + h[3, prb] * h[3, prb]
+
+
+@kernel
+def store_sketches(
+    channels: Channels,
+    first: int,
+    gain: Complexes,  # (links, SKETCH_RAYS), as are the next four
+    field: Floats,  # of an element, in units of the noise
+    turns: Floats,
+    zenith_rad: Floats,  # of arrival
+    azimuth_rad: Floats,
+    up: Floats,  # (links × SKETCH_RAYS,): the direction of departure in the array's frame
+    left: Floats,
+) -> None:
+    """Fill `sketch` and `sketch_steps` from number `first` on. Antennas at both ends are half a wavelength apart."""
+    rays, steps, half = channels.sketch[first:], channels.sketch_steps[first:], np.float32(0.5)
+    for link in range(len(gain)):
+        for ray in range(SKETCH_RAYS):
+            level = cos_sin(zenith_rad[link, ray] * _TURNS_PER_RAD)[1]
+            cosine, sine = cos_sin(half * level * cos_sin(azimuth_rad[link, ray] * _TURNS_PER_RAD)[1])
+            rays[link, 2, ray], rays[link, 3, ray], rays[link, 4, ray] = cosine, sine, turns[link, ray]
+        for ray in range(SKETCH_RAYS):
+            x, y = gain[link, ray].real * field[link, ray], gain[link, ray].imag * field[link, ray]
+            cosine, sine = rays[link, 2, ray], rays[link, 3, ray]
+            rays[link, 0, ray], rays[link, 1, ray] = x, y
+            rays[link, 2, ray], rays[link, 3, ray] = x * cosine - y * sine, x * sine + y * cosine
+            at = np.uint64(link * SKETCH_RAYS + ray)
+            steps[link, 0, ray] = np.int32(np.rint(up[at] * (FACTOR_STEPS / 2))) & (FACTOR_STEPS - 1)
+            steps[link, 1, ray] = np.int32(np.rint(left[at] * (FACTOR_STEPS / 2))) & (FACTOR_STEPS - 1)
 
 
 @kernel
@@ -199,3 +239,20 @@ def received(channels: Channels, user: int, sector: int, beam: int, prb: int) ->
     h = channels.responses
     first, second = complex(h[place, 0, prb], h[place, 1, prb]), complex(h[place, 2, prb], h[place, 3, prb])
     return np.complex128(first), np.complex128(second)
+
+
+@kernel
+def received_once(channels: Channels, user: int, sector: int, beam: int, prb: int) -> tuple[complex, complex]:
+    """Return `received` for a beam that is only being tried, whose other PRBs are unlikely to be wanted."""
+    link = np.int64(channels.link[user, sector])
+    if link < 0:
+        return received(channels, user, sector, beam, prb)
+    gains, weights, turns = channels.tap_gains, channels.node_weights, channels.tap_turns[channels.first_tap[link] :]
+    taps, first, second = _fill_tap_gains(channels, link, channels.number[sector, beam]), 0j, 0j
+    for tap in range(taps):
+        cosine, sine = cos_sin(turns[tap] * np.float32(prb - (weights.shape[1] - 1) / 2))
+        for node in range(len(weights)):
+            row, phasor = node * taps + tap, weights[node, prb] * complex(cosine, sine)
+            first += phasor * complex(gains[row, 0], gains[row, 1])
+            second += phasor * complex(gains[row, 2], gains[row, 3])
+    return first, second

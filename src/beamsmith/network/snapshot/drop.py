@@ -12,9 +12,16 @@ from beamsmith.channel.source import SKETCH_RAYS, LinkSet
 from beamsmith.channel.squint import NEGLIGIBLE_IN_SIMULATORS_DB, Squint
 from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, complex_normal, from_db
 from beamsmith.core.errors import check_range
-from beamsmith.core.phasors import phasors
-from beamsmith.network.links.beams import FACTOR_STEPS, SectorCodebooks, base_element, beam_table, mean_entries
-from beamsmith.network.links.fading import FIRST_SKETCH, MEAN_ONLY, SCATTER_SAMPLES, SCRATCH_ROWS, Channels
+from beamsmith.core.phasors import arctan2, phasors
+from beamsmith.network.links.beams import SectorCodebooks, base_element, beam_table, mean_entries
+from beamsmith.network.links.fading import (
+    FIRST_SKETCH,
+    MEAN_ONLY,
+    SCATTER_SAMPLES,
+    SCRATCH_ROWS,
+    Channels,
+    store_sketches,
+)
 from beamsmith.network.links.sources import link_source
 from beamsmith.network.scenario.layout import Layout, layout_of
 from beamsmith.network.scenario.loading import Scenario
@@ -25,7 +32,7 @@ from beamsmith.network.snapshot.records import by_reference, rebind
 USER_ARRAY = AntennaArray.planar(1, 2)
 MAX_FADED_LINKS = 400_000  # 10 kB each
 _PAIRS_PER_COHORT = 1_500_000  # users × sectors; each takes about 100 bytes while it is drawn
-_LINKS_PER_STEP = 160  # few are drawn for users who never arrive, and enough to hide the cost of a call
+_LINKS_PER_STEP = 500  # few are drawn for users who never arrive, and enough to hide the cost of a call
 _MOST_USERS_PER_STEP = 48
 _RESPONSES_KEPT = 1 << 14  # 35 MB at 132 PRBs
 _SPARE_ROOM = 1.25  # over what the links so far suggest that the drop will need
@@ -216,16 +223,13 @@ class DropChannels:
             rays.departure_azimuth_rad.ravel(),
             layout.rotations[sector].transpose(1, 2, 0),
             SKETCH_RAYS * np.arange(len(user) + 1),
+            arctan2,
         )
         scale = np.sqrt(from_db(layout.offset_db[sector]) / scenario.radio.noise_w).astype(np.float32)
-        first = rays.gain * (field[0, 0].reshape(-1, SKETCH_RAYS) * scale[:, None])
-        second = first * phasors(np.sin(rays.arrival_zenith_rad) * np.sin(rays.arrival_azimuth_rad) / 2)
-        rows = slice(self._sketches, self._sketches + len(user))
+        field = field[0, 0].reshape(-1, SKETCH_RAYS) * scale[:, None]
         turns = rays.delay_s * -scenario.radio.prb_width_hz
-        np.stack([first.real, first.imag, second.real, second.imag, turns], axis=1, out=self.arrays.sketch[rows])
-        for axis, direction in enumerate((up, left)):
-            steps = np.rint(direction * (FACTOR_STEPS / 2)).astype(np.int16) & (FACTOR_STEPS - 1)
-            self.arrays.sketch_steps[rows, axis] = steps.reshape(-1, SKETCH_RAYS)
+        arrivals = rays.arrival_zenith_rad, rays.arrival_azimuth_rad
+        store_sketches(self.record, self._sketches, rays.gain, field, turns, *arrivals, up, left)
         self._sketches += len(user)
 
     def _add_rays(self, paths: Paths, sector: Ints) -> None:

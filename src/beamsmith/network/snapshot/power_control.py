@@ -15,7 +15,7 @@ import numpy as np
 
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import kernel
-from beamsmith.network.links.fading import Channels, received
+from beamsmith.network.links.fading import Channels, received, received_once
 from beamsmith.network.snapshot.grid import Flag, Grid, squared
 from beamsmith.network.snapshot.newcomer import power_newcomer
 
@@ -46,7 +46,7 @@ def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit
         if other != own and grid.interference:
             a, b = received(channels, user, sectors[prb, other], beams[prb, other], prb)
             incoming[other] = grid.sinr * squared(first * a + second * b)
-            a, b = received(channels, users[prb, other], sector, beam, prb)
+            a, b = received_once(channels, users[prb, other], sector, beam, prb)
             outgoing[other] = grid.sinr * squared(combiner[prb, other, 0] * a + combiner[prb, other, 1] * b)
             through_own += inverse[own, other] * outgoing[other]
 
@@ -96,25 +96,40 @@ def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit
 
 
 @kernel
+def _is_hopeless(grid: Grid, sector: int, solved: int, links: int) -> bool:
+    """Say whether a user on the PRB last solved would stay over its limit even if the remaining links fell silent."""
+    prb, cell, place, inverse = grid.wanted_prb[solved - 1], grid.cell_of[sector], grid.place, grid.inverse
+    for link in range(grid.links[prb] + (place[prb, cell] < 0)):
+        user = grid.user[prb, link]
+        excess_w = grid.user_w[user] + grid.user_change_w[user] - grid.max_user_w
+        for wanted in range(solved, links if excess_w > 0 else 0):
+            later = grid.wanted_prb[wanted]
+            row, own = place[later, grid.cell_of[grid.sector[prb, link]]], place[later, cell]
+            if row >= 0 and own >= 0 and grid.user[later, row] == user:
+                excess_w -= inverse[later, row, own] * grid.power_w[later, own] / inverse[later, own, own]
+        if excess_w > 0:
+            return True
+    return False
+
+
+@kernel
 def settle(channels: Channels, grid: Grid, sector: int, links: int, commit: Flag) -> int:
     """Judge the first `links` wanted links, given every user, sector and cell in the network.
 
     A wanted link may replace only a link of the same user. Only what was found feasible may be committed.
-    A user's links are listed together, and a trial stops as soon as they need more than it may have.
+    A trial stops as soon as any user is sure to need more than it may have.
     """
-    verdict, solved, needed_w = FEASIBLE, 0, 0.0
+    verdict, solved = FEASIBLE, 0
     grid.total_change_w[0] = 0
     while solved < links and verdict == FEASIBLE:
         if grid.newcomer_only:
-            grid.wanted_w[solved] = power_newcomer(channels, grid, sector, solved, commit)
+            needed_w = power_newcomer(channels, grid, sector, solved, commit)
         else:
-            grid.wanted_w[solved] = _solve_link(channels, grid, sector, solved, commit)
-        if solved and grid.wanted_user[solved] != grid.wanted_user[solved - 1]:
-            needed_w = 0.0
-        needed_w += grid.wanted_w[solved]
-        if not (commit or needed_w <= grid.max_user_w):
-            verdict = USER_POWER
+            needed_w = _solve_link(channels, grid, sector, solved, commit)
+        grid.wanted_w[solved] = needed_w
         solved += 1
+        if not commit and (not needed_w < np.inf or _is_hopeless(grid, sector, solved, links)):
+            verdict = USER_POWER
 
     user_w, user_change_w, cell_w, cell_change_w = grid.user_w, grid.user_change_w, grid.cell_w, grid.cell_change_w
     sector_w, sector_change_w = grid.sector_w, grid.sector_change_w
