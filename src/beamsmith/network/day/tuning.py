@@ -97,8 +97,8 @@ class Rehearsal:
         def slack(drops: Sequence[int]) -> Floats:
             return self._slack(own[list(drops)], standard[list(drops)], family)
 
-        def power(count: int) -> float:
-            return float(mean_power(own[:count]).sum() / mean_power(standard[:count]).sum())
+        def power() -> float:  # on the drops that every trial runs, so that trials can be compared
+            return float(mean_power(own[:2]).sum() / mean_power(standard[:2]).sum())
 
         drops = range(len(standard))
         for drop in drops:
@@ -109,11 +109,11 @@ class Rehearsal:
                 if (slack([0, 1]) < -_PLAIN).any():
                     return None
                 if (np.minimum(slack([0]), slack([0, 1])) >= _PLAIN * [1, 1, 0]).all():
-                    return power(2)
+                    return power()
         without_one = np.array([slack([*drops[:drop], *drops[drop + 1 :]]) for drop in drops])
         error = without_one.std(axis=0) * np.sqrt(len(own) - 1) * [1, 1, 0]
         kept = (slack(drops) >= _STANDARD_ERRORS * error) & (slack([*filter(_is_lighter, drops)]) >= 0)
-        return power(len(own)) if kept.all() else None
+        return power() if kept.all() else None
 
     def _slack(self, own: Records, standard: Records, family: Family) -> Floats:
         """Return how far the mean throughput, its 5th percentile and the served share are above their limits."""

@@ -41,7 +41,9 @@ def fit_watts(load: Floats, power_w: Floats, asleep: Floats | None = None) -> Me
     >>> fit_watts(np.array([0, 0.2, 0.6]), np.array([300.5, 350.5, 450.5])).full_load_w // 1
     550.0
     """
-    if len(load) < 2 or np.ptp(load) < _LEAST_LOAD_SPREAD:
+    if len(load) < 2:
+        raise InputError("needs at least two rows with a number in every column")
+    if np.ptp(load) < _LEAST_LOAD_SPREAD:
         raise InputError(f"its loads must differ by at least {_LEAST_LOAD_SPREAD:.0%} for a line to be fitted")
     columns = [np.ones(len(load)), load]
     if asleep is not None and asleep.sum() >= _LEAST_ROWS_ASLEEP:
