@@ -25,6 +25,15 @@ def test_every_option_is_shown_once_in_a_short_section(name):
     assert max(map(len, shown.values())) <= 20
 
 
+def test_the_first_help_lists_every_command_once_and_in_full():
+    printed = CliRunner().invoke(app, ["--help"]).output
+    assert sorted(re.findall(r"^  ([a-z-]{3,})  +[A-Z]", printed.split("Make beams:")[1], re.MULTILINE)) == sorted(
+        COMMANDS
+    )
+    assert "..." not in printed.split("\n", 1)[1]
+    assert re.fullmatch(r"beamsmith \d\S+\n", CliRunner().invoke(app, ["--version"]).output)
+
+
 def test_fit_leads_with_what_every_run_needs():
     shown = sections("fit")
     assert list(shown)[:2] == ["Arguments", "Options"]

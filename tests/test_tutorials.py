@@ -18,9 +18,10 @@ def test_rf_engineer(follow, tmp_path):
 def test_researcher(follow, tmp_path):
     printed = follow(TUTORIALS / "researcher.md")
     learners, predictors = (
-        [line.split("  ")[0] for line in text.split("\n\n")[0].splitlines()[2:]] for text in printed["benchmark"]
+        [line.split("  ")[0] for line in text.split("\n\n")[1].splitlines()[2:]] for text in printed["benchmark"]
     )
     assert (learners[0], learners[-1]) == ("beamsmith", "winners")
+    assert "dB worse than beamsmith's own method" in printed["benchmark"][0].splitlines()[0]
     assert predictors.index("beamsmith") < predictors.index("Neighbours")
     assert (tmp_path / "learners" / "codebook.tex").exists()
     assert "to validate" in printed["dataset"][0]

@@ -8,6 +8,7 @@ import io
 import logging
 import re
 import sys
+from typing import Annotated
 
 import typer
 
@@ -25,13 +26,15 @@ from beamsmith.cli import (
     upkeep,
 )
 from beamsmith.cli.flags import with_flags
-from beamsmith.cli.help import GroupedCommand
+from beamsmith.cli.help import GroupedCommand, GroupedCommands
 from beamsmith.cli.table_options import with_table_options
 from beamsmith.core.errors import BeamsmithError
 from beamsmith.core.guard import guarding_inputs
 
 app = typer.Typer(
-    help="Shape a millimetre-wave base station's beams to its site.",
+    cls=GroupedCommands,
+    help="Shape a millimetre-wave base station's beams to its site, and plan which sectors can sleep.",
+    epilog="To begin, run `beamsmith demo`. `beamsmith COMMAND --help` lists a command's options.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -44,9 +47,24 @@ for group in (codebooks, evaluate, sites, exchange, field, upkeep, coverage, net
     app.add_typer(group.app)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"beamsmith {version('beamsmith')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 class _FlagFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return with_flags(record.getMessage())
+        return "warning: " * (record.levelno >= logging.WARNING) + with_flags(record.getMessage())
 
 
 def main() -> None:

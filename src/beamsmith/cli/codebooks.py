@@ -91,7 +91,7 @@ def learn(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Learn a codebook on a simulated radio, from the users who are not held out."""
+    """Learn a codebook on a simulated radio, from a file of channels."""
     from beamsmith.antenna.impairments import Impairments
     from beamsmith.learn.registry import SHAPING_METHODS
     from beamsmith.radio.receiver import Receiver
@@ -148,8 +148,8 @@ def probes(
     runs = f"Send them in order, and ask for a report after every {count // groups}. " * (groups > 1)
     runs += "Each lists the first polarisation's settings, then the second's. " * separate_polarisations
     text = (
-        f"Wrote {output}: {count} {made.provenance['kind']} probes of {bits} bits for {made.array}.\n"
-        f"{runs}Log them as user,beam,rsrp_dbm, with beams numbered from 0. "
+        f"Wrote {output}: {count} probes of {bits} bits for a {made.array} array.\n"
+        f"{runs}Log them in the columns user, beam and rsrp_dbm, with beams numbered from 0. "
         f"Then run: beamsmith fit LOG --probes {output}"
     )
     show({"probes": count, "bits": bits, **made.provenance}, text, as_json)

@@ -36,7 +36,7 @@ def channels(
     from beamsmith.workflows.channels import import_channels
 
     result = import_channels(source, output, layout=layout, options=options, device=device, seed=seed)
-    show(result.to_json(), result.text(), as_json)
+    show(result.to_json(), f"Wrote {output}. {result.text()}", as_json)
 
 
 @app.command()
@@ -76,5 +76,5 @@ def export(
         device=device,
         beam_file=beam_file,
     )
-    show(result.to_json(), result.text(), as_json)
+    show(result.to_json(), f"Wrote {output}: {result.text()}" if output else result.text(), as_json)
     raise typer.Exit(OVER_THE_LIMIT if result.beams_over_limit else 0)

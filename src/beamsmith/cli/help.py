@@ -1,10 +1,18 @@
-"""`--help`, with the options under headings. Typer groups them only through Rich, which is slow to load."""
+"""`--help`, with commands and options under headings. Typer groups them only through Rich, which is slow to load."""
 
 from enum import StrEnum
 from typing import Any
 
 from typer import Option
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
+
+COMMANDS = {
+    "Make beams": ("demo", "probes", "fit", "learn", "select", "two-level"),
+    "Use and judge them": ("export", "predict", "evaluate", "compare", "adapt"),
+    "Get channels": ("trace", "channels"),
+    "Plan a network": ("scenario", "coverage", "joint", "energy"),
+    "Do research": ("benchmark", "dataset", "reproduce", "network", "train"),
+}
 
 
 class Heading(StrEnum):
@@ -37,6 +45,13 @@ class Heading(StrEnum):
     def option(self, *flags: str, **details: Any) -> Any:
         """Declare an option that stands under this heading."""
         return Option(*flags, rich_help_panel=self, **details)
+
+
+class GroupedCommands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for heading, names in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(9), self.commands[name].get_short_help_str(200)) for name in names])
 
 
 class GroupedCommand(TyperCommand):

@@ -18,7 +18,7 @@ app = typer.Typer()
 @app.command("two-level")
 @with_option_groups
 def two_level(
-    narrow: Annotated[Path, typer.Argument(help="The codebook of narrow (CSI-RS) beams.")],
+    narrow: Annotated[Path, typer.Argument(help="The codebook of narrow beams.")],
     source: Annotated[Path, typer.Argument(help="The site's channels, or with --probes a log.")],
     floor: FloorBlock,
     layout: ChannelOptions,
@@ -27,13 +27,15 @@ def two_level(
     output: Annotated[Path, typer.Option("--output", "-o", help="The wide beams and their children (JSON).")],
     probes: Annotated[Path | None, typer.Option(help="The beams that the log was measured on.")] = None,
     wide: Annotated[int | None, typer.Option(help="Wide beams. [default: the root of the narrow count]")] = None,
-    children: Annotated[int | None, typer.Option(help="Per wide beam. [default: up to a third of the sweep]")] = None,
+    children: Annotated[
+        int | None, typer.Option(help="Narrow beams under each. [default: up to a third of the sweep]")
+    ] = None,
     bits: Annotated[int | None, typer.Option(help="Phase bits. [default: the narrow beams']")] = None,
     snr: Annotated[float, typer.Option(help="The median user's SNR from one element, in dB.")] = 20.0,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Fit wide SSB beams to a codebook of narrow ones."""
+    """Fit wide beams to narrow ones, for a search in two levels."""
     from beamsmith.workflows.two_level import two_level
 
     result = two_level(
@@ -51,7 +53,7 @@ def two_level(
         seed=seed,
         output=output,
     )
-    show(result.to_json(), result.text(), as_json)
+    show(result.to_json(), f"Wrote {output}: {result.text()}", as_json)
 
 
 @app.command()
@@ -65,7 +67,7 @@ def adapt(
     probed_users: Annotated[int | None, typer.Option(help="Users to ask for on the probes. [default: 800]")] = None,
     trial_users: Annotated[int | None, typer.Option(help="Users to ask for in a trial. [default: 300]")] = None,
     reported: Annotated[int | None, typer.Option(help="Strongest beams that a user reports. [default: all]")] = None,
-    false_alarm_rate: Annotated[float | None, typer.Option(help="Per check. [default: 0.005]")] = None,
+    false_alarm_rate: Annotated[float | None, typer.Option(help="False alarms per check. [default: 0.005]")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Seed of every random choice. [default: 0]")] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -1,5 +1,6 @@
 """Optional dependencies."""
 
+import shlex
 from importlib.util import find_spec
 from typing import Literal
 
@@ -9,8 +10,11 @@ _MODULES = {"neural": ("jax", "equinox", "optax", "pettingzoo"), "cluster": ("di
 
 
 def require_extra(extra: Literal["neural", "cluster"], feature: str) -> None:
-    """Say how to install `extra` if `feature` cannot run without it."""
+    """Name the packages of `extra` if `feature` cannot run without them. The user may have no clone to install from."""
     if not all(find_spec(module) for module in _MODULES[extra]):
-        raise BeamsmithError(
-            f'{feature} needs the {extra} extra: in the beamsmith folder, run pip install ".[{extra}]"'
+        from importlib.metadata import requires
+
+        wanted = (
+            line.partition(";")[0].strip() for line in requires("beamsmith") or () if extra in line.partition(";")[2]
         )
+        raise BeamsmithError(f"{feature} needs the {extra} extra; add it with: pip install {shlex.join(wanted)}")

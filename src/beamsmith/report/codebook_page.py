@@ -121,11 +121,12 @@ def origin_section(codebook: Codebook, origin: Origin) -> Section:
     """Return how the codebook was made, and the measurements that it took."""
     facts = {
         "Array": str(codebook.array),
-        "Beams": len(codebook),
+        "Swept beams" if codebook.prediction else "Beams": len(codebook),
+        "Serving beams": len(codebook.serving) if codebook.prediction else None,
         "Phase shifters": f"{codebook.bits}-bit" if codebook.bits else "complex weights",
         "Method": origin.method,
         "Calibration": origin.calibration,
-        "Objective": origin.objective,
+        "Objective": None if codebook.prediction else origin.objective,
     }
     known = {name: fact for name, fact in facts.items() if fact is not None}
     return Section("How it was made", [origin.spending_sentence(), PageTable(list(known), [list(known.values())])])

@@ -14,7 +14,7 @@ from beamsmith.learn.probing.estimation import Estimate
 from beamsmith.learn.probing.forecast import Forecast, doubt_sentences
 from beamsmith.report.beam_figures import gain_figure, loss_figure
 from beamsmith.report.codebook_page import beams_section, map_sections, origin_section, quality_table
-from beamsmith.report.evidence_figures import offsets_figure, prediction_figure
+from beamsmith.report.evidence_figures import LOWEST_GAIN_DB, offsets_figure, prediction_figure
 from beamsmith.report.page import Block, Notice, Page, Picture, Section
 from beamsmith.report.site_figure import ServedUsers, change_figure
 
@@ -76,10 +76,11 @@ def evidence_section(estimate: Estimate) -> Section:
     """Return how well the estimate predicted hidden probes, and what it found of the array."""
     blocks: list[Block] = [*estimate.sentences()]
     if (evidence := estimate.evidence) is not None:
-        caption = "Reported levels of probes that were hidden from the estimates of both the users and the array."
+        caption = "The hidden probes' measured levels, against the model's. A perfect model would lie on the line."
         blocks.append(Picture(prediction_figure(evidence.measured_dbm, evidence.predicted_dbm), caption))
     if estimate.hardware.factors.size > 1:
-        caption = "Each element's offset. A dead element lies at the foot of the lower plot, and has no phase."
+        dead = any(np.abs(estimate.hardware.factors) ** 2 <= 10 ** (LOWEST_GAIN_DB / 10))
+        caption = "Each element's offset." + " A dead element lies at the foot of the lower plot, with no phase." * dead
         ramp = " The phases are known only up to a ramp across the array." * any(estimate.hardware.ramp_doubt)
         blocks.append(Picture(offsets_figure(estimate.hardware), caption + ramp))
     return Section("Evidence", blocks)

@@ -1,6 +1,7 @@
 """The reports of `evaluate` and `fit` on a codebook with a predictor."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from matplotlib.figure import Figure
 
@@ -79,34 +80,42 @@ def _sections(found: Assessment, users: str, on_sizes: str) -> list[Section]:
     ]
     caption = (
         f"For {len(found.quality.loss_db):,} {users}, with 95 % intervals in brackets. Loss is to a perfect beam for "
-        "each user. The last three columns are the measures of TR 38.843, and compare with the best beam that each "
-        f"search could have found: for prediction, the best of {found.serving} serving beams."
+        "each user. The last three columns, from 3GPP's TR 38.843, compare with the best beam that each search could "
+        "have found: how often it is chosen (Top-1), how often the choice is within 1 dB of it, and their mean "
+        f"difference. For prediction, that is the best of {found.serving} serving beams."
     )
-    curves = loss_figure({LABELS[key]: search.quality.loss_db for key, search in found.searches.items()})
+    # Follow-ups when in doubt end on nearly the same beams as all follow-ups, so that curve would be hidden.
+    drawn = {key: search for key, search in found.searches.items() if key != "when_in_doubt"}
+    curves = loss_figure({LABELS[key]: search.quality.loss_db for key, search in drawn.items()})
     sections = [
         Section(
             "Against the other ways to find a beam",
             [
-                f"Each user measures the {found.swept} swept beams and reports the strongest. The predictor then names "
-                f"its narrow beam, or the few that are best measured next. Four such hold the very best for "
-                f"{percent(found.top4_accuracy)} of users.",
+                f"Each user measures the {found.swept} swept beams and reports on them. The predictor then names its "
+                "narrow beam, or a few follow-ups: narrow beams that are worth measuring first. For "
+                f"{percent(found.top4_accuracy)} of users, the very best beam is among the first four that it names.",
                 PageTable(header, rows, caption, highlight=0),
                 Picture(curves, "Loss of the beam that each user ends on. Further left is better."),
             ],
         )
     ]
     if found.sizing is not None:
+        hollow = " Hollow points miss the coverage floor." * any(not size.floor_met for size in found.sizing.sizes)
         caption = (
-            "Each point is a quick design. The sweep takes four symbols a beam every 20 ms, and each user's follow-ups "
-            f"one each and one for their report. Hollow points miss the coverage floor. {on_sizes}"
+            "Each point is a rough design for that number of beams. Every 20 ms, each swept beam takes four symbols, "
+            f"each of a user's follow-ups takes one, and so does their report.{hollow} {on_sizes}"
         )
         blocks: list[Block] = [found.sizing.sentence(found.refine), Picture(_sizing_figure(found.sizing), caption)]
         sections.append(Section("How many beams to sweep", blocks))
+    given, right, counts = zip(*found.reliability, strict=True)
     trust = (
-        "Each choice comes with the probability that it is the user's very best beam. "
-        f"{percent(found.novel_share).capitalize()} of these users look like nobody in the log."
+        "Each choice comes with the probability that it is the user's very best beam. On average that was "
+        f"{percent(fmean(given, counts))}, and {percent(fmean(right, counts))} of the choices were right."
     )
-    picture = Picture(_reliability_figure(found), "Points on the dotted line are true probabilities. Area shows users.")
+    if found.novel_share:
+        trust += f" {percent(found.novel_share).capitalize()} of these users look like nobody in the log."
+    caption = "True probabilities lie on the dotted line. A larger point stands for more users."
+    picture = Picture(_reliability_figure(found), caption)
     return [*sections, Section("Are the probabilities true?", [trust, picture])]
 
 

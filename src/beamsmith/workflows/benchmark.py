@@ -25,7 +25,14 @@ from beamsmith.studies.trials import Effort
 from beamsmith.workflows.printing import aligned
 from beamsmith.workflows.reproduce import PAGE, write_findings
 
-_HEADER = ("Entrant", "Measured", "Mean loss, dB", "95th percentile, dB", "Gain over rival, dB", "Gain over ours, dB")
+_HEADER = (
+    "Entrant",
+    "Beams measured",
+    "Mean loss, dB",
+    "95th percentile, dB",
+    "Gain over rival, dB",
+    "Gain over ours, dB",
+)
 _MOST_RUNS = 100_000
 
 
@@ -100,7 +107,7 @@ def _write(
 ) -> Benchmark:
     scores, runs = scores_of(results), [_run_row(job, result) for job, result in results.items()]
     failures = [run for run in runs if run["failure"]]
-    tables, plots, files, printed = [], [], [], []
+    tables, plots, files, printed, verdicts = [], [], [], [], []
     for task in tasks:
         own = [score for score in scores if score.entrant.task == task]
         groups = [
@@ -112,13 +119,34 @@ def _write(
         # The first site's place is that of the mean over all, where there are several.
         for title, rows in (group for group in groups if group[0].startswith(f"{own[0].site}, ")):
             printed.append(f"{task.capitalize()}: {title}\n{aligned([_HEADER, *rows])}")
-        rows_shown = [{"Site": title, **dict(zip(_HEADER, row, strict=True))} for title, rows in groups for row in rows]
-        tables.append(ResultTable(task, f"The {task} task.", rows_shown, written=False))
+        verdicts += [_verdict(score) for score in own if score.site == own[0].site and _is_judged(score)]
+        for title, rows in groups:
+            stacked = [[name, *(cell.replace(" ", "\n", 1) for cell in cells)] for name, *cells in rows]
+            shown = [dict(zip(_HEADER, row, strict=True)) for row in stacked]
+            tables.append(ResultTable(f"{task}: {title}", f"The {task} task: {title}.", shown, written=False))
         plots += plots_of(task, own)
-    score_rows, notes = [score.row() for score in scores], [*_failure_notes(failures, runs), conditions]
+    score_rows, lead = [score.row() for score in scores], [*_failure_notes(failures, runs), *verdicts]
     tables += [ResultTable("scores", "", score_rows, shown=False), ResultTable("runs", "", runs, shown=False)]
-    files += write_findings(Findings("Benchmark", notes, tables, plots), folder).files
-    return Benchmark(score_rows, failures, settings, files, "\n\n".join([*printed, *notes]))
+    files += write_findings(Findings("Benchmark", [*lead, conditions], tables, plots), folder).files
+    return Benchmark(score_rows, failures, settings, files, "\n\n".join([*lead, *printed, conditions]))
+
+
+def _is_judged(score: Score) -> bool:
+    return score.entrant.role in ("yours", "built in") and "gain_over_rival" in score.measures
+
+
+def _verdict(score: Score) -> str:
+    """Say how an entrant did against the fair rival and against ours."""
+    parts = []
+    for measure, other in (
+        ("gain_over_rival", "the stronger fair rival"),
+        ("gain_over_ours", "beamsmith's own method"),
+    ):
+        if gain := score.interval(measure):
+            clear = gain.ci95 is not None and gain.ci95[0] * gain.ci95[1] > 0
+            amount = f"{abs(gain.mean):.2f} dB {'better' if gain.mean > 0 else 'worse'}"
+            parts.append(f"{amount if clear else 'not clearly better or worse'} than {other}")
+    return f"With a budget of {score.budget:,} beams, {score.entrant.name} is {', and '.join(parts)}."
 
 
 def _cells(score: Score) -> list[str]:

@@ -13,6 +13,7 @@ from beamsmith.channel.options import ChannelOptions, SourceOptions
 from beamsmith.channel.paths import Paths
 from beamsmith.channel.storage import check_channel_output, checked, write_channels
 from beamsmith.codebook.device import Device, parse_element_order
+from beamsmith.codebook.evaluate.verdict import counted
 from beamsmith.codebook.formats.options import DeviceOptions
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike
@@ -42,13 +43,13 @@ class ImportedChannels:
 
     def text(self) -> str:
         facts = self.to_json()
-        parts = [f"{facts['users']:,} users, {facts['users_without_signal']:,} of them with no signal"]
-        if facts["rays"] is not None:
-            parts.append(f"{facts['rays']:,} rays")
-        parts.append(f"array {facts['array']}, {facts['subcarriers']} subcarrier{'s' * (facts['subcarriers'] > 1)}")
-        if facts["frequency_hz"]:
-            parts[-1] += f" at {facts['frequency_hz'] / 1e9:g} GHz"
-        return f"{self.kind}: {'; '.join(parts)}."
+        silent = f", {count:,} of them with no signal" if (count := facts["users_without_signal"]) else ""
+        rays = f", with {facts['rays']:,} rays" if facts["rays"] is not None else ""
+        carrier = f" at {facts['frequency_hz'] / 1e9:g} GHz" if facts["frequency_hz"] else ""
+        return (
+            f"{self.kind} gave {counted(facts['users'], 'user')}{silent}{rays}. "
+            f"The array is {facts['array']}, on {counted(facts['subcarriers'], 'subcarrier')}{carrier}."
+        )
 
 
 @guarding_inputs()

@@ -52,7 +52,7 @@ def deliver(result: Learned, output: PathLike | None) -> Learned:
     floor = result.codebook.provenance.get("coverage_floor")
     if floor is not None and not floor["met"] and result.codebook.hardware.source != "unknown":
         _log.warning(
-            "warning: only %s of the directions reach the coverage floor; use more beams, or a lower `floor=`",
+            "only %s of the sector's directions reach the coverage floor; use more beams, or a lower `floor=`",
             percent(floor["share"]),
         )
     if output is not None:

@@ -93,7 +93,7 @@ def predict(
         if unfamiliar == "refuse" and (doubt := foreignness(predictor, levels_dbm[has_signal(logged)])):
             raise InputError(f"{doubt}; if they really are of these beams, give `unfamiliar='accept'`")
     if result.silent_users:
-        _log.warning("warning: no beam is chosen for users with no report: %s", some(result.silent_users))
+        _log.warning("no beam is chosen for users with no report: %s", some(result.silent_users))
     result = replace(result, choices=replace(result.choices, beams=result.choices.beams + shift))
     if output is not None:
         _write(result, output)

@@ -210,7 +210,7 @@ def test_a_budget_below_one_round_is_refused(name):
 
 def test_without_the_extra_the_message_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pettingzoo", None)
-    with pytest.raises(BeamsmithError, match=r'MARL needs the neural extra.*pip install ".\[neural\]"'):
+    with pytest.raises(BeamsmithError, match=r"MARL needs the neural extra.*pip install .*'jax>="):
         find_learner("marl")
     assert find_learner("aco").label == "ACO"
 

@@ -27,9 +27,7 @@ def foreignness(predictor: Predictor, levels_dbm: Floats) -> str | None:
         return None
     own, shuffled = misfits(predictor, sample[:: -(-len(sample) // _MOST_USERS)])
     if own > _LIKE_SHUFFLED * shuffled and own > _UNUSUAL * predictor.likelihood.strange_misfit:
-        return (
-            "they fit no better than they would with their beams shuffled, and so look like those of another codebook"
-        )
+        return "the reports look like those of another codebook, as they fit no better than with their beams shuffled"
     return None
 
 

@@ -63,11 +63,11 @@ def condition_sentences(codebook: Codebook) -> list[str]:
         return []
     limits, reached, found = codebook.purpose.limits, record.get("reached", {}), []
     if kept := record["kept_beams"]:
-        found.append(f"Installed beams kept as they are: {', '.join(map(str, kept))}.")
+        found.append(f"These installed beams were kept as they are: {', '.join(map(str, kept))}.")
     if harm := record.get("no_harm"):
         found.append(
             f"Of the users it was fitted to, {percent(harm['harmed_share'])} lose over {harm['loss_db']:g} dB to the "
-            f"installed beams; {percent(harm['share'])} may."
+            f"installed beams, where {percent(harm['share'])} were allowed to."
         )
     if limits.sidelobe_db and reached["sidelobe_db"] is not None:
         found.append(f"The worst sidelobe is {reached['sidelobe_db']:.1f} dB.")

@@ -77,9 +77,9 @@ def _require_trust(estimate: Estimate, reports: Reports, probes: Codebook) -> No
         step = f"log {max(wanted, 2 * len(probes))} probes, in sweeps so quick that users barely move"
     step += ", from 300 places or more" * (reports.users < 300)
     raise InputError(
-        f"the reports fit no model of this array, so no codebook was made: the best one puts only "
-        f"{100 * estimate.evidence.ordered_share:.0f} % of pairs of hidden probes in their measured order, where "
-        f"chance gives 50 %. Check the array's shape, the beam numbers and that it switched beams; then {step}"
+        "the reports fit no model of this array, so no codebook was made. The best model predicts the stronger of two "
+        f"hidden probes only {100 * estimate.evidence.ordered_share:.0f} % of the time, where guessing gives 50 %. "
+        f"Check the array's shape, the beam numbers and that it switched beams; then {step}"
     )
 
 

@@ -83,7 +83,13 @@ def _read(
         phones = None if time_s is None else _phones(table, sweeps, options)
         heard = max(int((~np.isnan(np.fmax.reduce(part, axis=0))).sum()) for part in levels.values())
         cells = f"{len(levels)} cells" if len(levels) > 1 else "".join(f"cell {cell}" for cell in levels if cell)
-        parts = [f"{sweeps.max() + 1:,} sweeps of {heard} beams", cells, carrier, f"in {UNIT_NAMES[found.unit]}"]
+        count = sweeps.max() + 1
+        parts = [
+            f"{count:,} sweep{'s' * int(count > 1)} of {heard} beams",
+            cells,
+            carrier,
+            f"in {UNIT_NAMES[found.unit]}",
+        ]
         whole.describe(", ".join(filter(None, parts)))
     origin_deg = None if positions_m is None else stamps.origin_deg
     shared = positions_m, None if time_s is None else time_s[:, 0], names, passes, origin_deg, phones
