@@ -17,6 +17,8 @@ from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.core.guard import guarding_inputs
 
+_LISTED_BEAMS = 16  # beyond these, only beams over the limit are printed
+
 
 @dataclass(frozen=True, eq=False)
 class Exported:
@@ -65,42 +67,57 @@ class Exported:
         }
 
     def text(self) -> str:
-        codebook, over = self.codebook, set(self.beams_over_limit)
-        element = codebook.array.element.to_json()
-        lines = [
-            f"{len(codebook)} beams for {codebook.array}, {element if isinstance(element, str) else 'tabulated'} "
-            f"elements{'' if codebook.calibration is None else ', known offsets included'}.",
-            "beam  peak dBi  azimuth  elevation  sidelobe dB" + ("" if self.power_dbm is None else "  EIRP dBm"),
-        ]
-        for beam, shape in enumerate(self.shapes):
-            sidelobe = "none" if shape.worst_sidelobe_db is None else f"{shape.worst_sidelobe_db:z.1f}"
-            line = f"{beam:4}{shape.peak_gain_dbi:z10.1f}{shape.azimuth_deg:z8.1f}°{shape.elevation_deg:z10.1f}°"
-            eirp = "" if self.power_dbm is None else f"{self.power_dbm + shape.highest_gain_dbi:10.1f}"
-            lines.append(f"{line}{sidelobe:>13}{eirp}{'  over the limit' * (beam in over)}")
-        if codebook.hardware.source == "unknown":
-            lines.append(
-                "The array's offsets are unknown, so its real beams differ. The EIRP is that of all elements in phase."
-            )
-        elif not codebook.hardware.directions_known:
-            lines.append(
-                "Power reports fix these directions only up to a common shift. "
-                "The EIRP is the highest that any such shift gives."
-            )
-        if self.max_power_dbm is not None:
-            finding = f"{len(over)} of {len(codebook)} beams exceed" if over else "Every beam is within"
-            allowed = f"at most {np.floor(self.max_power_dbm * 10) / 10:.1f} dBm may be fed to the array"
-            limit = f"the EIRP limit of {self.eirp_limit_dbm:g} dBm"
-            lines.append(f"{'For' if self.power_dbm is None else finding} {limit}: {allowed}.")
-            if element == "isotropic":
-                lines.append("A real element's gain adds to the EIRP: give its pattern with `element=`.")
+        codebook = self.codebook
+        lines = [f"{len(codebook)} beams for {codebook.array}."]
         if self.form is not None:
             convention = "ns-3's element order and phase sign" if self.form[0] == "ns3" else codebook.device
-            lines.append(f"Written as {self.form[0]} ({self.form[1]}), with {convention}.")
+            lines[0] += f" The format is {self.form[0]} ({self.form[1]}), with {convention}."
         if codebook.is_separate:
             lines.append("Each beam lists the first polarisation's weights, then the second's.")
         if self.companion is not None:
             lines.append(f"The offsets are in {self.companion}; keep it beside the table.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self._limit_sentences(), "", *self._table(), *self._caveats()])
+
+    def _limit_sentences(self) -> list[str]:
+        if self.max_power_dbm is None:
+            return []
+        over = self.beams_over_limit
+        finding = f"{len(over)} of {len(self.codebook)} beams exceed" if over else "Every beam is within"
+        allowed = f"at most {np.floor(self.max_power_dbm * 10) / 10:.1f} dBm may be fed to the array"
+        limit = f"the EIRP limit of {self.eirp_limit_dbm:g} dBm"
+        return [f"{'For' if self.power_dbm is None else finding} {limit}: {allowed}."]
+
+    def _table(self) -> list[str]:
+        over = self.beams_over_limit
+        listed = sorted({*range(min(len(self.shapes), _LISTED_BEAMS)), *over})
+        lines = ["beam  peak dBi  azimuth  elevation  sidelobe dB" + ("" if self.power_dbm is None else "  EIRP dBm")]
+        for beam in listed:
+            shape = self.shapes[beam]
+            sidelobe = "none" if shape.worst_sidelobe_db is None else f"{shape.worst_sidelobe_db:z.1f}"
+            line = f"{beam:4}{shape.peak_gain_dbi:z10.1f}{shape.azimuth_deg:z8.1f}°{shape.elevation_deg:z10.1f}°"
+            eirp = "" if self.power_dbm is None else f"{self.power_dbm + shape.highest_gain_dbi:10.1f}"
+            lines.append(f"{line}{sidelobe:>13}{eirp}{'  over the limit' * (beam in over)}")
+        if len(listed) < len(self.shapes):
+            peak_dbi = max(shape.peak_gain_dbi for shape in self.shapes)
+            lines.append(
+                f"The JSON form lists all {len(self.shapes)} beams. The highest peak is {peak_dbi:.1f} dBi."
+            )
+        return lines
+
+    def _caveats(self) -> list[str]:
+        hardware, element = self.codebook.hardware, self.codebook.array.element.to_json()
+        has_eirp = (self.power_dbm, self.eirp_limit_dbm) != (None, None)
+        offsets = "" if self.codebook.calibration is None else ", with the known offsets included"
+        lines = [f"These figures are for {element if isinstance(element, str) else 'tabulated'} elements{offsets}."]
+        if has_eirp and element == "isotropic":
+            lines.append("A real element's gain adds to the EIRP: give its pattern with `element=`.")
+        if hardware.source == "unknown":
+            eirp = " The EIRP is that of all elements in phase." * has_eirp
+            lines.append(f"The array's offsets are unknown, so its real beams differ.{eirp}")
+        elif not hardware.directions_known:
+            eirp = " The EIRP is the highest that any such shift gives." * has_eirp
+            lines.append(f"Power reports fix these directions only up to a common shift.{eirp}")
+        return lines
 
 
 @guarding_inputs()

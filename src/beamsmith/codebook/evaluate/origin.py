@@ -81,12 +81,13 @@ class Origin(_Record):
         return CoverageFloor(self.purpose.floor_db or 0.0, self.purpose.sector, hardware)
 
     def spending_sentence(self) -> str:
-        names = {"probes": "probe beam", "transmissions": "beam transmission", "reports": "report"}
-        spent = [counted(count, name) for key, name in names.items() if (count := getattr(self.measurements, key))]
-        if not spent:
+        spent = self.measurements
+        if not spent.transmissions:
             return "The codebook's file records no measurements."
-        users = f", from {counted(self.measurements.users, 'user')}" if self.measurements.users else ""
-        return f"Measurements spent: {', '.join(spent)}{users}."
+        users = f" from {counted(spent.users, 'user')}" if spent.users else ""
+        reports = f" and {counted(spent.reports, 'report')}{users}" if spent.reports else ""
+        probes = f" of {counted(spent.probes, 'probe')}" if spent.probes and spent.probes != spent.transmissions else ""
+        return f"Learning took {counted(spent.transmissions, 'beam transmission')}{probes}{reports}."
 
     def floor_sentences(self) -> list[str]:
         """Say what the floor cost, and where no user has been."""
@@ -94,7 +95,7 @@ class Origin(_Record):
         if self.coverage_floor is None:
             sentences.append("The codebook was not fitted to keep a coverage floor.")
         elif (cost_db := self.coverage_floor.cost_db) is not None:
-            sentences.append(f"Keeping the floor cost the users it was learned from {cost_db:.2f} dB on average.")
+            sentences.append(f"Keeping the coverage floor cost the measured users {cost_db:.2f} dB on average.")
         if self.unvisited_azimuths_deg:
             spans = ", ".join(f"{low:+.0f}° to {high:+.0f}°" for low, high in self.unvisited_azimuths_deg)
             sentences.append(f"No user was seen at these azimuths: {spans}.")

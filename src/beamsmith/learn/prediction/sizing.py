@@ -8,6 +8,7 @@ import numpy as np
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.hardware import Hardware
 from beamsmith.channel.covariance import Covariances
+from beamsmith.codebook.evaluate.verdict import counted
 from beamsmith.core.arrays import Floats, Ints, to_db
 from beamsmith.core.compiled import map_threads
 from beamsmith.learn.prediction.classical import aimed_dft
@@ -47,12 +48,16 @@ class Sizing:
         return max([size for size in sizes if size.floor_met] or sizes[-1:], key=lambda size: size.net_bps_hz)
 
     def sentence(self, refine: int) -> str:
-        best = self.best(refine)
-        return (
-            f"With {self.active_users:,} active users, {best.beams} swept beams give the most net throughput: "
+        best, unrefined = self.best(refine), self.best(0)
+        sentence = (
+            f"With {counted(self.active_users, 'active user')} and {counted(refine, 'follow-up')} each, the best "
+            f"number of swept beams is {best.beams}. After the time spent on measuring, that carries "
             f"{best.net_bps_hz:.2f} bit/s/Hz, against {self.full_sweep.net_bps_hz:.2f} for a sweep of all "
             f"{self.full_sweep.beams} DFT beams."
         )
+        if unrefined.net_bps_hz > best.net_bps_hz:
+            sentence += f" With no follow-up, {unrefined.beams} swept beams carry more: {unrefined.net_bps_hz:.2f}."
+        return sentence
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
