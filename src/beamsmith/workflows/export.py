@@ -99,9 +99,7 @@ class Exported:
             lines.append(f"{line}{sidelobe:>13}{eirp}{'  over the limit' * (beam in over)}")
         if len(listed) < len(self.shapes):
             peak_dbi = max(shape.peak_gain_dbi for shape in self.shapes)
-            lines.append(
-                f"The JSON form lists all {len(self.shapes)} beams. The highest peak is {peak_dbi:.1f} dBi."
-            )
+            lines.append(f"The JSON form lists all {len(self.shapes)} beams. The highest peak is {peak_dbi:.1f} dBi.")
         return lines
 
     def _caveats(self) -> list[str]:
