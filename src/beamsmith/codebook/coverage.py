@@ -13,6 +13,7 @@ from beamsmith.channel.covariance import Covariances
 from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, from_db, squared_magnitude
 from beamsmith.core.compiled import chunks
 from beamsmith.core.errors import check_range
+from beamsmith.core.phasors import phasors
 
 COVERED_SHARE = 0.95
 _SMALL_PANEL = 128
@@ -47,14 +48,6 @@ def gains_toward(array: AntennaArray, directions: Floats, driven: Complexes, har
         level = np.flatnonzero(height_of == height)
         gains[level] = squared_magnitude(across[level] @ sums.reshape(shape[1], -1))
     return gains
-
-
-def phasors(turns: Floats) -> Complexes:
-    """Return exp(j2π turns), in single precision."""
-    phases = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
-    values = np.empty(phases.shape, np.complex64)
-    values.real, values.imag = np.cos(phases), np.sin(phases)
-    return values
 
 
 @dataclass(frozen=True, eq=False)

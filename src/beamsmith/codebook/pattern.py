@@ -7,9 +7,9 @@ import numpy as np
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.geometry import angles_rad
 from beamsmith.antenna.hardware import Hardware
-from beamsmith.codebook.coverage import phasors
 from beamsmith.core.arrays import Complexes, Floats, squared_magnitude
 from beamsmith.core.errors import check_range
+from beamsmith.core.phasors import phasors
 
 MAIN_LOBE_DB = 10.0  # a widened beam ripples, so all that joins its peak above this depth is its main lobe
 _MAX_DIRECTIONS = 1 << 22

@@ -7,6 +7,7 @@ import numpy as np
 
 from beamsmith.antenna.phases import nearest_indices, phase_levels, weights_of
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude
+from beamsmith.core.phasors import phasors
 
 _MOMENTUM_RATE, _ENERGY_RATE = 0.15, 0.05  # 1 − β₁ and 1 − β₂: short memories, for climbs of a few hundred steps
 _NEPERS_PER_DB = float(np.log(10) / 20)
@@ -33,9 +34,7 @@ The step is None when the exact value on all users is wanted. At other steps onl
 
 def unit_weights(phases: Floats) -> Complexes:
     """Return exp(jφ) / √N for phases (..., N), in single precision."""
-    weights = np.empty(phases.shape, np.complex64)
-    weights.real, weights.imag = np.cos(phases), np.sin(phases)
-    return weights * np.float32(phases.shape[-1] ** -0.5)
+    return phasors(phases / (2 * np.pi)) * np.float32(phases.shape[-1] ** -0.5)
 
 
 def falling(rate_rad: float, steps: int) -> list[float]:

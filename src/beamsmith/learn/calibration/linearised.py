@@ -32,19 +32,24 @@ class Linearised:
         direction, gain = found.directions[self.user, path + MAIN], found.gains[self.user, path + MAIN, None]
         phasors = fields[self.user, found.components[self.user, path + MAIN].clip(MAIN) - MAIN].conj()
         phasors *= (self.weights / expected)[self.user]
-        self.slopes, self.rays = phasors * gain, model.drawn_responses[direction]
+        self.slopes = phasors * gain
+        # Many paths share a direction, so each direction meets the probes once.
+        distinct, self.ray, counts = np.unique(direction, return_inverse=True, return_counts=True)
+        self.rays = model.drawn_responses[distinct]
+        self.by_ray, self.ray_firsts = np.argsort(self.ray, kind="stable"), starts_of(counts)[:-1]
 
         own = np.zeros((users.users, 2 * MAX_PATHS + 1, len(model.probes)), np.float32)
-        along = phasors * (model.responses @ model.probes.T)[direction]
+        along = phasors * model.fields.T[direction]
         own[self.user, 2 * path], own[self.user, 2 * path + 1] = along.real, along.imag
         own[:, -3] = self.weights / expected * np.sqrt(diffuse)
-        main = model.responses[found.directions[:, MAIN]]
+        mains, main_of = np.unique(found.directions[:, MAIN], return_inverse=True)
+        main = model.responses[mains]
         positions = array.positions_wavelengths - array.positions_wavelengths.mean(axis=0)
         positions = positions if model.hardware.wiring is None else positions[model.hardware.wiring]
         positions = np.tile(positions, (main.shape[1] // array.elements, 1))  # twice for separate weights
         for axis in (1, 2):
             turn = (main * (positions[:, axis] / (positions[:, axis].std() + 1e-9)).astype(np.float32)) @ model.probes.T
-            own[:, -axis] = (self.slopes[self.firsts] * turn).imag
+            own[:, -axis] = (self.slopes[self.firsts] * turn[main_of]).imag
         gram = own @ own.mT
         ridge = (1e-2 * gram[:, 0, 0] + 1e-2 * gram[:, 1, 1] + 1e-6)[:, None, None] * np.eye(
             own.shape[1], dtype=np.float32
@@ -57,10 +62,11 @@ class Linearised:
 
     def forward(self, radiated: Complexes) -> Floats:
         fields = self.rays @ np.hstack(list(radiated)).T.astype(np.complex64)
-        return np.asarray(np.add.reduceat((self.slopes * fields).real, self.firsts))
+        return np.asarray(np.add.reduceat((self.slopes * fields[self.ray]).real, self.firsts))
 
     def backward(self, changes: Floats, polarisations: int) -> Complexes:
-        pulls = ((self.slopes * changes[self.user]).T @ self.rays).conj()
+        on_rays = np.add.reduceat((self.slopes * changes[self.user])[self.by_ray], self.ray_firsts)
+        pulls = (on_rays.T @ self.rays).conj()
         return np.stack(np.hsplit(pulls, polarisations))
 
 

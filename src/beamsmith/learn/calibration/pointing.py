@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
-from beamsmith.antenna.directions import Sector, direction_grid, resolvable_beams
+from beamsmith.antenna.directions import Sector, resolvable_beams
 from beamsmith.antenna.geometry import Orientation, unit_vectors
 from beamsmith.antenna.hardware import Hardware
+from beamsmith.antenna.response_grid import ResponseGrid
 from beamsmith.channel.covariance import Covariances
 from beamsmith.core.arrays import Floats, Ints, squared_magnitude
 from beamsmith.core.errors import InputError
@@ -75,10 +76,8 @@ def pointed(
 
 def _cosines(hardware: Hardware, users: Covariances, array: AntennaArray) -> Floats:
     """Return the direction cosines (users, 2) of each user's strongest path."""
-    grid = direction_grid(array, 8 if array.elements <= 32 else 4)
-    responses = hardware.at_ports(array.response(grid).astype(np.complex64))
-    matches = squared_magnitude(users.vectors[users.starts[:-1]] @ responses.conj().T)
-    return np.asarray(grid[(matches / squared_magnitude(responses).sum(axis=1)).argmax(axis=1), 1:])
+    grid = ResponseGrid.of(array, 8 if array.elements <= 32 else 4)
+    return np.asarray(grid.directions[grid.likeliest(users.vectors[users.starts[:-1]], hardware)[0], 1:])
 
 
 def _vote(shifts: Floats, array: AntennaArray) -> tuple[int, Floats]:

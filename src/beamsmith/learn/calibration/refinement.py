@@ -95,8 +95,8 @@ def _blocks(
     hardware: Hardware, weights: Complexes, array: AntennaArray, bits: int | None, parts: Collection[Part]
 ) -> dict[Part, _Block]:
     ports = array.elements
-    wiring = np.arange(ports) if hardware.wiring is None else hardware.wiring
-    unwiring, coupling = np.argsort(wiring), hardware.coupling
+    wiring, coupling = slice(None) if hardware.wiring is None else hardware.wiring, hardware.coupling
+    unwiring = slice(None) if hardware.wiring is None else np.argsort(hardware.wiring)
     factors, driven = np.broadcast_to(hardware.factors, ports), hardware.driven(weights)
     if weights.shape[1] > ports:  # separate weights, each at full power as shared ones are
         driven = np.stack(np.hsplit(driven, 2)) * 2**0.5
@@ -105,14 +105,15 @@ def _blocks(
     def through(gains: Complexes) -> tuple[Callable[[Complexes], Complexes], Callable[[Complexes], Complexes]]:
         """Return the map from a change that these gains multiply at the ports to the elements, and its adjoint."""
 
+        gains = gains.astype(np.complex64)
+
         def forward(change: Complexes) -> Complexes:
-            fed = (gains * change)[..., unwiring]
+            fed = (gains * change.astype(np.complex64))[..., unwiring]
             return np.asarray(fed if coupling is None else fed @ coupling.T)
 
         def backward(pulls: Complexes) -> Complexes:
-            return np.asarray(
-                ((pulls if coupling is None else pulls @ coupling.conj())[..., wiring] * gains.conj()).sum(axis=0)
-            )
+            pulls = pulls if coupling is None else pulls @ coupling.conj()
+            return np.asarray((pulls[..., wiring] * gains.conj()).sum(axis=0))
 
         return forward, backward
 
@@ -156,7 +157,9 @@ def _blocks(
 
 def _at_unit_power(hardware: Hardware) -> Hardware:
     """Reports fix no common gain, so take the live ports to radiate what the drawing says."""
-    power = squared_magnitude(hardware.at_ports(np.eye(len(hardware.factors), dtype=complex))).sum(axis=0)
+    power = squared_magnitude(hardware.factors)
+    if hardware.coupling is not None:
+        power = squared_magnitude(hardware.at_ports(np.eye(len(power), dtype=complex))).sum(axis=0)
     if hardware.state_errors is not None:
         power = power * squared_magnitude(hardware.state_errors).mean(axis=1)
     second = hardware.second_factors

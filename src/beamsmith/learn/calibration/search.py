@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
-from beamsmith.antenna.directions import direction_grid
 from beamsmith.antenna.hardware import Hardware
+from beamsmith.antenna.response_grid import ResponseGrid
 from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling, unit_weights
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude
 from beamsmith.core.compiled import map_threads
@@ -53,13 +53,16 @@ class _Likeness:
 
     profiles: _Profiles
     probes: Complexes
-    responses: Complexes
+    grid: ResponseGrid
+    wiring: Ints
+
+    def fields(self, at_ports: Complexes) -> Complexes:
+        """Return what each direction receives (..., directions) of weights (..., ports)."""
+        return self.grid.fields(at_ports.take(np.argsort(self.wiring), axis=-1))
 
     def _patterns(self, offsets: Complexes) -> tuple[Complexes, Floats]:
         """Return the fields and amplitudes (starts, probes, directions), for offsets of unit norm."""
-        starts, ports = offsets.shape
-        beams = (offsets[:, None] * (self.probes * np.float32(ports**0.5))).reshape(-1, ports)
-        fields = (beams @ self.responses.T).reshape(starts, len(self.probes), -1)
+        fields = self.fields(offsets[:, None] * (self.probes * np.float32(offsets.shape[1] ** 0.5)))
         return fields, np.sqrt(squared_magnitude(fields) + _FILLED_NULLS)
 
     def correlations(self, phases: Floats) -> Floats:
@@ -79,8 +82,8 @@ class _Likeness:
         votes = np.exp(_SHARPNESS * (correlations - best))
         votes *= self.profiles.shares[:, None] * best / votes.sum(axis=2, keepdims=True)
         slopes = self.profiles.shapes.T @ votes - templates * (votes * correlations).sum(axis=1, keepdims=True)
-        pulls = (slopes / (norms * amplitudes) * fields.conj()).reshape(-1, len(self.responses)) @ self.responses
-        return Score(0.0, (pulls.reshape(len(offsets), *self.probes.shape) * self.probes).sum(axis=1))
+        pulls = self.grid.combined(slopes / (norms * amplitudes) * fields.conj()).take(self.wiring, axis=-1)
+        return Score(0.0, (pulls * self.probes).sum(axis=1))
 
     def climbed(self, phases: Floats, rate_rad: float, steps: int) -> Floats:
         optimiser = Optimiser(phases.astype(np.float32))
@@ -88,7 +91,7 @@ class _Likeness:
         return optimiser.phases
 
     def wired(self, wiring: Ints) -> Self:
-        return replace(self, responses=self.responses.take(wiring, axis=1))
+        return replace(self, wiring=wiring)
 
 
 def search_hardware(
@@ -100,8 +103,8 @@ def search_hardware(
     them does clearly better than chance.
     """
     ports = array.elements
-    directions = direction_grid(array, 2.5 if ports <= 64 else 2)
-    drawn = _Likeness(_Profiles.of(sample, rng), probes, array.response(directions).astype(np.complex64))
+    grid = ResponseGrid.of(array, 2.5 if ports <= 64 else 2)
+    drawn = _Likeness(_Profiles.of(sample, rng), probes, grid, np.arange(ports))
     found: list[tuple[float, Ints, Floats]] = []
     for hint in hints:
         wiring = np.arange(ports) if hint.wiring is None else hint.wiring
@@ -114,8 +117,9 @@ def search_hardware(
     settled = score.values(phases)[0] > _CLEAR_OF_CHANCE * chance
     phases = score.climbed(phases, 0.3, 20)
     if not settled and len(probes) >= _FEWEST_PROBES_PER_PORT * ports:
-        window = np.abs(directions[:, 2]) <= max(_ELEVATION_WINDOW, 0 if ports > 32 else 1)
-        phases = _from_random_starts(score, replace(score, responses=score.responses[window]), phases, rng)
+        window = np.abs(grid.directions[:, 2]) <= max(_ELEVATION_WINDOW, 0 if ports > 32 else 1)
+        quick = replace(score, grid=ResponseGrid.toward(array, grid.directions[window]))
+        phases = _from_random_starts(score, quick, phases, rng)
     wiring, phases = _best_wiring(drawn, array, wiring, phases)
     rewired = (wiring != np.arange(ports)).any()
     return Hardware(np.exp(1j * phases[0].astype(float)), wiring=wiring if rewired else None, source="estimated")
@@ -134,7 +138,7 @@ def _from_random_starts(score: _Likeness, quick: _Likeness, hinted: Floats, rng:
         new = np.concatenate(map_threads(climb, rng.spawn(2)))
         found, values = np.concatenate([found, new]), np.concatenate([values, score.values(new)])
         ratios = unit_weights(found - found[values.argmax()])
-        if (squared_magnitude(ratios @ score.responses.T).max(axis=1) > agreement * ports).sum() >= 2:
+        if (squared_magnitude(score.fields(ratios)).max(axis=1) > agreement * ports).sum() >= 2:
             break
     return hinted if values.max() < _CLEARLY_HIGHER * values[0] else score.climbed(found[[values.argmax()]], 0.2, 12)
 
@@ -143,7 +147,7 @@ def _best_wiring(drawn: _Likeness, array: AntennaArray, wiring: Ints, phases: Fl
     """Try the usual wirings, with no offsets and with offsets that keep the busiest direction's response."""
     score = drawn.wired(wiring)
     busiest = np.bincount(score.correlations(phases)[0].argmax(axis=1), drawn.profiles.shares).argmax()
-    starts = np.concatenate([0 * phases, phases + np.angle(score.responses[busiest])])
+    starts = np.concatenate([0 * phases, phases + np.angle(score.grid.responses(busiest[None])[:, wiring])])
     trials = [(drawn.wired(other).values(starts), other) for other in usual_wirings(array) if (other != wiring).any()]
     if not trials:
         return wiring, phases

@@ -114,7 +114,7 @@ def estimate_users(
             hardware = with_likeliest_ramp(trial.on_all_probes(hardware), probes.hardware, probes.array, main)
         advance(1)
 
-    model = SiteModel.of_main_paths(trial.sample, trial.weights, hardware, trial.responses)
+    model = SiteModel.of_main_paths(trial.sample, trial.weights, hardware, trial.grid)
     if freed:
         users = users_without_geometry(sweeps.observations, trial.sample.subset(slice(PAIRED_USERS)), model, rng)
     elif trial.sees_weak_paths:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from beamsmith.antenna.directions import direction_grid
 from beamsmith.antenna.hardware import Hardware
+from beamsmith.antenna.response_grid import ResponseGrid
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.polarisations import PolarisedUsers, Trim
-from beamsmith.core.arrays import Bools, Complexes, Floats, squared_magnitude
+from beamsmith.core.arrays import Bools, Floats, squared_magnitude
 from beamsmith.core.errors import InputError
 from beamsmith.learn.calibration.refinement import Part, refined
 from beamsmith.learn.probing.estimation import LEAST_ORDERED_SHARE, PAIRED_USERS, Estimate, estimate_users
@@ -58,13 +58,13 @@ def estimate_polarisations(
     heard = has_signal(reports)
     order, luck = rng.permutation(int(heard.sum()))[:PAIRED_USERS], int(rng.integers(1 << 62))
     hidden = ~alike & (np.arange(len(probes)) % 2 == 1)
-    drawn = probes.array.response(direction_grid(probes.array, 4)).astype(np.complex64)
+    grid = ResponseGrid.of(probes.array, 4)
     hardware = _without_state_errors(plain.hardware, probes.array.elements)
     if hardware.second_factors is None:
         hardware = replace(hardware, second_factors=np.ones(probes.array.elements, complex))
     starts = []
     for way in whole_sweeps(reports.subset(heard), probes.probing):
-        trial = _Trial(way.observations.subset(order), probes, alike, drawn, luck)
+        trial = _Trial(way.observations.subset(order), probes, alike, grid, luck)
         starts += [(trial.tested(each, ~alike)[0], way, trial, each) for each in (hardware, _swapped(hardware))]
     _, way, trial, hardware = max(starts, key=lambda start: start[0])
     hardware = trial.refined(hardware, ~hidden)
@@ -114,18 +114,18 @@ def _swapped(hardware: Hardware) -> Hardware:
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """Fits and tests hardware on a `sample` of users. `drawn` are the drawn array's responses (directions, N)."""
+    """Fits and tests hardware on a `sample` of users."""
 
     sample: Observations
     probes: Codebook
     alike: Bools
-    drawn: Complexes
+    grid: ResponseGrid
     luck: int
 
     def model(self, hardware: Hardware, shown: Bools) -> SiteModel:
         """Return the site's model over the ports of both polarisations, for the probes that are `shown`."""
         shared = self.probes.polarisation(0).weights[self.alike]
-        model = SiteModel.of_main_paths(self.sample.of_probes(self.alike), shared, hardware, self.drawn)
+        model = SiteModel.of_main_paths(self.sample.of_probes(self.alike), shared, hardware, self.grid)
         # Separate weights share the power that shared ones give to each polarisation.
         first, second = np.split(model.responses * np.float32(2**0.5), 2)
         weights = self.probes.weights[shown].astype(np.complex64)

@@ -8,6 +8,7 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.directions import direction_grid, from_cosines, resolvable_beams
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.antenna.phases import matched_indices, nearest_indices
+from beamsmith.antenna.response_grid import ResponseGrid
 from beamsmith.antenna.settings import Settings
 from beamsmith.codebook.codebook import MAX_BEAMS, Codebook, Probing
 from beamsmith.core.arrays import Bools, Complexes, complex_normal
@@ -94,12 +95,12 @@ def _multi_armed(array: AntennaArray, count: int, fewest_arms: float, rng: np.ra
     rounds = []
     for size in map(len, np.array_split(np.arange(count), -(-count // per_round))):
         shift = rng.uniform(-1, 1, 2) / resolvable_beams(array)
-        responses = array.response(from_cosines(*(grid[:, 1:] + shift).T)).astype(np.complex64)
+        shifted = ResponseGrid.toward(array, from_cosines(*(grid[:, 1:] + shift).T))
         arms = rng.permutation(len(grid)) % size == np.arange(size)[:, None]
         pattern = complex_normal(rng, arms.shape).astype(np.complex64)
         for _ in range(_PROJECTIONS):
-            weights = np.sign((arms * np.sign(pattern)) @ responses.conj())
-            pattern = weights @ responses.T
+            weights = np.sign(shifted.combined(arms * np.sign(pattern).conj())).conj()
+            pattern = shifted.fields(weights)
         rounds.append(weights)
     return np.concatenate(rounds)
 

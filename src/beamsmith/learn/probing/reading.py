@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from beamsmith.antenna.directions import direction_grid
 from beamsmith.antenna.hardware import Hardware
+from beamsmith.antenna.response_grid import ResponseGrid
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.core.arrays import Bools, Complexes, Floats, squared_magnitude, to_db
 from beamsmith.learn.calibration.refinement import Part, refined
@@ -15,7 +15,7 @@ from beamsmith.learn.recovery.clusters import standardised, typical_amplitudes
 from beamsmith.learn.recovery.observations import Observations
 from beamsmith.learn.recovery.pursuit import MAIN
 from beamsmith.learn.recovery.retrieval import LearnedPriors
-from beamsmith.learn.recovery.site_model import FoundPaths, SiteModel, nearness_of, predicted_amplitudes
+from beamsmith.learn.recovery.site_model import FoundPaths, SiteModel, predicted_amplitudes
 
 # Set on the cases of benchmarks/rough_hardware.py and benchmarks/measured_arrays.py.
 _TRIAL_VALUES, _FEWEST_TRIAL_USERS, _MOST_TRIAL_USERS = 8000, 320, 1000
@@ -75,12 +75,12 @@ class Trial:
 
     def __init__(self, sample: Observations, probes: Codebook, hidden: Bools, rng: np.random.Generator) -> None:
         self.sample, self.probes, self.hidden, self.rng, self._luck = sample, probes, hidden, rng, rng.integers(1 << 62)
-        self.responses = probes.array.response(direction_grid(probes.array, 4)).astype(np.complex64)
+        self.grid = ResponseGrid.of(probes.array, 4)
         self.weights = probes.weights.astype(np.complex64)
         wanted = int(np.clip(_TRIAL_VALUES / max(sample.values_per_user, 1), _FEWEST_TRIAL_USERS, _MOST_TRIAL_USERS))
         first = sample.subset(slice(3 * wanted // 2))
         self.users = first.subset(np.argsort(-first.scale)[: max(2 * first.users // 3, min(first.users, 64))])
-        peaks = squared_magnitude(probes.hardware.radiated(self.weights) @ self.responses.T).max(axis=1)
+        peaks = squared_magnitude(self.grid.fields(probes.hardware.radiated(self.weights))).max(axis=1)
         self.steering = (
             np.quantile(peaks / squared_magnitude(self.weights).sum(axis=1), 0.25) > 0.6 * probes.array.elements
         )
@@ -93,7 +93,7 @@ class Trial:
 
     def read(self, hardware: Hardware) -> Reading:
         """Estimate the sample's users on this hardware, and predict their hidden probes."""
-        model = SiteModel.of_main_paths(self.shown, self.weights[~self.hidden], hardware, self.responses)
+        model = SiteModel.of_main_paths(self.shown, self.weights[~self.hidden], hardware, self.grid)
         found = self._paths(model, self.shown)
         return self._scored(model, found, model.components_of(found), found.diffuse_power)
 
@@ -126,6 +126,8 @@ class Trial:
         sample, shown = self.sample.of_probes(~self.hidden), self.weights[~self.hidden]
         found = search_hardware(sample, shown, array, [known.hardware, *hints], self.rng)
         start = known if self._agreement(known, found) > _CLOSE_START else self.read(found)
+        if known.ordered_share > _WORTH_REFINING and known.miss < start.miss and known.misfit < start.misfit:
+            start = known  # with far more ports than probes, the search only fits noise
         estimated, parts = self._refined(start, {"factors"}), set[Part]({"factors"})
         for part in self._further_parts() if estimated.ordered_share > _WORTH_REFINING else []:
             richer = self._refined(
@@ -164,7 +166,7 @@ class Trial:
     def _agreement(self, reading: Reading, other: Hardware) -> float:
         """Return the share of the power of the reading's main paths that single paths on `other` hardware match."""
         directions, counts = np.unique(reading.found.directions[:, MAIN], return_counts=True)
-        share = nearness_of(reading.model.responses[directions], other.at_ports(self.responses)).max(axis=1)
+        share = self.grid.likeliest(reading.model.responses[directions], other)[1]
         errors = reading.hardware.state_errors
         if errors is not None and other.state_errors is None:
             share *= squared_magnitude(errors.mean(axis=1)).sum() / squared_magnitude(errors).mean(axis=1).sum()
@@ -206,23 +208,25 @@ class Trial:
         wanted = ports * (_VALUES_PER_PORT if ports <= _QUICK_PORTS else 2 * _VALUES_PER_PORT)
         if evidence is None or evidence.shared_error < _POOR_GEOMETRY or self.users.values_per_user < wanted:
             return None
-        # It needs every probe that can be spared, and it wins by so much that a few will do for the test.
-        trial = Trial(
-            self.sample,
-            replace(self.probes, hardware=reading.hardware),
-            self.hidden & (self.hidden.cumsum() <= _SPARED),
-            self.rng,
-        )
-        reading = trial.known
-        priors = LearnedPriors.learn(trial.shown, reading.model.probes, reading.components[:, 0], self.rng)
-        components = priors.retrieve(trial.shown, priors.channels, self.rng)
-        freed = trial._scored(reading.model, reading.found, components, 0 * reading.diffuse_power)
-        return freed if freed.miss < _CLEARLY_BETTER * reading.miss else None
+        # It needs every probe that can be spared, so a few are hidden at a time, and others only after a near tie.
+        probes, freed_miss, geometric_miss = replace(self.probes, hardware=reading.hardware), 0.0, 0.0
+        for turn in range(-(-self.hidden.sum() // _SPARED)):
+            trial = Trial(self.sample, probes, self.hidden & ((self.hidden.cumsum() - 1) // _SPARED == turn), self.rng)
+            known = trial.known
+            priors = LearnedPriors.learn(trial.shown, known.model.probes, known.components[:, 0], self.rng)
+            components = priors.retrieve(trial.shown, priors.channels, self.rng)
+            freed = trial._scored(known.model, known.found, components, 0 * known.diffuse_power)
+            freed_miss, geometric_miss = freed_miss + freed.miss, geometric_miss + known.miss
+            if freed_miss < _CLEARLY_BETTER * geometric_miss:
+                return freed
+            if freed_miss > _AS_GOOD * geometric_miss:
+                break
+        return None
 
     def on_all_probes(self, hardware: Hardware) -> Hardware:
         """Let the hidden probes improve the hardware too, now that they have tested it."""
         parts = {part for part in self._further_parts() if getattr(hardware, part) is not None}
-        model = SiteModel.of_main_paths(self.users, self.weights, hardware, self.responses)
+        model = SiteModel.of_main_paths(self.users, self.weights, hardware, self.grid)
         return self._step(self.users, model, self._paths(model, self.users), parts)
 
 

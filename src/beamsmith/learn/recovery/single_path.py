@@ -2,48 +2,46 @@
 
 import numpy as np
 
-from beamsmith.core.arrays import Complexes, Floats, squared_magnitude
+from beamsmith.core.arrays import Bools, Complexes, Floats, squared_magnitude
 from beamsmith.core.compiled import kernel
-from beamsmith.learn.recovery.observations import UNBOUNDED, Observations
+from beamsmith.learn.recovery.observations import Observations
 
 DIFFUSE_SHARE = 0.1  # other paths fill a pattern's nulls
 MISFIT_FLOOR = 2e-3  # the misfit per report that 1 dB steps and the grid leave even to a perfect model
 
 
-def templates_of(responses: Complexes, probes: Complexes) -> Floats:
-    """Return the amplitudes (..., probes, directions) expected of one path with `responses` (..., directions, N)."""
+def templates_of(fields: Complexes, probes: Complexes) -> Floats:
+    """Return the amplitudes expected of one path that gets these `fields` (probes, directions) from `probes`."""
     diffuse = DIFFUSE_SHARE * squared_magnitude(probes).sum(axis=1, keepdims=True)
-    return np.asarray(np.sqrt(squared_magnitude(probes @ responses.mT) + diffuse, dtype=np.float32))
+    return np.asarray(np.sqrt(squared_magnitude(fields) + diffuse.astype(np.float32)))
 
 
 def match(observations: Observations, templates: Floats) -> tuple[Floats, Floats]:
-    """Return the least-squares misfit and amplitude of one path from each direction, both (users, directions)."""
-    misfits = np.zeros((observations.users, templates.shape[1]), np.float32)
-    amplitudes = np.zeros_like(misfits)
-    _match(observations.low, observations.high, templates, misfits, amplitudes)
-    return misfits, amplitudes
+    """Return the least-squares misfit and amplitude of one path from each direction, both (users, directions).
+
+    Over the reported levels l, a template t has the amplitude l·t / t·t, and the misfit l·l − (l·t)² / t·t.
+    """
+    low, bounded = observations.low, ~(observations.exact | observations.missing)
+    matched = low @ templates
+    amplitudes = matched / ((low > 0).astype(np.float32) @ templates**2 + np.float32(1e-20))
+    misfits = (low**2).sum(axis=1, keepdims=True) - amplitudes * matched
+    if bounded.any():
+        _count_bounds(low, observations.high, bounded, templates, amplitudes, misfits)
+    return misfits.clip(0, out=misfits), amplitudes
 
 
 @kernel
-def _match(low: Floats, high: Floats, templates: Floats, misfits: Floats, amplitudes: Floats) -> None:
+def _count_bounds(
+    low: Floats, high: Floats, bounded: Bools, templates: Floats, amplitudes: Floats, misfits: Floats
+) -> None:
+    """Make each `bounded` value (users, probes) add to `misfits` only as far as its bound is crossed."""
     probes, directions = templates.shape
-    energy = np.empty(directions, np.float32)
     for user in range(len(low)):
-        misfit, amplitude = misfits[user], amplitudes[user]
-        for direction in range(directions):
-            energy[direction] = 1e-20
         for probe in range(probes):
-            level, template = low[user, probe], templates[probe]
-            if level > 0:
+            if bounded[user, probe]:
+                least, most = low[user, probe], high[user, probe]
+                counted = np.float32(least > 0)
                 for direction in range(directions):
-                    amplitude[direction] += level * template[direction]
-                    energy[direction] += template[direction] * template[direction]
-        for direction in range(directions):
-            amplitude[direction] /= energy[direction]
-        for probe in range(probes):
-            least, most, template = low[user, probe], high[user, probe], templates[probe]
-            if least > 0 or most < UNBOUNDED:
-                for direction in range(directions):
-                    expected = amplitude[direction] * template[direction]
+                    expected = amplitudes[user, direction] * templates[probe, direction]
                     error = min(max(expected, least), most) - expected
-                    misfit[direction] += error * error
+                    misfits[user, direction] += error * error - counted * (least - expected) * (least - expected)

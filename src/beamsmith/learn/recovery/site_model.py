@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from beamsmith.antenna.hardware import Hardware
+from beamsmith.antenna.response_grid import ResponseGrid
 from beamsmith.core.arrays import Complexes, Floats, Ints, complex_normal, squared_magnitude
 from beamsmith.core.compiled import chunks, map_threads
 from beamsmith.learn.recovery.observations import Observations
@@ -59,27 +61,35 @@ class SiteModel:
     next_prior: Floats
 
     @classmethod
-    def of_main_paths(cls, sample: Observations, weights: Complexes, hardware: Hardware, drawn: Complexes) -> Self:
+    def of_main_paths(cls, sample: Observations, weights: Complexes, hardware: Hardware, grid: ResponseGrid) -> Self:
         """Fit the first prior by expectation–maximisation, and keep only the likeliest directions of a large grid."""
-        probes, responses = hardware.driven(weights).astype(np.complex64), hardware.at_ports(drawn)
-        templates = templates_of(responses, probes)
-        costs = np.concatenate(
-            map_threads(lambda users: _match_costs(sample.subset(users), templates)[0], chunks(sample.users, _CHUNK))
-        )
-        likelihood = np.exp(np.maximum(costs.min(axis=1, keepdims=True) - costs, -30))
-        prior: Floats = np.full(len(responses), 1 / len(responses), np.float32)
+        probes = hardware.driven(weights).astype(np.complex64)
+        templates = templates_of(grid.fields(hardware.radiated(weights)), probes)
+
+        def likelihood_of(users: slice) -> Floats:
+            costs = _match_costs(sample.subset(users), templates)[0]
+            return np.asarray(np.exp(np.maximum(costs.min(axis=1, keepdims=True) - costs, -30)))
+
+        likelihoods = map_threads(likelihood_of, chunks(sample.users, _CHUNK // 2))
+        prior: Floats = np.full(len(grid), 1 / len(grid), np.float32)
         for _ in range(8):
-            prior *= (1 / (likelihood @ prior)) @ likelihood / sample.users
-        spread = _spread(prior, responses)
+            prior *= sum((1 / (part @ prior)) @ part for part in likelihoods) / sample.users
+        likely = np.argsort(-prior)[:_MAX_DIRECTIONS]
+        spread = prior + grid.spread(likely, prior[likely])
         kept = np.sort(np.argsort(-spread)[:_MAX_DIRECTIONS])
-        drawn, responses, prior = drawn[kept], responses[kept], _with_unseen(spread[kept])
-        nearness = nearness_of(responses, responses)
+        drawn, nearness, prior = grid.responses(kept), grid.nearness(kept), _with_unseen(spread[kept])
+        responses = hardware.at_ports(drawn)
         next_prior = _with_unseen(prior + nearness / nearness.sum(axis=1, keepdims=True))
         if hardware.second_factors is not None:
             responses, apart = np.concatenate([responses, hardware.at_ports(drawn, 1)]), np.eye(2, dtype=np.float32)
             drawn, nearness = np.kron(apart, drawn), np.kron(apart, nearness)
             prior, next_prior = np.tile(prior, 2) / 2, np.tile(next_prior, (2, 2)) / 2
         return cls(hardware, weights, probes, drawn, responses, nearness, prior, next_prior)
+
+    @cached_property
+    def fields(self) -> Complexes:
+        """What a path from each direction receives from each probe, (probes, directions)."""
+        return np.asarray(self.probes @ self.responses.T)
 
     def with_pairs_of(self, found: FoundPaths) -> Self:
         """Count which directions these users show together."""
@@ -94,8 +104,8 @@ class SiteModel:
         self, observations: Observations, rng: np.random.Generator, advance: Callable[[int], None] | None = None
     ) -> FoundPaths:
         """Estimate every user. The main direction is drawn from its posterior, so doubt shows as spread."""
-        templates = templates_of(self.responses, self.probes)
-        table = np.column_stack([self.probes @ self.responses.T, np.linalg.norm(self.probes, axis=1)])
+        templates = templates_of(self.fields, self.probes)
+        table = np.column_stack([self.fields, np.linalg.norm(self.probes, axis=1)])
         table = np.array([table.real, table.imag], np.float32)
         next_cost = -np.log(self.next_prior, dtype=np.float32)
         distinct = self.nearness < 0.1
@@ -134,7 +144,7 @@ class SiteModel:
         advance: Callable[[int], None] | None = None,
     ) -> FoundPaths:
         """Draw one path for each user from its posterior. From a few reports, further paths would mostly be false."""
-        templates = templates_of(self.responses, self.probes)
+        templates = templates_of(self.fields, self.probes)
         directions, components = np.zeros((2, observations.users, MAX_PATHS), np.int64)
         gains = np.zeros(directions.shape, np.complex64)
         for users in chunks(observations.users, 8 * _CHUNK):
@@ -185,7 +195,7 @@ class SiteModel:
 
     def fields_of(self, found: FoundPaths) -> Complexes:
         """Return each component's field (users, components, probes)."""
-        return replace(self, responses=self.responses @ self.probes.T).components_of(found)
+        return replace(self, responses=np.ascontiguousarray(self.fields.T)).components_of(found)
 
     def scattered_components(
         self,
@@ -201,7 +211,7 @@ class SiteModel:
         Its spectrum over directions starts as `guess` (users,) times the prior, and Richardson–Lucy `steps`
         fit it to the reports. The components are Gaussian with that spectrum.
         """
-        gains = squared_magnitude(self.probes @ self.responses.T)
+        gains = squared_magnitude(self.fields)
         spectrum = self.next_prior[found.directions[:, MAIN]] * (guess[:, None] + 1e-3).astype(np.float32)
         for _ in range(steps):
             expected = known + spectrum @ gains.T + np.float32(1e-6)
@@ -230,17 +240,6 @@ def _match_costs(observations: Observations, templates: Floats) -> tuple[Floats,
     misfits, amplitudes = match(observations, templates)
     misfits += (MISFIT_FLOOR * (observations.low > 0).sum(axis=1, keepdims=True) + 1e-9).astype(np.float32)
     return _evidence(observations)[:, None] * np.log(misfits) + 2 * np.log(amplitudes + 1e-20), amplitudes
-
-
-def nearness_of(these: Complexes, those: Complexes) -> Floats:
-    """Return 1 for equal directions, falling to 0.4 half a beamwidth apart."""
-    norms = squared_magnitude(these).sum(axis=1, keepdims=True) * squared_magnitude(those).sum(axis=1)
-    return np.asarray(squared_magnitude(these @ those.conj().T) / (norms + np.float32(1e-12)))
-
-
-def _spread(prior: Floats, responses: Complexes) -> Floats:
-    likely = np.argsort(-prior)[:_MAX_DIRECTIONS]
-    return np.asarray(prior[likely] @ nearness_of(responses[likely], responses) ** 2 + prior)
 
 
 def _with_unseen(counts: Floats) -> Floats:

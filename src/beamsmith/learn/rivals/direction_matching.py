@@ -5,7 +5,7 @@ This is noncoherent compressive estimation (Rasekh and Madhow).
 
 import numpy as np
 
-from beamsmith.antenna.directions import direction_grid
+from beamsmith.antenna.response_grid import ResponseGrid
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.optimise.fitting import fit_beams
@@ -21,13 +21,13 @@ def matched_users(reports: Reports, probes: Codebook) -> Covariances:
     observations = Observations.of(reports.subset(has_signal(reports)))
     if probes.probing and probes.probing.reported:
         observations = observations.with_missing_as_weak(probes.probing.groups)
-    responses = probes.array.response(direction_grid(probes.array, 4)).astype(np.complex64)
-    templates = templates_of(responses, probes.weights)
+    grid = ResponseGrid.of(probes.array, 4)
+    templates = templates_of(grid.fields(probes.weights), probes.weights)
 
     def best_paths(users: slice) -> Complexes:
         misfits, amplitudes = match(observations.subset(users), templates)
         best = misfits.argmin(axis=1, keepdims=True)
-        return np.asarray(np.take_along_axis(amplitudes, best, axis=1)[:, :, None] * responses[best])
+        return np.asarray(np.take_along_axis(amplitudes, best, axis=1) * grid.responses(best[:, 0]))[:, None]
 
     paths = np.concatenate(map_threads(best_paths, chunks(observations.users, 256)))
     return Covariances.from_components(paths * observations.scale[:, None, None])
