@@ -7,9 +7,10 @@ import numpy as np
 
 from beamsmith.core.arrays import Floats
 from beamsmith.core.checkpoints import Checkpoint, fingerprint
-from beamsmith.core.compiled import chunks, source_digest
+from beamsmith.core.compiled import chunks
 from beamsmith.core.executors import run_tasks
 from beamsmith.core.progress import progress
+from beamsmith.core.source import SOURCE_AT_START
 from beamsmith.network.day.air import Records
 from beamsmith.network.day.network import Network
 from beamsmith.network.day.policy import DayPolicy
@@ -67,7 +68,7 @@ def run_days(
     A later call computes only what `checkpoint` lacks, so it may also add drops or policies.
     """
     listed = list(policies.values())
-    keys = [fingerprint([policy.key, traffic, source_digest()]) for policy in listed]
+    keys = [fingerprint([policy.key, traffic, SOURCE_AT_START]) for policy in listed]
     tallies = np.zeros((len(keys), drops, len(traffic)), tally_type(network.sectors))
     parts = chunks(len(traffic), _SECTOR_SECONDS_PER_TASK // (network.sectors * network.scenario.day.sample_s))
     tasks = []

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamsmith.core.arrays import Floats, Ints
-from beamsmith.core.compiled import kernel
+from beamsmith.core.compiled import inner_kernel, kernel
 from beamsmith.link.adaptation import next_back_off_db, rung_at
 from beamsmith.network.day.air import (
     GRANT_SYMBOLS,
@@ -157,7 +157,7 @@ def _run(
         slot += 1
 
 
-@kernel
+@inner_kernel
 def _adapt(user: np.void, levels: Levels, ladder: Records, gears: Records, waiting: int) -> None:
     """Choose the gear and the MCS, from the interference that the user last met and its sector's `waiting` files."""
     least, lost_db = np.inf, user["noise_rise_db"] + user["back_off_db"]
@@ -170,12 +170,12 @@ def _adapt(user: np.void, levels: Levels, ladder: Records, gears: Records, waiti
             least, user["gear"], user["rung"] = cost, number, rung
 
 
-@kernel
+@inner_kernel
 def _mean_bits(user: np.void, slot: int) -> float:
     return float(user["mean_bits"] * _PAST_KEPT_AFTER[min(slot - user["granted_slot"], len(_PAST_KEPT_AFTER) - 1)])
 
 
-@kernel
+@inner_kernel
 def _deliver(user: np.void, files: Records, bits: float, now: float, patience: float) -> int:
     """Take received bits off the user's files, oldest first, and give up on those too old. Count those that end."""
     ended = 0
@@ -194,7 +194,7 @@ def _deliver(user: np.void, files: Records, bits: float, now: float, patience: f
     return ended
 
 
-@kernel
+@inner_kernel
 def _still_waiting(users: Records, number: int) -> int:
     """Unlink the users with nothing left from a sector's list, and return its new first."""
     first = -1

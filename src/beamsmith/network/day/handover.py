@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beamsmith.core.arrays import Bools, Floats, Ints
-from beamsmith.core.compiled import kernel
+from beamsmith.core.compiled import inner_kernel, kernel
 from beamsmith.network.day.network import Network
 from beamsmith.network.day.policy import DayPolicy
 from beamsmith.network.day.reports import Reports, bits_at, delivered_bits, worth_of, worths
@@ -112,7 +112,7 @@ def _choose(
                 _add(sums, sectors[user, rank[user]], user_mbps, rate_mbps[user], peak_mbps)
 
 
-@kernel
+@inner_kernel
 def _add(sums: Floats, sector: int, mbps: float, rate_mbps: float, peak_mbps: float) -> None:
     sums[sector, 0] += mbps
     sums[sector, 1] += mbps / rate_mbps

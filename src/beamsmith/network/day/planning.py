@@ -11,10 +11,10 @@ from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.core.arrays import Bools, Floats
 from beamsmith.core.checkpoints import Checkpoint, fingerprint
-from beamsmith.core.compiled import source_digest
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.executors import run_tasks
 from beamsmith.core.progress import progress
+from beamsmith.core.source import SOURCE_AT_START
 from beamsmith.network.coverage.sweeps import full_sweep, widened_sweep
 from beamsmith.network.day.air import LEVEL_DB
 from beamsmith.network.day.cover import Cover
@@ -112,7 +112,7 @@ class Planner:
     def _tuned(self, families: dict[Recipe, Family]) -> dict[Recipe, Tuned]:
         learning, network = self.learning, self.learning.network
         parts = {
-            (recipe, load): f"tuned-{fingerprint([recipe.key, load, source_digest()])}"
+            (recipe, load): f"tuned-{fingerprint([recipe.key, load, SOURCE_AT_START])}"
             for recipe in families
             for load in families[recipe].wake_loads
         }
@@ -163,7 +163,7 @@ class Planner:
             return [
                 SectorBeams(swept, swept[:0]) for swept in (widened if isinstance(recipe.beams, str) else recipe.beams)
             ]
-        if (stored := self.checkpoint.load(part := f"learned-beams-{source_digest()}")) is None:
+        if (stored := self.checkpoint.load(part := f"learned-beams-{SOURCE_AT_START}")) is None:
             learned = enumerate(learned_beams(self.learning, self._users))
             stored = {
                 f"{name}-{sector}": weights for sector, beams in learned for name, weights in beams._asdict().items()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beamsmith.core.arrays import Bools, Floats, Ints
-from beamsmith.core.compiled import kernel
+from beamsmith.core.compiled import inner_kernel, kernel
 from beamsmith.link.mcs import efficiencies, needed_sinr_db
 from beamsmith.network.day.air import LEVEL_DB
 from beamsmith.network.day.network import Network
@@ -52,14 +52,14 @@ def delivered_bits(mcs_table: int) -> Floats:
     return np.asarray(_DELIVERED_SHARE * np.interp(sinr_db, needed_sinr_db(mcs_table), efficiencies(mcs_table)))
 
 
-@kernel
+@inner_kernel
 def bits_at(bits: Floats, snr_db: float, noise: float) -> float:
     """Look up `delivered_bits`. `noise` holds the interference too, over the noise alone."""
     step = int((snr_db - 10 * np.log10(np.float32(noise)) - _LOWEST_DB) * _STEPS_PER_DB)
     return float(bits[min(max(step, 0), len(bits) - 1)])
 
 
-@kernel
+@inner_kernel
 def worth_of(traffic: float, load: float, rates: float, log_rates: float) -> float:
     """Return Σ traffic × (x + w ln x) over a sector's users, whose throughput x is a share of the peak rate.
 
