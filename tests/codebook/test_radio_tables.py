@@ -87,6 +87,13 @@ def test_a_table_keeps_the_offsets_and_the_eirp_of_the_worst_ramp(name, values, 
     assert "holds other beams" in caplog.text
 
 
+def test_ns3_gets_the_beam_that_an_array_with_offsets_radiates(tmp_path):
+    offsets = Hardware(np.array([1, 1j, -1, -1j]))
+    ahead = Codebook.from_indices(np.array([[0, 3, 2, 1]]), 2, AntennaArray.parse("1x4"))
+    export(replace(ahead, hardware=offsets), tmp_path / "beams.txt", format="ns3")
+    assert (tmp_path / "beams.txt").read_text().splitlines()[8] == ";".join(["(0.500000,0.000000)"] * 4)
+
+
 def test_ns3_gets_exact_spacings_and_both_polarisations(tmp_path):
     export(replace(BEAMS, array=AntennaArray.parse("2x2x2", 0.5357)), tmp_path / "b.txt")
     lines = (tmp_path / "b.txt").read_text().splitlines()

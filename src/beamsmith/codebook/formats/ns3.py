@@ -24,6 +24,7 @@ def ns3_text(codebook: Codebook) -> str:
     """Return the file's text. ns-3 does not normalise, and aborts on a blank last line.
 
     It compares the spacings with its own as exact doubles. Two polarisations follow each other, and share the power.
+    Its array has no faults, so it gets the weights that the real array radiates, not those that are loaded.
     """
     array = codebook.array
     rows, columns = array.grid_shape or (1, array.elements)
@@ -35,8 +36,6 @@ def ns3_text(codebook: Codebook) -> str:
     model = _MODELS.get(element) if isinstance(element, str) else None
     if model is None:
         _log.warning("ns-3 has no such element pattern, so the file names its isotropic one")
-    if codebook.calibration is not None:
-        _log.warning("these beams make up for element offsets, which the array in ns-3 does not have")
     lines = [
         ARRAY_TYPE,
         f"AntennaElement,{model or _MODELS['isotropic']}",
@@ -47,8 +46,8 @@ def ns3_text(codebook: Codebook) -> str:
         str(len(codebook)),
         str(array.elements * array.polarisations),
     ]
-    copies = 1 if codebook.is_separate else array.polarisations
-    beams = np.tile(codebook.weights / np.sqrt(copies), copies).round(6) + 0.0
+    sides = [codebook.polarisation(index).radiated_weights for index in range(array.polarisations)]
+    beams = (np.hstack(sides) / np.sqrt(len(sides))).round(6) + 0.0
     lines += [";".join(f"({weight.real:.6f},{weight.imag:.6f})" for weight in beam) for beam in beams.tolist()]
     return "\n".join(lines) + "\n"
 
