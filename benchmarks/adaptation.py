@@ -18,8 +18,9 @@ from beamsmith.core.arrays import to_db
 from beamsmith.core.intervals import mean_interval
 from beamsmith.learn.adaptation.change import detect_change
 from beamsmith.learn.adaptation.monitor import Upkeep
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.learner import learn_by_probing
-from beamsmith.learn.probing.shaping import Goal, shape
+from beamsmith.learn.probing.shaping import shape
 from beamsmith.radio.receiver import Receiver
 from beamsmith.radio.simulated import SimulatedRadio
 from beamsmith.workflows.adapt import adapt_on_radio

@@ -18,9 +18,9 @@ from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.core.intervals import mean_interval
 from beamsmith.learn.probing.estimation import estimate_users
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.learner import fit_reports
 from beamsmith.learn.probing.probes import design_probes
-from beamsmith.learn.probing.shaping import Goal
 from beamsmith.link.baselines import baseline_sum_rates
 from beamsmith.link.cell import Cell, Hybrid
 from beamsmith.link.sparse_channels import SparseChannels

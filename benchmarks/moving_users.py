@@ -14,8 +14,9 @@ from beamsmith.channel.split import split
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.core.compiled import chunks
 from beamsmith.core.intervals import mean_interval
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.learner import learn_by_probing
-from beamsmith.learn.probing.shaping import Goal, shape
+from beamsmith.learn.probing.shaping import shape
 from beamsmith.radio.protocol import Radio
 from beamsmith.radio.receiver import Receiver
 from beamsmith.radio.reports import Reports

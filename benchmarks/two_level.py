@@ -11,8 +11,8 @@ from beamsmith.channel.raytrace.site import district_channels
 from beamsmith.channel.split import split
 from beamsmith.channel.storage import read_channels
 from beamsmith.codebook.steering import steering_codebook
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.learner import learn_by_probing
-from beamsmith.learn.probing.shaping import Goal
 from beamsmith.radio.simulated import SimulatedRadio
 from beamsmith.workflows.two_level import two_level
 

@@ -1,10 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.hardware import Hardware
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.channel.options import ChannelOptions
@@ -59,6 +61,15 @@ def test_a_log_serves_too(site, rng):
     result = two_level(NARROW, SimulatedRadio(split(site)[0], rng).measure(probes.weights), probes=probes)
     assert "estimated" in result.text()
     assert levels_below_best_db(site, result.codebook.wide.weights, result.codebook.children).mean() < 0.5
+
+
+def test_the_narrow_beams_calibration_carries_over_to_the_wide_ones(rng):
+    array, hardware = AntennaArray.parse("1x8"), Hardware(np.exp(2j * np.pi * rng.random(8)))
+    site, probes = geometric_site(array, 80, rng, subcarriers=1), design_probes(array, 3, 24, rng)
+    log = SimulatedRadio(replace(site, errors=hardware), rng).measure(probes.weights)
+    wide = two_level(steering_codebook(array, 12, 3, hardware=hardware), log, probes=probes).codebook.wide
+    assert wide.hardware.directions_known
+    assert CoverageFloor(hardware=hardware).share(array, wide.weights) >= 0.95
 
 
 def test_an_installed_table_takes_its_array_from_the_options_or_the_probes(site, tmp_path):

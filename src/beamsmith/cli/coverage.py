@@ -98,7 +98,7 @@ def joint(
     as_json: AsJson = False,
 ) -> None:
     """Learn every sector's swept beams together, with a predictor for each."""
-    from beamsmith.learn.probing.shaping import Goal
+    from beamsmith.learn.probing.goal import Goal
     from beamsmith.workflows.joint import fit_network, learn_network
 
     shared: dict[str, Any] = {"compare": compare, "block_m": block}

@@ -22,9 +22,10 @@ from beamsmith.core.errors import InputError
 from beamsmith.core.extras import require_extra
 from beamsmith.core.files import to_json
 from beamsmith.learn.marl.settings import PRESETS, MarlSettings, preset_settings
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.learner import learn_by_probing
 from beamsmith.learn.probing.probes import design_probes
-from beamsmith.learn.probing.shaping import Goal, shape
+from beamsmith.learn.probing.shaping import shape
 from beamsmith.learn.rivals.aco import learn_by_aco
 from beamsmith.learn.rivals.direction_matching import fit_by_direction_matching
 from beamsmith.learn.rivals.local_search import learn_by_local_search

@@ -17,7 +17,7 @@ from beamsmith.core.files import PathLike, check_writable, write_json
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.joint.learner import NetworkLearner
 from beamsmith.learn.prediction.design import Predicting
-from beamsmith.learn.probing.shaping import Goal
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.network.coverage.joint import (
     RIVAL,
     Trial,

@@ -17,7 +17,7 @@ from beamsmith.core.progress import progress
 from beamsmith.learn.joint.learner import NetworkLearner, estimated_sinr
 from beamsmith.learn.joint.spectra import CellReports, Spectra, estimate_spectra
 from beamsmith.learn.probing.estimation import estimate_users
-from beamsmith.learn.probing.shaping import Goal
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.network.coverage.maps import NetworkState, coverage_maps
 from beamsmith.network.coverage.reports import simulated_reports
 from beamsmith.network.coverage.sweeps import full_sweep, noise_dbm, swept_directions

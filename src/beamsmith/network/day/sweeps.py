@@ -22,7 +22,7 @@ from beamsmith.learn.prediction.design import Predicting, design_prediction, pre
 from beamsmith.learn.prediction.examples import Variety, examples_of
 from beamsmith.learn.prediction.serving import fit_serving
 from beamsmith.learn.prediction.trial import as_reported, gathered_reports, measured_dbm
-from beamsmith.learn.probing.shaping import Goal
+from beamsmith.learn.probing.goal import Goal
 from beamsmith.network.coverage.sweeps import at_full_power, noise_dbm, ssb_snr_per_gain, swept_directions
 from beamsmith.network.day.air import LEVEL_DB, LEVEL_SNR, Levels
 from beamsmith.network.day.cover import needed_db
