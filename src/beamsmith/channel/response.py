@@ -192,11 +192,40 @@ def frequency_response(
     for users in _batches(tap_of_user, max(_VALUES_PER_CHUNK // (4 * len(squint) * (values + len(offsets_hz))), 1)):
         part, (base, user) = _of_users(paths, users, orientation, user_orientation)
         nodes = [impulse_response(part, sender, base, receiver, time_s, user) for sender, receiver in arrays]
-        spectral, spatial = phasors(np.outer(-nodes[0].delay_s.astype(float), offsets_hz)), nodes[0].channels
+        turns = np.empty((len(offsets_hz), len(nodes[0].delay_s)), np.float32)
+        _fill_turns(np.array(offsets_hz, float), np.array(nodes[0].delay_s, float), turns)
+        spectral = phasors(turns)
         if len(squint) > 1:  # each tap becomes one for each node
-            spectral = (spectral[:, None] * weights).reshape(-1, len(offsets_hz))
-            spatial = np.stack([taps.channels for taps in nodes], axis=1)
-        spatial, starts = spatial.reshape(-1, values), (nodes[0].starts * len(squint)).tolist()
-        for out, rows in zip(channels[users], map(slice, starts[:-1], starts[1:]), strict=True):
-            np.dot(spectral[rows].T, spatial[rows], out=out)
+            spectral = np.stack([spectral * shares[:, None] for shares in weights], axis=2).reshape(len(turns), -1)
+        # Small real products are several times faster than complex ones: (c + js) h = c h + s (jh).
+        spatial = np.empty((turns.shape[1], len(squint), 2, values), np.complex64)
+        for node, taps in enumerate(nodes):
+            spatial[:, node, 0] = taps.channels.reshape(-1, values)
+            np.multiply(taps.channels.reshape(-1, values), 1j, out=spatial[:, node, 1])
+        left, right, out = (part.view(np.float32) for part in (spectral, spatial.reshape(-1, values), channels[users]))
+        _multiply_by_user(left, right, 2 * len(squint) * nodes[0].starts, out)
     return channels.reshape(paths.users, len(offsets_hz), *shape)
+
+
+@kernel
+def _fill_turns(offsets_hz: Floats, delay_s: Floats, out: Floats) -> None:
+    """Write −Δf τ, less its whole turns, to `out` (subcarriers, taps)."""
+    for subcarrier in range(len(offsets_hz)):
+        offset_hz = offsets_hz[subcarrier]
+        for tap in range(len(delay_s)):
+            out[subcarrier, tap] = np.rint(offset_hz * delay_s[tap]) - offset_hz * delay_s[tap]
+
+
+def _multiply_by_user(left: Floats, right: Floats, starts: Ints, out: Floats) -> None:
+    """Write left[:, own] @ right[own] to out[u], where user u owns starts[u]:starts[u + 1].
+
+    Neighbours who own equally many share one call.
+    """
+    runs = np.flatnonzero(np.diff(np.diff(starts), prepend=-1, append=-1)).tolist()
+    for (first, last), (low, high) in zip(pairwise(runs), pairwise(starts[runs].tolist()), strict=True):
+        if last - first == 1:  # for which the reshaping would take as long as the product
+            np.matmul(left[:, low:high], right[low:high], out[first])
+            continue
+        shape = last - first, (high - low) // (last - first)
+        lefts = left[:, low:high].reshape(len(left), *shape).swapaxes(0, 1)
+        np.matmul(lefts, right[low:high].reshape(*shape, right.shape[1]), out[first:last])

@@ -1,6 +1,7 @@
 """Means and percentiles with 95 % confidence intervals."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,19 +27,31 @@ class Interval:
         return f"{self.mean:{spec}}{ends}"
 
 
+@lru_cache
+def t_975(freedom: float) -> float:
+    """Return the 97.5th percentile of Student's t, to six digits. Importing SciPy's would cost a command 0.1 s.
+
+    With t = √ν tan θ, the density of θ is proportional to cos^(ν − 1) θ, and is nil beyond θ = 10 / √ν.
+
+    >>> [round(t_975(freedom), 4) for freedom in (1, 2, 10, 1e6)]
+    [12.7062, 4.3027, 2.2281, 1.96]
+    """
+    angles = np.linspace(0, min(np.pi / 2, 10 / np.sqrt(freedom)), 40_001)
+    mass = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))
+    return float(np.sqrt(freedom) * np.tan(np.interp(0.95 * mass[-1], mass, angles[1:])))
+
+
 def mean_interval(samples: ArrayLike) -> Interval:
     """Return mean ± t(0.975, n − 1) s / √n, for independent samples such as seeds or drops.
 
     >>> f"{mean_interval([1, 2, 3]):.2f}"
     '2.00 (-0.48 to 4.48)'
     """
-    from scipy.special import stdtrit
-
     values = np.asarray(samples, dtype=float)
     mean = float(values.mean())
     if values.size < 2:
         return Interval(mean, None)
-    half = float(stdtrit(values.size - 1, 0.975) * values.std(ddof=1) / np.sqrt(values.size))
+    half = float(t_975(values.size - 1) * values.std(ddof=1) / np.sqrt(values.size))
     return Interval(mean, (mean - half, mean + half))
 
 

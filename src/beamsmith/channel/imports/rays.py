@@ -62,7 +62,8 @@ def paths_of(
 def polar_gain(power_db: Floats, phase_deg: Floats) -> Complexes:
     """Return 10^(power / 20) exp(j phase). Whatever is not finite stays so, for `paths_of` to name."""
     with np.errstate(over="ignore", invalid="ignore"):
-        size, phase_rad = np.exp(power_db * (math.log(10) / 20)), phase_deg % 360 * (np.pi / 180)
+        size = np.exp(power_db * (math.log(10) / 20))
+        phase_rad = (phase_deg - 360 * np.rint(phase_deg / 360)) * (np.pi / 180)
         return np.asarray(size * np.cos(phase_rad) + 1j * (size * np.sin(phase_rad)))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.errors import InputError
-from beamsmith.core.intervals import Interval, block_bootstrap
+from beamsmith.core.intervals import Interval, block_bootstrap, t_975
 
 MARKED_CHANGE_DB = 3.0
 MIN_BLOCKS = 8  # resampling fewer blocks than this gives intervals that are far too narrow
@@ -88,14 +88,12 @@ def block_interval(values: Floats, blocks: Ints, rng: np.random.Generator) -> In
     A percentile interval from n blocks is too narrow by about t(0.975, n − 1) √(n / (n − 1)) / 1.96, so it is
     stretched by that. Blocks of unequal sizes m count as n = (Σm)² / Σm².
     """
-    from scipy.special import stdtrit
-
     sizes = np.unique(blocks, return_counts=True)[1]
     plain = block_bootstrap(values, blocks, rng)
     if plain.ci95 is None or len(sizes) < MIN_BLOCKS:
         return Interval(plain.mean, None)
     count = max(sizes.sum() ** 2 / (sizes**2).sum(), 2)
-    stretch = stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1)) / 1.96
+    stretch = t_975(count - 1) * np.sqrt(count / (count - 1)) / 1.96
     low, high = (float(plain.mean + stretch * (end - plain.mean)) for end in plain.ci95)
     return Interval(plain.mean, (low, high))
 
