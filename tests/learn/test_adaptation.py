@@ -18,6 +18,7 @@ from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.device import Device
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.formats.storage import read_codebook, write_codebook
+from beamsmith.codebook.widened import widened_codebook
 from beamsmith.core.errors import InputError
 from beamsmith.learn.adaptation.change import detect_change
 from beamsmith.learn.adaptation.monitor import Monitor, Upkeep, keep_up
@@ -102,6 +103,8 @@ def test_a_refit_keeps_what_was_promised_and_claims_no_more(deployed, rng, tmp_p
     refitted = relearn(read_codebook(tmp_path / "kept.json"), replace(moved, hardware=Hardware(source="unknown")), rng)
     assert np.array_equal(refitted.phase_indices[beam], deployed.phase_indices[beam])
     assert not refitted.provenance["coverage_floor"]["met"]
+
+    assert CoverageFloor().share(ARRAY, relearn(widened_codebook(ARRAY, 4, 3), moved, rng).weights) >= 0.95
 
     edges = np.tile([1] + [0] * 14 + [1], (4, 1))
     tapered = Codebook.from_settings(Settings(deployed.phase_indices, 3, edges, 0.5), ARRAY)

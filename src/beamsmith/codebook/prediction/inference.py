@@ -105,7 +105,10 @@ def infer(
 
 @kernel
 def _chances(best: Ints, drawn: Ints, weights: Floats, settings: Floats, novelty: np.float32, chances: Floats) -> None:
-    """Fill each beam's calibrated chance of being the best. A novel user's are halved."""
+    """Fill `chances` (B,) with t s^temper / Σ s^temper + (1 − t) / B, where t = trust × (1 − novelty / 2).
+
+    A beam's share s is the sum of the `weights` of the `drawn` examples whose `best` it is.
+    """
     for beam in range(len(chances)):
         chances[beam] = 0
     for draw in range(len(drawn)):
@@ -122,6 +125,7 @@ def _chances(best: Ints, drawn: Ints, weights: Floats, settings: Floats, novelty
 
 @kernel
 def _expected_losses(losses: Ints, drawn: Ints, weights: Floats, expected_db: Floats) -> None:
+    """Fill `expected_db` (B,) with the mean of the `drawn` rows of `losses` (rows, B), under their `weights`."""
     for beam in range(len(expected_db)):
         expected_db[beam] = 0
     for draw in range(len(drawn)):
@@ -134,7 +138,9 @@ def _expected_losses(losses: Ints, drawn: Ints, weights: Floats, expected_db: Fl
 def follow_up(
     tables: Tables, drawn: Ints, weights: Floats, known: Floats, order_db: Floats, beams: Ints, scores: Floats
 ) -> None:
-    """Choose beams one by one, each to lower most the expected loss of the best beam measured.
+    """Fill `beams` (ranks,) and `scores` (ranks, 2) from rank 1 on, for the `drawn` examples and their `weights`.
+
+    Beams are chosen one by one, each to lower most the expected loss of the best beam measured.
 
     Only a beam that is some example's best, or nearly the best guess, is tried. The rest follow in the order of their
     expected losses `order_db`, and those that are `known` come last.

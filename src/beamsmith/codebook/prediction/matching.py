@@ -62,7 +62,11 @@ def match_groups(
     work: Floats,
     drawn: Ints,
 ) -> tuple[np.int64, np.float32]:
-    """Match each run of groups that may hold the user. Return the number of their examples, and the least misfit."""
+    """Match each run of groups that may hold the user. Return the number of their examples, and the least misfit.
+
+    `measured` and `precision` (B,) are those of `read_reports`. The examples' numbers go into `drawn`, and their
+    scales, misfits and priors into the rows of `work` (3, M).
+    """
     slack = np.float32(4) * np.sqrt(settings[NOISE] / settings[SAMPLES]) / unit + settings[MODEL_ERROR]
     visited = np.int64(0)
     while not visited:  # the groups whose two strongest beams can explain the reports, or else all

@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from beamsmith.codebook.codebook import Codebook
+from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.evaluate.origin import reshaped
 from beamsmith.codebook.optimise.hedging import smoothed
 from beamsmith.codebook.optimise.objectives import Objective
@@ -28,8 +29,14 @@ def probes_for(deployed: Codebook, count: int, reported: int | None, rng: np.ran
 
 
 def relearn(deployed: Codebook, estimate: Estimate, rng: np.random.Generator) -> Codebook:
-    """Return the deployed codebook with the beams that no longer suit `estimate` refitted, for the same aims."""
+    """Return the deployed codebook with the beams that no longer suit `estimate` refitted, for the same aims.
+
+    Beams that reach the usual coverage floor go on doing so, even if they came from elsewhere and do not say so.
+    """
     goal, array, hardware = Goal.of(deployed), deployed.array, estimate.hardware
+    usual = CoverageFloor(sector=goal.served)
+    if goal.floor is None and usual.on(deployed.hardware).record(array, deployed.weights)["met"]:
+        goal = replace(goal, floor=usual)
     fresh = shape(estimate.users, array, goal, rng, hardware, candidates=deployed.weights)
     if goal.has_conditions:  # a repair knows none, and old beams may break a limit on an array that has drifted
         weights = fresh.weights
@@ -38,4 +45,5 @@ def relearn(deployed: Codebook, estimate: Estimate, rng: np.random.Generator) ->
         floor = goal.floor and goal.floor.on(hardware)
         weights = repair(deployed, fresh, users, rng, cast(Objective, goal.objective), floor)
     found = {name: note for name, note in fresh.provenance.items() if name != "coverage_floor"}
-    return reshaped(replace(deployed, weights=weights, hardware=hardware)).noting(**found, calibration=hardware.source)
+    refitted = replace(deployed, weights=weights, hardware=hardware, purpose=goal.purpose)
+    return reshaped(refitted).noting(**found, calibration=hardware.source)
