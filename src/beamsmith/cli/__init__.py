@@ -4,6 +4,8 @@ Each module adds a few commands. They import their workflow only when they run, 
 `main` turns the errors that a user can act on into one line.
 """
 
+import atexit
+import gc
 import io
 import logging
 import re
@@ -69,6 +71,7 @@ class _FlagFormatter(logging.Formatter):
 
 def main() -> None:
     """Run the command, and turn errors that the user can act on into one line."""
+    atexit.register(gc.freeze)  # Python would otherwise spend 0.1 s on freeing memory that the system takes back anyway
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr, for encodings that lack a character
     log = logging.getLogger("beamsmith")

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from beamsmith.core.arrays import Ints
+from beamsmith.core.compiled import thread_count
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.io.columns import Cells, Table
 from beamsmith.io.headers import MAX_TITLE_ROWS, table_start
@@ -20,6 +21,7 @@ from beamsmith.io.headers import MAX_TITLE_ROWS, table_start
 MAX_CELLS = 400_000_000
 _SEPARATORS = "\t;|,"
 _BLOCK = 1 << 22  # bytes; no row may be longer
+_QUICK_BLOCK = 1 << 20  # stays in the processor's cache
 _TEXT = pa.dictionary(pa.int32(), pa.string())  # so that a repeated value is parsed only once
 
 
@@ -71,14 +73,22 @@ def _split(body: str, start: int, separator: str, width: int, first_row: int) ->
         return "skip"
 
     names, quoted = list(map(str, range(width))), '"' in body
-    columns = arrow_csv.read_csv(
-        pa.py_buffer(memoryview(body.encode())[len(body[:start].encode()) :] or b"\n"),
-        arrow_csv.ReadOptions(use_threads=False, block_size=_BLOCK, column_names=names),
-        arrow_csv.ParseOptions(
-            delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False, invalid_row_handler=set_aside
-        ),
-        arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, _TEXT)),
-    )
+    data = pa.py_buffer(memoryview(body.encode())[len(body[:start].encode()) :] or b"\n")
+
+    def read(threads: bool, block_size: int, handler: Any) -> pa.Table:
+        return arrow_csv.read_csv(
+            data,
+            arrow_csv.ReadOptions(use_threads=threads, block_size=block_size, column_names=names),
+            arrow_csv.ParseOptions(
+                delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False, invalid_row_handler=handler
+            ),
+            arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, _TEXT)),
+        )
+
+    try:
+        columns = read(len(data) > _BLOCK and thread_count() > 1, _QUICK_BLOCK, None)
+    except pa.ArrowInvalid:  # Arrow numbers the uneven rows only on one thread
+        columns = read(False, _BLOCK, set_aside)
     count = len(columns) + len(uneven)
     check_range("the number of cells", count * width, 0, MAX_CELLS)
     if quoted and (count < max(body.count("\n", start), body.count("\r", start)) or body.count('"') % 2):
