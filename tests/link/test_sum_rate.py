@@ -75,8 +75,8 @@ def test_refined_beams_keep_their_bits_their_floor_and_their_history(fitted):
     assert (refined.provenance["method"], refined.provenance["objective"]) == ("test", "sum-rate")
 
 
-def test_fewer_users_or_beams_than_chains_still_work_and_silence_is_refused(rng):
-    start = steering_codebook(ARRAY, 1, 2)
+def test_two_polarisations_and_fewer_users_or_beams_than_chains_work_and_silence_is_refused(rng):
+    start = steering_codebook(AntennaArray.parse("1x16x2"), 1, 2)
     users = Covariances.from_components(complex_normal(rng, (2, 1, 16)) * np.array([1, 0])[:, None, None])
     assert users.power(refine_for_sum_rate(users, start, rng).weights)[0, 0] > 0.7 * users.bound[0]
     with pytest.raises(InputError, match="no user"):
@@ -96,10 +96,3 @@ def test_the_evaluation_ranks_the_two_and_shows_them(fitted, rng):
     html = Page("Link", [], link_sections(results)).html()
     assert html.count("data:image/svg") == 2
     assert "<new>" not in html
-
-
-def test_a_dual_polarised_array_is_shaped_as_its_ports_are():
-    single, dual = (steering_codebook(AntennaArray.parse(name), 2, 2) for name in ("1x4", "1x4x2"))
-    users = covariances_of(geometric_site(single.array, 6, np.random.default_rng(0), subcarriers=1))
-    plain, crossed = (refine_for_sum_rate(users, each, np.random.default_rng(1), together=2) for each in (single, dual))
-    assert np.array_equal(plain.phase_indices, crossed.phase_indices)

@@ -140,7 +140,8 @@ def test_timed_reports_give_one_choice_for_each_phone(site, beams, tmp_path):
     ]
     (tmp_path / "now.csv").write_text("\n".join(["user,time_s,beam,rsrp_dbm", *rows]))
     result = beamsmith.predict(beams, tmp_path / "now.csv", ahead_ms=80)
-    assert result.users.tolist() == ["a", "b"]
+    in_memory = Reports(levels_dbm, time_s=np.zeros(2), names=np.array(["a", "b"]))
+    assert result.users.tolist() == beamsmith.predict(beams, in_memory, ahead_ms=80).users.tolist() == ["a", "b"]
     pointing = beams.predictor.pointing[:, 0]
     np.testing.assert_allclose(
         pointing[result.choices.beams], pointing[beams.predictor.rank(levels_dbm).beams], atol=0.3

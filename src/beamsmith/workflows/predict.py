@@ -130,7 +130,7 @@ def _choose(
         return Predicted(names[heard], predictor.rank(levels_dbm[heard], top, censored), list(map(str, names[~heard])))
     if reports.time_s is None:
         raise InputError("`ahead_ms=` needs a `time` column, to follow each user")
-    phones = np.zeros(reports.users, int) if reports.phones is None else reports.phones
+    phones = next(ids for ids in (reports.phones, reports.names, np.zeros(reports.users, int)) if ids is not None)
     names, users = np.unique(phones[heard], return_inverse=True)
     choices = Tracker(predictor, censored).rank(levels_dbm[heard], reports.time_s[heard], users, ahead_ms / 1e3, top)
     return Predicted(names, choices, sorted(set(map(str, phones)) - set(map(str, names))), ahead_ms)

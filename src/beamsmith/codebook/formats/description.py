@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from beamsmith.antenna.directions import Sector
 from beamsmith.antenna.hardware import ANY_RAMP, Hardware, Source
@@ -14,6 +14,7 @@ from beamsmith.codebook.device import Device
 from beamsmith.core.arrays import Complexes, Floats
 from beamsmith.core.errors import InputError
 from beamsmith.core.files import to_json
+from beamsmith.core.validation import validated
 
 _MATRICES = {"state_errors": 2, "coupling": 2, "second_factors": 1}  # the hardware's complex parts, and their axes
 
@@ -56,11 +57,7 @@ def described(written: Codebook, content: dict[str, Any]) -> Codebook:
         raise InputError("`provenance` must be a JSON object")
     to_json(provenance)  # refuses NaN now, not when the result is written
     content = content if "design" in content else content | _from_version_1(provenance)
-    try:
-        design, hardware = _Design.model_validate(content["design"]), _hardware(content)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(f"`{'.'.join(map(str, problem['loc'])) or 'design or hardware'}`: {problem['msg']}") from error
+    design, hardware = validated(_Design, content["design"], "design"), _hardware(content)
     order = device.order(written.weights.shape[1])
     settings = written.settings and written.settings.rewired(np.argsort(order), device.phase_sign)
     weights = settings.weights if settings else device.meant(written.weights)
@@ -77,7 +74,7 @@ def described(written: Codebook, content: dict[str, Any]) -> Codebook:
 
 def _hardware(content: dict[str, Any]) -> Hardware:
     entry = content.get("hardware", {})
-    known = _Knowledge.model_validate(entry)
+    known = validated(_Knowledge, entry, "hardware")
     parts: dict[str, Any] = {name: complexes_of(entry, name, axes) for name, axes in _MATRICES.items() if name in entry}
     if "calibration" in content:
         parts["factors"] = complexes_of(content, "calibration", 1)

@@ -6,11 +6,12 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from beamsmith.codebook.prediction.predictor import Likelihood, Predictor
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, to_json, write_text
+from beamsmith.core.validation import validated
 
 SELECTION_FORMAT = "beamsmith-selection"
 SELECTION_VERSION = 2  # version 1 has no predictor, and is still written without one
@@ -52,11 +53,7 @@ def write_selected_predictor(predictor: Predictor, findings: dict[str, Any], pat
 
 def predictor_from(content: Any) -> Predictor:
     """Read what `entry_of` wrote."""
-    try:
-        entry = _Entry.model_validate(content)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(f"`{'.'.join(['predictor', *map(str, problem['loc'])])}`: {problem['msg']}") from error
+    entry = validated(_Entry, content, "predictor")
     examples, beams = len(entry.level_dbm), len(entry.numbers)
     check_range("the size of the predictor's table", examples * beams, 1, _MAX_CELLS)
     try:

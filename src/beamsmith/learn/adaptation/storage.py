@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import BaseModel, NonNegativeInt
 
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.formats.description import description_of
 from beamsmith.codebook.formats.storage import codebook_from, prediction_of, tables_of, write_codebook
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, check_format, reading, to_json, write_text
+from beamsmith.core.validation import validated
 from beamsmith.learn.adaptation.change import MAX_USERS, MIN_USERS
 from beamsmith.learn.adaptation.monitor import Monitor, Outcome, Stage, Upkeep
 
@@ -59,11 +60,7 @@ def read_monitor(folder: PathLike) -> Monitor:
         check_range("the file's size in bytes", file.stat().st_size, 0, _MAX_BYTES)
         content = json.loads(file.read_bytes())
         check_format(content, FORMAT, VERSION)
-        try:
-            fields = dict(_Stored.model_validate(content))
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise InputError(f"`{'.'.join(map(str, problem['loc']))}`: {problem['msg']}") from error
+        fields = dict(validated(_Stored, content))
         reference = fields.pop("reference_dbm")
         fields.update({name: codebook_from(fields[name]) for name in _CODEBOOKS if fields[name] is not None})
         monitor = Monitor(**fields)
