@@ -9,13 +9,16 @@ import numpy as np
 import pytest
 
 from beamsmith.core.checkpoints import Checkpoint
+from beamsmith.core.code_digest import code_digest
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.core.executors import run_tasks
 from beamsmith.network.scenario.loading import load_scenario
 from beamsmith.network.snapshot import runs
 from beamsmith.network.snapshot.drop import Drop
 from beamsmith.network.snapshot.policies.rules import AlwaysOn, FirstFeasible, LeastPower
+from beamsmith.network.snapshot.registry import RULES
 from beamsmith.network.snapshot.runs import run_drops
+from beamsmith.network.snapshot.training.recipes import RECIPES
 from beamsmith.workflows.network import simulate_network
 
 SMALL = {"layout.tiers": 1, "traffic.offered_users": 8}
@@ -91,6 +94,14 @@ def test_nor_for_a_built_in_policy_whose_code_changed_or_one_that_builds_on_it(t
     monkeypatch.setattr(FirstFeasible, "propose", LeastPower.propose)
     for policy, before in zip(policies, stored, strict=True):
         assert not np.array_equal(counts(policy, 1, workers=1, folder=tmp_path), before)
+
+
+@pytest.mark.slow
+def test_another_process_gives_unchanged_policies_the_same_names():
+    def keys(_):
+        return [rule.key for rule in RULES.values()], [code_digest(recipe.kind, {}) for recipe in RECIPES.values()]
+
+    assert dict(run_tasks(keys, [0], isolated=True)) == {0: keys(0)}
 
 
 @pytest.mark.slow

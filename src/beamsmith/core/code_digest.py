@@ -4,13 +4,13 @@ import hashlib
 import inspect
 import pickle
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _BOOKKEEPING = ("__doc__", "__firstlineno__", "__dataclass_fields__", "__dataclass_params__", "__slotnames__")
 
 
@@ -58,7 +58,8 @@ class _Walk:
 
     def _is_users(self, module: str | None) -> bool:
         file = getattr(sys.modules.get(module or ""), "__file__", None) or ""
-        is_library = file.startswith(_LIBRARY_FOLDERS) or _package(module) in ("beamsmith", *sys.stdlib_module_names)
+        is_installed = not _LIBRARY_FOLDERS.isdisjoint(Path(file).parts)
+        is_library = is_installed or _package(module) in ("beamsmith", *sys.stdlib_module_names)
         return f"{module}.".startswith(f"{self._package}.") or not is_library
 
     def _parts(self, value: Any) -> list[Any] | None:
@@ -83,7 +84,7 @@ class _Walk:
             case ModuleType():
                 return [value.__name__]
             case type() if self._is_users(value.__module__):
-                skipped = (*_BOOKKEEPING, "_abc_impl", "__dict__", "__weakref__")
+                skipped = (*_BOOKKEEPING, "_abc_impl", "__annotations__", "__dict__", "__weakref__")
                 return [value.__bases__, {name: item for name, item in vars(value).items() if name not in skipped}]
             case FunctionType() if self._is_users(value.__module__):
                 cells = [cell.cell_contents for cell in value.__closure__ or ()]
