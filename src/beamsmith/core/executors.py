@@ -26,6 +26,7 @@ _CONNECT_SECONDS = 3
 _POOL_RESTARTS = 3
 _TASKS_IN_FLIGHT_PER_WORKER = 3
 _ONE_THREAD = dict.fromkeys(("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}  # loky would replace a worker whose task takes over 300 MB
 
 _log = logging.getLogger("beamsmith")
 
@@ -99,7 +100,8 @@ def _drain(
 @contextmanager
 def _processes(workers: int) -> Iterator[tuple[Executor, Callable[[], int]]]:
     lifeline, held_end = Pipe(duplex=False)
-    executor = ProcessPoolExecutor(workers, env=_ONE_THREAD, initializer=_end_with_parent, initargs=(lifeline,))
+    environment = _ONE_THREAD | _NO_LEAK_CHECK
+    executor = ProcessPoolExecutor(workers, env=environment, initializer=_end_with_parent, initargs=(lifeline,))
     try:
         if hasattr(signal, "pthread_sigmask"):
             # Workers inherit the mask, so Ctrl-C reaches only this process, which then stops them.
