@@ -183,6 +183,17 @@ def test_the_command_names_an_entrant_whose_process_dies_and_workers_change_noth
     assert "its process died" in json.loads(shared.stdout)["failures"][0]["failure"]
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_figures")
+def test_a_cluster_that_was_started_elsewhere_runs_an_entrants_file(scheduler, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(OWN_FILE, encoding="utf-8")
+    options = SMALL | {"learners": ["mine.py:fixed"], "sites": [site_of([1, 2], [1, 2])]}
+    here, there = run_benchmark("here", **options), run_benchmark("there", **options, scheduler=scheduler)
+    assert not there.failures
+    assert by_name(there)["fixed"]["mean_loss_db"] == by_name(here)["fixed"]["mean_loss_db"]
+
+
 def test_intervals_cover_the_truth_whether_seeds_or_users_vary(rng):
     blocks = np.arange(120) // 4
     for seeds_db, blocks_db in (1, 0), (0, 1), (0.4, 1):

@@ -5,7 +5,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, TypeAlias
@@ -24,6 +24,14 @@ Entry: TypeAlias = str | Learner | Callable[..., Any]
 _PACKAGE = Path(beamsmith.__file__).parent
 
 
+@dataclass(frozen=True)
+class Script:
+    """What a worker needs to find an entrant, wherever it was started: the `folder`, and the `text` of any file."""
+
+    folder: str = ""
+    text: bytes | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Entrant:
     """`source` is a built-in name, "FILE.py:NAME", "MODULE:NAME", or the thing itself. `code` changes when it does."""
@@ -34,6 +42,7 @@ class Entrant:
     source: Entry
     sees: str = "reports"
     code: str = ""
+    script: Script = field(default_factory=Script)
 
 
 _STANDING = (
@@ -68,7 +77,7 @@ def _entrant(entry: Entry, task: Task) -> Entrant:
         role = "built in"
     elif isinstance(entry, str) and not Path(entry.rpartition(":")[0]).is_file():
         label, _, entry = entry.rpartition("=")
-    with entered_code(entry) as found:
+    with entered_code(entry, script := _script(entry)) as found:
         if isinstance(found, Learner) and task == "codebook":
             learner, function = find_learner(found), found.learn
             name, sees = learner.label, "reports" if learner.link is None else "reports and link feedback"
@@ -79,11 +88,18 @@ def _entrant(entry: Entry, task: Task) -> Entrant:
             raise InputError(f"{entry}: must be a function or class that takes (radio, beams, bits, rng, run)")
         definition: Any = getattr(function, "func", function)  # a partial belongs to no package
         code = code_digest(definition, function) if role == "yours" else ""
-    return Entrant(label or name, task, role, entry, sees, code)
+    return Entrant(label or name, task, role, entry, sees, code, script)
+
+
+def _script(entry: Entry) -> Script:
+    if not (isinstance(entry, str) and (place := entry.rpartition(":")[0]).endswith(".py")):
+        return Script(str(Path.cwd()))
+    with reading(place, "a Python file") as file:
+        return Script(str(file.resolve().parent), file.read_bytes())
 
 
 @contextmanager
-def entered_code(source: Entry) -> Iterator[Any]:
+def entered_code(source: Entry, script: Script) -> Iterator[Any]:
     """Yield what `source` names. Its neighbours can be imported during the block, and it prints to standard error.
 
     A file is run afresh each time, so that no run inherits another's global variables.
@@ -92,27 +108,21 @@ def entered_code(source: Entry) -> Iterator[Any]:
         if not isinstance(source, str) or source in LEARNERS:
             yield LEARNERS[source] if isinstance(source, str) else source
             return
-        place = source.rpartition(":")[0]
-        folder = str(Path(place).resolve().parent if place.endswith(".py") else Path.cwd())
-        sys.path.insert(0, folder)
+        sys.path.insert(0, script.folder)
         try:
-            yield _load(source)
+            yield _load(source, script)
         finally:
-            sys.path.remove(folder)
+            sys.path.remove(script.folder)
 
 
-def _load(source: str) -> Any:
+def _load(source: str, script: Script) -> Any:
     place, _, name = source.rpartition(":")
-    text = None
-    if place.endswith(".py"):
-        with reading(place, "a Python file") as file:
-            text = file.read_bytes()
     try:
-        if text is None:
+        if script.text is None:
             return pkgutil.resolve_name(source)
         module = ModuleType(f"entrant_{fingerprint(place)}")
-        module.__file__, sys.modules[module.__name__] = place, module
-        exec(compile(text, place, "exec"), vars(module))
+        module.__file__, sys.modules[module.__name__] = str(Path(script.folder, Path(place).name)), module
+        exec(compile(script.text, place, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise InputError(f"{source}: cannot be loaded: {describe_failure(error)}") from error
     if not hasattr(module, name):

@@ -1,6 +1,5 @@
 """One entrant's run at one site, and all such runs."""
 
-import hashlib
 import time
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
@@ -10,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-import beamsmith
 from beamsmith.antenna.hardware import AS_DRAWN
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.codebook.codebook import Codebook
@@ -21,6 +19,7 @@ from beamsmith.core.blas import one_blas_thread
 from beamsmith.core.checkpoints import Arrays, Checkpoint, fingerprint
 from beamsmith.core.errors import BeamsmithError, InputError
 from beamsmith.core.progress import progress
+from beamsmith.core.source import SOURCE_AT_START
 from beamsmith.learn.prediction.classical import aimed_dft, classical_two_level
 from beamsmith.learn.prediction.trial import SweepAccuracy, below_best_db
 from beamsmith.learn.registry import Learner, channels_digest, train_learner
@@ -54,8 +53,6 @@ def run_jobs(jobs: Sequence[Job], folder: Path, workers: int | None, scheduler: 
     Built-in runs are kept for the next benchmark. The user's are kept only until this one ends, because its code may
     read files that change unseen. Each of the user's entrants has workers of its own, so a crash names it.
     """
-    sources = sorted(Path(beamsmith.__file__).parent.rglob("*.py"))
-    release = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
     sites = {
         site: [channels_digest(site.training), channels_digest(site.held_out.channels)]
         for site in {job.site for job in jobs}
@@ -63,7 +60,7 @@ def run_jobs(jobs: Sequence[Job], folder: Path, workers: int | None, scheduler: 
 
     def part(job: Job) -> str:
         entrant, budget = job.entrant, None if job.entrant.role == "fair rival" else job.budget
-        who = [entrant.task, entrant.name, entrant.code, release]
+        who = [entrant.task, entrant.name, entrant.code, SOURCE_AT_START]
         return fingerprint([who, sites[job.site], asdict(job.rules), budget, job.seed])
 
     parts = {job: part(job) for job in jobs}
@@ -100,7 +97,7 @@ def run_job(job: Job) -> Arrays:
         if is_rival:
             found = _fixed_beams(job) if job.entrant.task == "codebook" else _classical_search(job)
         else:
-            with entered_code(job.entrant.source) as code:
+            with entered_code(job.entrant.source, job.entrant.script) as code:
                 found = (_learn if job.entrant.task == "codebook" else _predict)(job, code, rng)
     except (Exception, SystemExit) as error:
         kind = _FAILURES.get(type(error), "crashed")
