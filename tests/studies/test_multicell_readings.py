@@ -39,4 +39,4 @@ def test_every_reading_is_ranked_and_only_the_literal_rule_leaves_users_short(tm
     assert len(readings) == 24
     assert [row["distance"] for row in readings] == sorted(row["distance"] for row in readings)
     for row in rules:
-        assert (row["short_percent"] > 0) == (row["admission"] == "newcomer")
+        assert (row["short_percent"].mean > 0) == (row["admission"] == "newcomer")
