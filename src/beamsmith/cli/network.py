@@ -63,7 +63,11 @@ def energy(
     run = daily_energy(
         scenario, policy or DEFAULT_POLICIES, traffic, drops, **setting.arguments(), **running.arguments()
     )
-    show(run.to_json(), run.text(), as_json)
+    folder = running.output
+    where = (
+        f"Open {folder / 'energy.html'}." if folder else "Give -o FOLDER to keep the schedule, the beams and a page."
+    )
+    show(run.to_json(), f"{run.text()}\n\n{where}", as_json)
 
 
 @app.command()

@@ -130,7 +130,7 @@ def _colours(layer: Layer) -> models.LinearColorMapper:
         palette, low, high = [COLOURS[index * 7 % len(COLOURS)] for index in range(count)], -0.5, count - 0.5
     elif layer.kind == "change":
         high = max(float(np.percentile(np.abs(known), 98)) if len(known) else 0, 1)
-        palette, low = list(palettes.interp_palette(palettes.RdBu11[::-1], 101)), -high
+        palette, low = list(palettes.interp_palette(palettes.PRGn11, 101)), -high  # no blue, which is the water's
     else:
         palette = list(palettes.Viridis256)
         low, high = layer.span or (np.percentile(known, [1, 99]) if len(known) else (0, 1))

@@ -36,7 +36,7 @@ def coverage_page(coverage: Coverage) -> Page:
         "the SSB of the greatest received power (RSRP), and is covered if that is at least "
         f"{survey.scenario.sleep.ssb_snr_db:g} dB over the noise. Its signal to interference and noise ratio (SINR) "
         "counts the SSBs that all other sectors send at the same moment. Throughput is that of a user who has its "
-        f"sector to itself, while the others transmit for {coverage.load:.0%} of the time."
+        f"sector to itself, while the others transmit for {100 * coverage.load:.0f} % of the time."
     )
     table = PageTable(header, rows, "Figures are over the covered ground on which the sector is the best server.")
     return Page("Coverage", [*coverage.sentences(), drawn], [Section("Sectors", [table]), Section("Terms", [terms])])

@@ -28,7 +28,7 @@ def energy_page(outcome: Outcome) -> Page:
     lead: list[Block] = [*outcome.sentences(), *map(Notice, outcome.warnings())]
     lead.append(table_of(outcome.table(), f"Means over {outcome.drops} draws of users, ± half the 95 % interval."))
     schedule = (
-        f"The schedule of {name}. The file schedule.csv names who covers each sleeper, and the load that wakes it."
+        f"The schedule of {name}. The file schedule.csv names who covers each sleeping sector, and what wakes it."
     )
     sections = [
         Section("The schedule", [_map(outcome), Picture(schedule_figure(outcome), schedule)]),
@@ -36,7 +36,8 @@ def energy_page(outcome: Outcome) -> Page:
     ]
     if outcome.curves:
         caption = (
-            "Bolder and more careful versions of each policy. The large point is the tuned one; lines mark the limits."
+            "Each point is a version of a policy that saves more or less boldly, and the large one is the version that "
+            "was chosen. Dashed lines mark the least throughput that is allowed."
         )
         sections.append(Section("Saving against throughput", [Picture(curve_figure(outcome), caption)]))
     blocks: list[Block] = [Picture(parts_figure(outcome), "What each policy's power is spent on.")]
@@ -55,8 +56,8 @@ def _terms(outcome: Outcome) -> Section:
         [
             f"Each user asks for {day.files_per_s:g} files of {day.file_bytes / 1e6:g} MB a second. A file's "
             "throughput is its size over the time that it takes, and latency is that time for a small packet. "
-            f"Policies were tuned to keep {1 - plan.mean_throughput_loss:.0%} of standard's mean throughput and "
-            f"{1 - plan.edge_throughput_loss:.0%} of its 5th percentile.",
+            f"Policies were tuned to keep {100 - 100 * plan.mean_throughput_loss:g} % of standard's mean throughput "
+            f"and {100 - 100 * plan.edge_throughput_loss:g} % of its 5th percentile.",
             "A sector announces itself every 20 ms with beams that carry its synchronisation signal block (SSB). "
             "One that is asleep sends nothing. One on standby sweeps every 160 ms, and sleeps in between. Where there "
             "is standby, the schedule gives the state that is expected, and each second a sector wakes or stands by as "

@@ -43,12 +43,11 @@ def link_sections(results: LinkResults) -> list[Section]:
 
 
 def _rate_table(results: LinkResults) -> PageTable:
-    judged = next(iter(results.codebooks))
     rows = [
         (
             f"{label}, {name}",
-            f"{mode.sum_rate_bps_hz:.1f}",
-            "" if mode.judged_gain_bps_hz is None else f"{mode.judged_gain_bps_hz:+.1f}",
+            f"{mode.sum_rate_bps_hz:.1f}".replace(" ", "\n", 1),
+            "" if mode.judged_gain_bps_hz is None else f"{mode.judged_gain_bps_hz:+.1f}".replace(" ", "\n", 1),
             f"{mode.p5_user_rate_bps_hz:.2f}",
             f"{100 * mode.block_error_rate:.1f} %",
             "none" if mode.leakage_db is None else f"{mode.leakage_db:.1f} dB",
@@ -60,7 +59,7 @@ def _rate_table(results: LinkResults) -> PageTable:
         "Rates in bit/s/Hz, with 95 % intervals. Leakage is a user's interference over its signal, "
         "as a mean in dB over the users who are on air with others."
     )
-    header = ("Codebook", "Sum rate", f"Lead of {judged}", "5th percentile user", "Block errors", "Leakage")
+    header = ("Codebook", "Sum rate", "First codebook's lead", "5th percentile user", "Block errors", "Leakage")
     return PageTable(header, rows, caption, highlight=0)
 
 

@@ -5,7 +5,15 @@ from collections.abc import Mapping
 from beamsmith.network.scenario.layout import layout_of
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.snapshot.drop import Drop
-from beamsmith.network.snapshot.kpis import HEADLINE, LABELS, Results, kpi_table, paired_ratio, plus_minus
+from beamsmith.network.snapshot.kpis import (
+    HEADLINE,
+    LABELS,
+    Results,
+    comparison_sentences,
+    kpi_table,
+    paired_ratio,
+    plus_minus,
+)
 from beamsmith.network.snapshot.policies.protocol import Controller
 from beamsmith.network.snapshot.simulation import simulate
 from beamsmith.report.network_figures import catalogue_figure, drop_figure, kpi_figure
@@ -20,14 +28,15 @@ def network_page(scenario: Scenario, seed: int, policies: Mapping[str, Results],
     offered = scenario.traffic.offered_users
     ending = f"offers {offered:,} users" if offered else "ends when a base station runs out of PRBs or power"
     lead: list[Block] = [
-        f"{layout.cells} base stations with {layout.sectors} arrays, over {len(policies[first].counts):,} drops of "
-        f"seed {seed}. A drop {ending}. Every policy meets the same users and channels.",
+        " ".join(comparison_sentences(policies)),
+        f"The network has {layout.cells} base stations with {layout.sectors} arrays. Every policy meets the same "
+        f"{len(policies[first].counts):,} drops (random draws of users) from seed {seed}. A drop {ending}.",
         table_of(kpi_table(policies), "Means over the drops, ± half the 95 % interval."),
         *blocking_notice({name: results.kpis["blocking_probability"].mean() for name, results in policies.items()}),
     ]
     sections = [
         Section("Layout", [Picture(drop_figure(drop, simulate(drop, drawn)), f"The first drop, under {first}.")]),
-        Section("Distributions", [Picture(kpi_figure(policies, HEADLINE), "Each KPI's distribution over the drops.")]),
+        Section("Distributions", [Picture(kpi_figure(policies, HEADLINE), "Each measure, over the drops.")]),
         *([Section(f"Against {first}", [_ratios(policies)])] if len(policies) > 1 else []),
         Section("Other figures", [table_of(kpi_table(policies, [name for name in LABELS if name not in HEADLINE]))]),
         Section("Catalogue", [Picture(catalogue_figure(scenario), f"The {len(scenario.catalogue)} configurations.")]),

@@ -81,13 +81,14 @@ class NetworkBeams:
                     own["beams"],
                     f"{self.trial.p5_db(name):.1f}",
                     f"{own['sinr_median_db']:.1f}",
-                    f"{own['covered_share']['mean']:.2%}",
+                    f"{100 * own['covered_share']['mean']:.2f} %",
                 )
                 for name, own in held_out["sweeps"].items()
             ]
             basis = "Estimated from the reports of" if self.trial.estimated else "At"
             lines += [
-                f"Against beams learned sector by sector, the 5th percentile of SSB SINR changes by {gain_db:+.1f} dB.",
+                f"Against beams learned sector by sector, the 5th percentile of SINR in the sweep "
+                f"changes by {gain_db:+.1f} dB.",
                 f"{basis} {held_out['users']:,} users in {held_out['blocks']} held-out blocks, with 95 % intervals:",
                 aligned(rows),
             ]

@@ -15,7 +15,7 @@ from beamsmith.io.tables import write_csv
 from beamsmith.network.links.sources import link_source
 from beamsmith.network.scenario.loading import Scenario, load_scenario
 from beamsmith.network.scenario.stored import as_started, stored_settings
-from beamsmith.network.snapshot.kpis import Results, compare, kpi_table
+from beamsmith.network.snapshot.kpis import Results, compare, comparison_sentences, kpi_table
 from beamsmith.network.snapshot.registry import PolicyLike, resolve_policies
 from beamsmith.network.snapshot.runs import MAX_DROPS, open_checkpoint, run_drops
 from beamsmith.workflows.printing import aligned
@@ -48,7 +48,7 @@ class NetworkRun:
 
     def text(self) -> str:
         heading = f"Means over {self.drops:,} drop{'s' * (self.drops > 1)}, ± half the 95 % interval:"
-        return f"{heading}\n{aligned(kpi_table(self.policies))}"
+        return "\n".join([*comparison_sentences(self.policies), "", heading, aligned(kpi_table(self.policies))])
 
 
 @guarding_inputs()

@@ -26,13 +26,12 @@ DEFAULT_ARRAY = AntennaArray.parse("1x32", element="back-baffled")
 _FEW_REACHED = 0.2
 _MOST_DRAWS_PER_USER = 50
 _DRAWN_MARGIN_M = 200
-_SUMMARY = (
-    "Map: {buildings:,} buildings and {building_parts:,} building parts; {assumed_heights:,} heights assumed, "
-    "{clipped_outlines:,} outlines clipped; left out: {unusable_outlines:,} unusable, "
-    "{underground_buildings:,} underground\n"
-    "Users: {users:,} at bearing {bearing_deg:g}°; {los_users:,} in line of sight, "
-    "{users_without_path:,} without a path; {paths:,} paths\n{credit}"
-)
+_MAP_DOUBTS = {
+    "assumed_heights": "Heights were assumed for {:,} buildings or parts.",
+    "clipped_outlines": "The map's edge cuts through {:,} outlines.",
+    "unusable_outlines": "Unusable outlines were left out: {:,}.",
+    "underground_buildings": "Underground buildings were left out: {:,}.",
+}
 _log = logging.getLogger("beamsmith")
 
 
@@ -57,7 +56,14 @@ class TracedSite:
         }
 
     def text(self) -> str:
-        return _SUMMARY.format(**self.to_json()).strip()
+        facts = self.to_json()
+        answer = (
+            "Traced {paths:,} rays to {users:,} users, with the array facing {bearing_deg:g}°. Of those users, "
+            "{los_users:,} have a line of sight and {users_without_path:,} get no ray.\n"
+            "The map has {buildings:,} buildings and {building_parts:,} building parts."
+        )
+        doubts = [doubt.format(facts[key]) for key, doubt in _MAP_DOUBTS.items() if facts[key]]
+        return f"{' '.join([answer.format(**facts), *doubts])}\n{self.city.credit}".strip()
 
 
 def trace_site(

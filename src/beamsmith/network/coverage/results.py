@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beamsmith.channel.split import BLOCK_M, square_blocks
+from beamsmith.codebook.evaluate.verdict import percent
 from beamsmith.core.arrays import Bools
 from beamsmith.core.intervals import Interval, p5_interval
 from beamsmith.network.coverage.drive_test import Correction
@@ -41,7 +42,7 @@ class MappedState:
     @property
     def title(self) -> str:
         asleep = int((~self.awake).sum())
-        return self.beams + f", {asleep} sector{'s' * (asleep > 1)} asleep" * bool(asleep)
+        return self.beams + f" and {asleep} sector{'s' * (asleep > 1)} asleep" * bool(asleep)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +91,8 @@ class Coverage:
         layout, found, rows = self.survey.layout, self.state.map, []
         for sector, (site, places) in enumerate(zip(layout.site_names, self.served(), strict=True)):
 
-            def percentile(values: NDArray[Any], percent: float, places: NDArray[Any] = places) -> float | None:
-                return round(float(np.percentile(values[places], percent)), 1) if len(places) else None
+            def percentile(values: NDArray[Any], rank: float, places: NDArray[Any] = places) -> float | None:
+                return round(float(np.percentile(values[places], rank)), 1) if len(places) else None
 
             rows.append(
                 {
@@ -144,20 +145,22 @@ class Coverage:
         result = self.to_json()
         area_ha = result["points"] * result["step_m"] ** 2 / 1e4
         lines = [
-            f"{result['sectors']} sectors ({self.state.title}) cover {result['covered_share']:.1%} of {area_ha:,.1f} "
-            f"hectares of open ground, mapped at {result['points']:,} points {result['step_m']:g} m apart."
+            f"With {self.state.title}, the network of {result['sectors']} sectors covers "
+            f"{percent(result['covered_share'])} of {area_ha:,.1f} hectares of open ground. The map has "
+            f"{result['points']:,} points, {result['step_m']:g} m apart."
         ]
         if result["sinr_p5_db"] is not None:
             lines.append(
-                f"SSB SINR is {result['sinr_p5_db']:.1f} dB at the 5th percentile and {result['sinr_median_db']:.1f} "
-                f"dB at the median, over the {result['coverable_share']:.1%} that a full sweep of every sector covers. "
-                f"A lone user gets {result['throughput_mean_mbps']:,.0f} Mbit/s on average."
+                f"The swept beams' SINR is {result['sinr_p5_db']:.1f} dB at the 5th percentile and "
+                f"{result['sinr_median_db']:.1f} dB at the median, over the {percent(result['coverable_share'])} that "
+                f"a full sweep of every sector covers. A lone user gets {result['throughput_mean_mbps']:,.0f} Mbit/s "
+                "on average."
             )
         if self.against is not None and (change := result["difference"])["sinr_p5_db"] is not None:
             lines.append(
                 f"Against {self.against.title}, that percentile changes by {Interval(**change['sinr_p5_db']):+.1f} dB "
                 f"and throughput by {change['throughput_mean_mbps']:+,.0f} Mbit/s. Coverage is gained on "
-                f"{change['gained_share']:.2%} of the ground, and lost on {change['lost_share']:.2%}."
+                f"{percent(change['gained_share'])} of the ground, and lost on {percent(change['lost_share'])}."
             )
         if self.correction is not None:
             test, offsets_db = result["drive_test"], list(self.correction.offsets_db.values())

@@ -35,7 +35,7 @@ def title_of(beams: Beams, count: int) -> str:
         return "given beams"
     if beams in SWEEPS:
         return "a full sweep" if beams == "standard" else f"{count} {beams} beams"
-    return f"the beams of {fspath(beams)}"
+    return f"the beams in '{fspath(beams)}'"
 
 
 def check_beams(beams: Beams | None) -> None:

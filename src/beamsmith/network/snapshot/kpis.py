@@ -126,6 +126,25 @@ def plus_minus(interval: Interval | None, scale: float = 1.0, unit: str = "") ->
     return f"{mean:.{decimals}f} ± {half:.{decimals}f}{unit}"
 
 
+def comparison_sentences(policies: Mapping[str, Results]) -> list[str]:
+    """Say how efficient each policy is beside the first, by the scenario's objective, and how many users it blocks."""
+    (first, reference), *others = policies.items()
+    objective = reference.scenario.objective if "consumed_mbps_per_w" in reference.kpis else "radiated"
+    kpi, sentences = f"{objective}_mbps_per_w", []
+
+    def blocked(results: Results) -> str:
+        return f"{100 * results.kpis['blocking_probability'].mean():.1f} %"
+
+    for name, results in others:
+        if ratio := paired_ratio(results.kpis[kpi], reference.kpis[kpi]):
+            sentences.append(
+                f"For each watt {objective}, {name} carries {plus_minus(ratio, 100, ' %')} as much as {first}. "
+                f"It blocks {blocked(results)} of users, against {blocked(reference)}."
+            )
+    alone = f"{first} carries {reference.kpis[kpi].mean():.3g} Mbit/s for each watt {objective}"
+    return sentences or [f"{alone}, and blocks {blocked(reference)} of users."]
+
+
 def kpi_table(policies: Mapping[str, Results], kpis: Sequence[str] = HEADLINE) -> list[list[str]]:
     """Return a header, and then a row of text for each KPI."""
     columns = [results.intervals() for results in policies.values()]
