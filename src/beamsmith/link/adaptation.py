@@ -35,9 +35,10 @@ def next_back_off_db(back_off_db: float, received: bool, lowest: bool, highest: 
     """Return what to take off the next measured SINR. The two steps balance at the target error rate.
 
     It stops moving at either end of the table, where a further step would change nothing and take long to undo.
+    At the top it still returns to zero, or rare losses would ratchet it up until they hid all the signal to spare.
     """
     if received:
-        step_db = 0.0 if highest else -_BACK_OFF_DB * TARGET_BLER / (1 - TARGET_BLER)
+        step_db = 0.0 if highest and back_off_db <= 0 else -_BACK_OFF_DB * TARGET_BLER / (1 - TARGET_BLER)
     else:
         step_db = 0.0 if lowest else _BACK_OFF_DB
     return min(max(back_off_db + step_db, -_FURTHEST_DB), _FURTHEST_DB)

@@ -89,7 +89,8 @@ def test_a_run_resumes_without_simulating_and_a_tariff_does_not_start_it_again(f
         beamsmith.daily_energy(TOWN, **arguments | {"traffic": table(120, 140)})
 
 
-def test_a_plan_sees_nothing_of_the_judged_day(learning):
+def test_a_plan_sees_nothing_of_the_judged_day(learning, monkeypatch):
+    monkeypatch.setattr("beamsmith.network.day.tuning._HALVINGS", 2)
     planners = (
         Planner(learning, demand_of(learning.network, table(60, last)), Checkpoint(None, {})) for last in (60, 900)
     )
@@ -199,7 +200,7 @@ def test_a_lone_sector_with_a_small_array_keeps_its_ground_and_its_users():
 
 def test_a_plan_that_failed_its_rehearsal_runs_as_standard(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("beamsmith.network.day.tuning.Rehearsal._power_if_kept", lambda *_: None)
-    recipes = ["standard", "planned"]
+    recipes = ["standard", "adaptive-sleep"]
     run = beamsmith.daily_energy(TOWN, recipes, traffic=table(20, 20), drops=2, workers=1, output=tmp_path)
     standard, planned = run.to_json()["policies"].values()
     assert planned == standard

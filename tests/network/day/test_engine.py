@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from beamsmith.link.adaptation import mcs_ladder
+from beamsmith.link.adaptation import mcs_ladder, next_back_off_db
 from beamsmith.link.mcs import efficiencies, needed_sinr_db, spectral_efficiency
 from beamsmith.network.day.air import FILE, USER, Air, draw_luck, gears_of, to_levels
 from beamsmith.network.day.engine import serve
@@ -91,6 +91,13 @@ def test_the_outer_loop_loses_a_tenth_of_the_blocks_and_users_receive_equally_ma
     near, far = (1e12 - files["bits_left"]) / (slots * 12 * SUBCARRIERS)
     assert near == pytest.approx(7.40625 * 0.9 / 1.9, rel=0.02)
     assert far == pytest.approx(0.9 * spectral_efficiency(12) / 1.9, rel=0.05)
+
+
+def test_rare_losses_at_the_highest_mcs_leave_no_lasting_back_off():
+    back_off_db = 0.0
+    for block in range(1000):
+        back_off_db = next_back_off_db(back_off_db, block % 50 > 0, False, True)
+    assert abs(back_off_db) < 0.1
 
 
 def test_an_overloaded_sector_gives_up_on_the_excess():

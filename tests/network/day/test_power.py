@@ -83,7 +83,7 @@ def test_a_second_with_one_file_draws_the_power_worked_by_hand():
 
 
 def test_half_of_the_array_at_half_the_density_draws_the_stated_share():
-    whole, thrifty = (step(two_sectors(((35, -40), (-40, 40))), OneUser(4080), thrift=thrift) for thrift in (0, 0.1))
+    whole, thrifty = (step(two_sectors(((36, -40), (-40, 40))), OneUser(4080), thrift=thrift) for thrift in (0, 0.1))
     assert thrifty["power"][3] / whole["power"][3] == pytest.approx(0.5 * (0.4 + 0.6 * 0.5), abs=0.01)
     assert mean_mbps(thrifty) == mean_mbps(whole)
 

@@ -16,7 +16,7 @@ from beamsmith.network.day.users import Period, Visitors
 from beamsmith.network.day.waking import CONTROL_PERIOD_S, Watch
 from beamsmith.network.power.radio import Activity
 
-_WARM_UP_S = 0.2
+_WARM_UP_S = 0.5  # for link adaptation to settle; with 0.2 s, samples saved 0.2 points more than an unbroken run
 _GROWING = 0.2  # a queue is taken to be growing while a file has waited this share of the time so far
 _FILLING_PATIENCES = 5  # by then such a queue has begun to give files up
 _LUCK_DB = draw_luck(np.random.default_rng(38214))
