@@ -31,10 +31,9 @@ def run_demo(folder: PathLike = "beamsmith-demo", *, users: int = 2000, seed: in
     site_file, codebook_file, report, picture = paths = [Path(folder) / name for name in FILES]
     for path in paths:
         check_writable(path)
-    with held(folder):
+    with held(folder), meanwhile(_compile_learner):
         _log.info("Tracing a generated district. A first run also compiles, which takes longer.")
-        with meanwhile(_compile_learner):
-            write_channels(district_channels(users, seed), site_file)
+        write_channels(district_channels(users, seed), site_file)
         _log.info("Learning 8 swept beams and a predictor from the power reports of 64 probes.")
         learn_codebook(site_file, predict=Predicting(), seed=seed, output=codebook_file)
         _log.info("Judging them on held-out users, beside a sweep of every beam.")
@@ -44,4 +43,5 @@ def run_demo(folder: PathLike = "beamsmith-demo", *, users: int = 2000, seed: in
 def _compile_learner() -> None:
     """Learn a toy site. On a first run, that caches the learner's kernels while the tracer's are being compiled."""
     _log.disabled = True
-    learn_codebook(geometric_site(DEFAULT_ARRAY, _FEWEST_USERS, np.random.default_rng(0)), predict=Predicting())
+    site = geometric_site(DEFAULT_ARRAY, _FEWEST_USERS, np.random.default_rng(0))
+    learn_codebook(site, predict=Predicting(effort=0.01))
