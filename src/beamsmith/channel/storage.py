@@ -43,7 +43,17 @@ def check_channel_output(output: PathLike | None) -> None:
 
 
 def write_channels(channels: ChannelSet, path: PathLike) -> None:
-    """Write the set, with its rays or matrices in single precision."""
+    """Write the set as an `.npz` file, with its rays or matrices in single precision.
+
+    The file has `format` "beamsmith-channels", `version`, `settings` as JSON, and the subcarriers' `offsets_hz`.
+
+    - User u owns rays `starts[u]:starts[u + 1]`. Each ray has `delay_s`, `doppler_hz`, `departure_zenith_rad`,
+      `departure_azimuth_rad`, the same for `arrival`, and a 2 × 2 `gain` between the polarisations (θ, φ).
+    - A file with no rays has `channels`, as users × subcarriers × user antennas × polarisations × elements.
+    - It may have `positions_m`, `held_out` and `los`, and the map's `mast_m`, `outline_starts` and `outline_corners_m`.
+    - It may have the array's true faults, which no learner reads: `error_factors`, `error_displacements` and, since
+      version 2, `error_state_errors`, `error_wiring`, `error_coupling` and `error_second_factors`.
+    """
     site_map, errors, source = channels.site_map, channels.errors, channels.source
     settings = {
         "array": channels.array.to_json(),

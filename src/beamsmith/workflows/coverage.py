@@ -63,7 +63,15 @@ def map_coverage(
     sweeps. With `against` or `against_asleep`, the difference from that state is mapped too.
 
     A `drive_test`, logged on `driven_beams`, first corrects the model. `cell_names` gives the sector of each of its
-    cells, where their names differ. The folder `output` receives the page, GeoTIFF and GeoJSON files, and tables.
+    cells, where their names differ.
+
+    The folder `output` receives these files, beside the page:
+
+    - `server.tif`, `beam.tif`, `rsrp_dbm.tif` (in one subcarrier), `sinr_db.tif` and `throughput_mbps.tif`, and their
+      changes from a second state. They are azimuthal equidistant about `layout.origin`, or else about 0° N, 0° E.
+    - `servers.geojson`, with the ground that each sector serves.
+    - `sectors.geojson` and `sectors.csv`, with each sector's figures and its `number` in `server.tif`.
+    - `coverage.json` with the result, and after a drive test `correction.json`.
     """
     check_range("the number of beams", beam_count, 1, MAX_SSB_BEAMS)
     check_range("the load", load, 0, 1)

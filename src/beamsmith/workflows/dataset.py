@@ -46,6 +46,16 @@ def make_dataset(
 
     The swept beams are widened ones, and the serving beams a steering grid with `oversampling` beams to a beamwidth.
     A `codebook` replaces the first, and with a predictor the second too. `mast` and `array` are for a map.
+
+    The `.npz` file has `format` "beamsmith-dataset", `version`, `settings`, `swept_weights` and `serving_weights`.
+    Its other arrays have a row for each sample.
+
+    - `swept_rsrp_dbm` and `serving_rsrp_dbm` are noisy levels in whole dB, where the median user gets −85 dBm from one
+      element. `swept_reported_dbm` is what a 5G device would report of them.
+    - `best_beam` is the label: the strongest serving beam, counted from 0. `serving_true_dbm` holds the noiseless
+      levels, and `bound_dbm` the level of a perfect beam.
+    - `positions_m`, `track` and `time_s` place the sample. A track starts on a street and goes straight on.
+    - `split` is "train", "validation" or "test". It never divides a track or a `block` of neighbours.
     """
     goal, receiver, rng = Goal(beams, bits), Receiver(snr_db, reported=reported), np.random.default_rng(seed)
     check_range("the SNR in dB", snr_db, -50, 200)

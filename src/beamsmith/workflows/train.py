@@ -64,6 +64,9 @@ def train(
     """Train `policy` on drops that no test uses, and write it to `output` if that is given.
 
     None leaves an option at the policy's default. An option that does not apply to the policy is refused.
+
+    The file is JSON, with `format` "beamsmith-policy", `version`, `policy`, `seed`, `training`, `scenario`, `catalogue`
+    and `parameters`. Using it in another scenario gives a warning, and with another catalogue it is refused.
     """
     check_writable(output)
     loaded = changed_scenario(scenario, all_los, changes)

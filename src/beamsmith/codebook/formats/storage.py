@@ -22,9 +22,22 @@ _SERVING = "serving_"
 
 
 def write_codebook(codebook: Codebook, path: PathLike) -> None:
-    """Write one beam per line, so that the file can be read and compared by eye.
+    """Write JSON with one beam to a line, so that the file can be read and compared by eye.
 
     The beams are written as the device loads them, like every export, so that no way of loading them is wrong.
+    Beside `format` "beamsmith-codebook" and `version`, the keys are:
+
+    - `bits` and `phase_indices`, with a row of settings for each beam. Continuous phases are stored as `weights`
+      instead. Every complex number in the file is a [real, imaginary] pair.
+    - `gain_indices` and `gain_step_db`, for any attenuators' steps below full power.
+    - `array`: a name such as "1x32", or `positions_wavelengths`, `element` and `slants_deg`.
+    - `device`: the `element_order` and `phase_sign` in which the beams are stored.
+    - `calibration`: each element's offset.
+    - `hardware`: the `source` of those offsets, and any `state_errors`, `coupling`, `second_factors` and `wiring`.
+      `ramp_doubt` is the most by which direction cosines may be shifted.
+    - `design`: the choices that later commands respect (`purpose`, `probing`, `device_fixed`, `simulated_faults`).
+    - `provenance`: how the beams were made, with the `estimate` of their gain, `coverage_floor` and `conditions`.
+    - `serving_phase_indices` and `predictor`, for the narrow beams and the `Predictor` among them.
     """
     entries = {"format": to_json(FORMAT), "version": to_json(VERSION), "bits": to_json(codebook.bits)}
     for key, beams in tables_of(codebook).items():
