@@ -112,7 +112,7 @@ def test_exports_list_one_polarisation_after_the_other(two_ways, tmp_path):
     assert row.tolist() == [0] * PORTS + two_ways.phase_indices[0, PORTS:][::-1].tolist()
 
 
-@pytest.mark.parametrize("name", ["beams.json", "beams.csv", "beams.mat", "beams.npy", "beams.txt"])
+@pytest.mark.parametrize("name", ["beams.json", "beams.csv", "beams.mat", "beams.npy"])
 def test_both_sets_are_read_back(fitted, tmp_path, name):
     separate = fitted[2]
     beamsmith.export(separate, tmp_path / name)

@@ -9,11 +9,16 @@ import pytest
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.directions import from_cosines
 from beamsmith.antenna.hardware import Hardware
+from beamsmith.codebook.limits import Limits
 from beamsmith.codebook.steering import steering_codebook
 from beamsmith.codebook.widened import widened_codebook
+from beamsmith.core.errors import InputError
+from beamsmith.learn.adaptation.monitor import Monitor, Upkeep
+from beamsmith.learn.joint.learner import NetworkLearner
 from beamsmith.learn.joint.ordering import best_orders
 from beamsmith.learn.joint.sinr import SinrScorer, Strongest
 from beamsmith.learn.joint.spectra import CellReports, estimate_spectra
+from beamsmith.learn.probing.goal import Goal
 
 ARRAY = AntennaArray.planar(1, 8)
 PROBES = steering_codebook(ARRAY, 16, 4)
@@ -63,3 +68,13 @@ def test_the_order_is_as_good_as_the_best_of_all_permutations(rng):
     best_db = max(tail_db(range(4), order) for order in permutations(range(4)))
     assert tail_db(range(4), range(4)) < best_db - 8
     assert tail_db(*best_orders(spectra, np.stack([beams, beams]))) > best_db - 0.5
+
+
+def test_joint_beams_promise_nothing_that_they_cannot_keep(rng):
+    spectra = estimate_spectra(cells(rng, 30, replace(PROBES, hardware=Hardware(source="unknown")))[0], NOISE_DBM)
+    with pytest.raises(InputError, match="limits"):
+        NetworkLearner(spectra, [Goal(2, limits=Limits(-10))] * 2, NOISE_DBM, rng)
+    beams, _ = NetworkLearner(spectra, [Goal(3)] * 2, NOISE_DBM, rng).together()
+    assert not beams.provenance["coverage_floor"]["met"]
+    with pytest.raises(InputError, match="would undo"):
+        Monitor(beams, Upkeep())
