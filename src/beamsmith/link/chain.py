@@ -36,6 +36,10 @@ def send_slots(effective: Complexes, noise_power: float, slot: SlotFormat, rng: 
 
     Stream k is for user k and has unit power per subcarrier, so the channels hold the beams, the combiners and the
     split of power. Receivers know neither their channels nor the noise power: they estimate both from the pilots.
+
+    The codebook paper gives the code's rate of 1/3, 16QAM, and an FFT of 256 with a prefix of 64. The rest is assumed:
+    a 16-bit checksum, a convolutional code with soft Viterbi decoding, a fixed interleaver, 192 used subcarriers
+    120 kHz apart, and one pilot symbol for each stream before four symbols of data.
     """
     if effective.ndim < 3 or effective.shape[-2:] != (effective.shape[-3], FFT_SIZE):
         raise InputError(f"the channels must have shape (..., users, users, {FFT_SIZE}), not {effective.shape}")

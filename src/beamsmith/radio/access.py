@@ -29,6 +29,7 @@ def initial_access(
     Users sweep the SSB beams against their own and report. With `fine_weights`, each fine beam belongs to the SSB beam
     that it overlaps most, the users of an SSB beam measure its fine beams as CSI-RS, and `beam` indexes the fine beams.
     With `refine_users`, each user then sounds all its beams toward its serving beam and keeps the best.
+    A report gives the best beam in steps of 1 dB, and three more as differences in steps of 2 dB.
     """
     levels_dbm = radio.synchronise(ssb_weights, users).rsrp_dbm
     users = np.arange(len(levels_dbm)) if users is None else np.asarray(users)

@@ -29,7 +29,8 @@ _NEIGHBOURS = 8
 
 @dataclass(frozen=True)
 class LinkSettings:
-    """`full_chain` sends real waveforms in place of the abstraction. The codebook paper sounds at 15 kHz spacing.
+    """`full_chain` sends real waveforms in place of the abstraction.
+    The codebook paper sounds at 15 kHz spacing, which is not a millimetre-wave one and shows an almost flat channel.
 
     `srs_snr_offset_db` is how much better the uplink's SNR per subcarrier is than the downlink's.
     `feedback_bits` is per coefficient of the effective channel, or None for no quantisation.
@@ -47,6 +48,8 @@ class LinkRadio(SimulatedRadio, FullRadio):
     """User u starts at place u of `channels`, on the beam of its own that hears the base station best.
 
     `receiver.snr_db` is the median user's when one element sends all the power. Beams on air together share it.
+    The uplink has the downlink's channel, a user's first beam costs no measurements, and both polarisations carry the
+    same signal. Channels that are matrices are interpolated between their subcarriers.
     """
 
     def __init__(

@@ -55,7 +55,9 @@ def evaluate(
     `layout` and `beam_file` describe `channels` and `against` where those are bare matrices or tables.
     A codebook with a predictor is judged by the beams that users end on, with noisy reports at `snr_db`, against a
     sweep of all installed or DFT beams. Its report charges the air time of `active_users`.
-    If the codebook was learned through simulated faults, everything is judged through the same faults.
+    If the codebook was learned through simulated faults, everything is judged through the same faults. So it is with
+    measured offsets, unless the channels are matrices, which are taken to include them. A codebook whose beams exceed
+    unit power is scaled down as a whole.
     """
     check_writable(report)
     check_writable(map_picture, report)

@@ -41,7 +41,14 @@ def read_map(
 ) -> CityMap:
     """Read what lies within `reach_m` of the site (latitude, longitude), which becomes x = y = 0.
 
-    With no site, the middle of the map is taken.
+    With no site, the middle of the map is taken. The map ends at its stated bounds, or else 25 m beyond its buildings.
+
+    - `height` is metres, or feet and inches. `building:levels` or `floors` give 3 m for each level, plus the roof.
+    - With neither, huts and garages are 3 m high, canopies and bungalows 4.5 m, houses 7 m, and others the default.
+    - Canopies, bridges and anything with a `min_height` are open underneath.
+    - A `building:part` replaces the outline where it stands, or the whole outline if parts cover 90 % of it.
+    - Underground, demolished and proposed buildings are left out.
+    - An outline with missing nodes is closed across the gap. One of under three points or over 10 km is left out.
     """
     check_site(*site_deg or (0, 0))
     check_range("the default building height in metres", default_height_m, 1, MAX_HEIGHT_M)

@@ -35,6 +35,10 @@ class Propagation:
     A ray is dropped if it is more than `dynamic_range_db` below its user's strongest, and a user has no rays if
     even the strongest loses more than `max_path_loss_db`. Infinity switches either off. Tighter limits
     are faster, because a diffracted ray is solved only if a bound on its power passes them.
+
+    Materials are from Table 3 of ITU-R P.2040, and a frequency outside a material's range is refused. `concrete`,
+    `plasterboard`, `chipboard`, `metal`, `glass` and `wood` hold to 100 GHz, `marble` to 60 GHz, `brick` and `plywood`
+    to 40 GHz, and `very-dry-ground`, `medium-dry-ground` and `wet-ground` to 10 GHz.
     """
 
     frequency_hz: float = 28e9

@@ -14,6 +14,9 @@ class Model:
 
     Indoor users have the shadowing of their outdoor path, beside the wall's own scatter (§7.4.3.1). With
     `tabled_indoor_shadowing` they have Table 7.5-6's 7 dB instead, which Table 7.4.3-3 ties to walls without scatter.
+
+    Input outside the standard's ranges is refused: 0.5 to 100 GHz, distances of 10 m to 5 km, and users 1.5 to 22.5 m
+    up and at most 25 m indoors. Masts may be 10 to 150 m high in UMa and 3 to 25 m in UMi.
     """
 
     environment: str = "uma"

@@ -20,6 +20,7 @@ class BeamShape:
     """The peak, in the array's frame, and the highest other lobe relative to it (None if there is none).
 
     Those are for the likeliest reading of the hardware. No reading that it allows exceeds `highest_gain_dbi`.
+    The mirror lobe behind a flat array is no sidelobe, nor is ripple within 10 dB of the peak.
     """
 
     peak_gain_dbi: float
