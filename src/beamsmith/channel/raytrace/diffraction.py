@@ -63,7 +63,7 @@ def _sight_edges(
         return glimpses
     for index in range(glimpses):
         entry = glimpsed[index]
-        lanes = np.int64(entry.lanes)
+        lanes = entry.lanes
         while lanes:
             sighting = sightings[min(count, last)]
             sighting.edge = lit.direct.numbers[entry.cluster, lowest_bit(lanes)]

@@ -99,7 +99,7 @@ def glimpse(
             kept = (x * right_x + y * right_y >= -half) & (x * left_x + y * left_y >= -half) & (ahead >= distance)
             kept &= (z + half_z >= floor + horizon * nearest) & (z - half_z + user_z <= steepest * ahead)
             shown = np.uint32(shown | np.uint32(np.uint32(kept) << np.uint32(lane & 31)))
-        clusters = np.int64(shown)
+        clusters = int(shown)
         while clusters:
             cluster, clusters = LANES * block + lowest_bit(clusters), clusters & (clusters - 1)
             rows, shown = lanes[cluster], np.uint32(0)
