@@ -15,7 +15,8 @@ from beamsmith.channel.response import frequency_response
 from beamsmith.core.errors import InputError
 from beamsmith.network.links.fading import FIRST_SKETCH, fill_gains, received
 from beamsmith.network.scenario.loading import load_scenario
-from beamsmith.network.snapshot.drop import USER_ARRAY, Drop
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.drop_channels import USER_ARRAY
 from beamsmith.network.snapshot.policies.own_beams import OwnBeams
 from beamsmith.network.snapshot.policies.protocol import Policy
 from beamsmith.network.snapshot.policies.rules import AlwaysOn, Covering, Exhaustive, FirstFeasible

@@ -7,7 +7,8 @@ from beamsmith.antenna.array import AntennaArray
 from beamsmith.channel.response import frequency_response
 from beamsmith.network.links.fading import received, received_once
 from beamsmith.network.scenario.loading import load_scenario
-from beamsmith.network.snapshot.drop import USER_ARRAY, Drop
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.drop_channels import USER_ARRAY
 
 
 @pytest.mark.parametrize(("spacing_hz", "squints"), [(60e3, False), (480e3, True)])

@@ -16,7 +16,8 @@ from beamsmith.network.links.survey import survey_of
 from beamsmith.network.scenario.city import city_of
 from beamsmith.network.scenario.loading import load_scenario
 from beamsmith.network.scenario.traffic import scenario_traffic, traffic_of
-from beamsmith.network.snapshot.drop import USER_ARRAY, Drop
+from beamsmith.network.snapshot.drop import Drop
+from beamsmith.network.snapshot.drop_channels import USER_ARRAY
 from beamsmith.network.snapshot.policies.rules import FirstFeasible
 from beamsmith.network.snapshot.simulation import simulate
 

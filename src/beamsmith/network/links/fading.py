@@ -107,7 +107,7 @@ def _array_factor(channels: Channels, number: int, first: int, last: int, stretc
 
 
 @kernel
-def _fill_tap_gains(channels: Channels, link: np.int64, number: int) -> int:
+def _fill_tap_gains(channels: Channels, link: int, number: int) -> int:
     """Leave Σ_rays coupling × array factor in `tap_gains`, for each node and tap. Return the number of taps."""
     first_ray, coupling, work, gains = channels.first_ray, channels.coupling, channels.scratch, channels.tap_gains
     first_tap, taps = channels.first_tap[link], channels.first_tap[link + 1] - channels.first_tap[link]
@@ -129,7 +129,7 @@ def _fill_tap_gains(channels: Channels, link: np.int64, number: int) -> int:
 
 
 @kernel
-def _fill_response(channels: Channels, link: np.int64, number: int, place: int) -> None:
+def _fill_response(channels: Channels, link: int, number: int, place: int) -> None:
     """H(PRB) = Σ_taps gain × exp(−j2π Δf τ), at the centre of each PRB."""
     spectra, weights, turns = channels.spectra, channels.node_weights, channels.tap_turns[channels.first_tap[link] :]
     taps = _fill_tap_gains(channels, link, number)
@@ -150,7 +150,7 @@ def response_place(channels: Channels, user: int, sector: int, beam: int) -> int
     if channels.owner[place] != key:
         place = (channels.latest[0] + 1) % len(channels.owner)
         channels.latest[0], channels.place[link, beam], channels.owner[place] = place, place, key
-        _fill_response(channels, np.int64(link), channels.number[sector, beam], place)
+        _fill_response(channels, link, channels.number[sector, beam], place)
     return place
 
 
@@ -244,7 +244,7 @@ def received(channels: Channels, user: int, sector: int, beam: int, prb: int) ->
 @kernel
 def received_once(channels: Channels, user: int, sector: int, beam: int, prb: int) -> tuple[complex, complex]:
     """Return `received` for a beam that is only being tried, whose other PRBs are unlikely to be wanted."""
-    link = np.int64(channels.link[user, sector])
+    link = channels.link[user, sector]
     if link < 0:
         return received(channels, user, sector, beam, prb)
     gains, weights, turns = channels.tap_gains, channels.node_weights, channels.tap_turns[channels.first_tap[link] :]

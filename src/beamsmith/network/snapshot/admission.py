@@ -10,7 +10,7 @@ from beamsmith.core.arrays import Bools, Floats, Ints
 from beamsmith.core.errors import InputError
 from beamsmith.network.links.fading import fill_gains
 from beamsmith.network.power.models import PowerModel, power_model
-from beamsmith.network.snapshot.drop import DropChannels
+from beamsmith.network.snapshot.drop_channels import DropChannels
 from beamsmith.network.snapshot.power_control import CELL_POWER, FEASIBLE, NO_PRBS, USER_POWER
 from beamsmith.network.snapshot.records import by_reference
 from beamsmith.network.snapshot.scheduler import Scheduler

@@ -1,6 +1,6 @@
 """The links on each PRB, with their powers."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from beamsmith.network.scenario.layout import layout_of
 from beamsmith.network.scenario.loading import Scenario
 
 MAX_INVERSE_VALUES = 200_000_000  # 1.6 GB
-
-# Kernels pass NumPy scalars as constants, because Numba compiles a callee again for every Python literal.
-Flag: TypeAlias = bool | np.bool_
 
 
 class Grid(NamedTuple):

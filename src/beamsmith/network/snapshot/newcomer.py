@@ -8,7 +8,7 @@ import numpy as np
 from beamsmith.core.arrays import Floats
 from beamsmith.core.compiled import kernel
 from beamsmith.network.links.fading import Channels, received
-from beamsmith.network.snapshot.grid import Flag, Grid, squared
+from beamsmith.network.snapshot.grid import Grid, squared
 
 
 @kernel
@@ -24,7 +24,7 @@ def _needed_w(channels: Channels, grid: Grid, prb: int, user: int, sector: int, 
 
 
 @kernel
-def power_newcomer(channels: Channels, grid: Grid, sector: int, wanted: int, commit: Flag) -> float:
+def power_newcomer(channels: Channels, grid: Grid, sector: int, wanted: int, commit: bool) -> float:
     """Put one wanted link on its PRB, add up what that changes, and return its power."""
     prb, user, beam = grid.wanted_prb[wanted], grid.wanted_user[wanted], grid.wanted_beam[wanted]
     cell = grid.cell_of[sector]

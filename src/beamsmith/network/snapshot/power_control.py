@@ -16,7 +16,7 @@ import numpy as np
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import kernel
 from beamsmith.network.links.fading import Channels, received, received_once
-from beamsmith.network.snapshot.grid import Flag, Grid, squared
+from beamsmith.network.snapshot.grid import Grid, squared
 from beamsmith.network.snapshot.newcomer import power_newcomer
 
 # Verdicts. The last two are outages of a cell.
@@ -24,7 +24,7 @@ UNTRIED, FEASIBLE, USER_POWER, CELL_POWER, NO_PRBS = range(5)
 
 
 @kernel
-def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit: Flag) -> float:
+def _solve_link(channels: Channels, grid: Grid, sector: int, wanted: int, commit: bool) -> float:
     """Put one wanted link on its PRB, add up what that changes, and return its power (inf if none will do)."""
     prb, user, beam = grid.wanted_prb[wanted], grid.wanted_user[wanted], grid.wanted_beam[wanted]
     users, sectors, beams, combiner = grid.user, grid.sector, grid.beam, grid.combiner
@@ -113,7 +113,7 @@ def _is_hopeless(grid: Grid, sector: int, solved: int, links: int) -> bool:
 
 
 @kernel
-def settle(channels: Channels, grid: Grid, sector: int, links: int, commit: Flag) -> int:
+def settle(channels: Channels, grid: Grid, sector: int, links: int, commit: bool) -> int:
     """Judge the first `links` wanted links, given every user, sector and cell in the network.
 
     A wanted link may replace only a link of the same user. Only what was found feasible may be committed.
@@ -153,7 +153,7 @@ def settle(channels: Channels, grid: Grid, sector: int, links: int, commit: Flag
 
 
 @kernel
-def rate_free_prbs(channels: Channels, grid: Grid, user: int, cell: int, weigh: Flag, worth: Floats) -> int:
+def rate_free_prbs(channels: Channels, grid: Grid, user: int, cell: int, weigh: bool, worth: Floats) -> int:
     """Count a cell's free PRBs. Their `worth` is 1, or noise / (noise + interference) if `weigh`; the rest get −1."""
     free = 0
     for prb in range(grid.prbs):

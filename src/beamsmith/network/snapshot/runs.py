@@ -27,14 +27,14 @@ from beamsmith.network.snapshot.simulation import COUNTS, simulate
 MAX_DROPS = 1_000_000
 _MAX_VALUES = 200_000_000
 _DROPS_PER_PART = 10
-_PAIRS_PER_TASK = 1_500_000  # arrivals × sectors: ten of the paper's drops, which take about a second
+_PAIRS_PER_TASK = 1_500_000  # arrivals × sectors: ten of the paper's drops, which take under two seconds
 
 _log = logging.getLogger("beamsmith")
 
 
-def open_checkpoint(folder: PathLike | None, scenario: Scenario, seed: int, training: bool = False) -> Checkpoint:
+def open_checkpoint(folder: PathLike | None, scenario: Scenario, seed: int) -> Checkpoint:
     """Open a run's folder, and refuse one that was started with another scenario, seed or release."""
-    settings = {"beamsmith": version("beamsmith"), "seed": seed, "training": training}
+    settings = {"beamsmith": version("beamsmith"), "seed": seed, "training": False}  # as the first release wrote
     return Checkpoint(folder, comparable(scenario, stored_settings(folder)) | settings)
 
 
@@ -47,7 +47,6 @@ def run_drops(
     workers: int | None = None,
     scheduler: str | None = None,
     folder: PathLike | None = None,
-    training: bool = False,
 ) -> dict[str, Results]:
     """Run every policy on the same drops. The results depend on the seed, and on nothing about the workers.
 
@@ -62,7 +61,7 @@ def run_drops(
         raise InputError(f"give at least one policy, and each only once, not {names}")
     shape = len(names), drops, 1, len(COUNTS)  # the stored format has an axis of one
     check_range("policies × drops × values kept of each", int(np.prod(shape)), 1, _MAX_VALUES)
-    checkpoint = open_checkpoint(folder, scenario, seed, training)
+    checkpoint = open_checkpoint(folder, scenario, seed)
     keys = [policy.key for policy in policies]
     # The first release named drops without their code, so only those of its own policies can be trusted.
     renamed = {fingerprint([p.name, p.identity()]): p.key for p in policies if is_ours(type(p))}
@@ -83,7 +82,7 @@ def run_drops(
         _log.info("Resuming: %d of %d drops are stored in %s", done, drops, folder)
     if tasks:
         link_source(scenario).prepare(workers, scheduler)
-    work = partial(_run_task, scenario, policies, seed, training)
+    work = partial(_run_task, scenario, policies, seed)
     waiting = Counter(piece.start // _DROPS_PER_PART for piece, _ in tasks)
     with progress("Simulating drops", drops, done) as advance:
         for index, result in run_tasks(work, tasks, workers, scheduler):
@@ -98,18 +97,12 @@ def run_drops(
     return {name: Results(scenario, values[:, 0]) for name, values in zip(names, counts, strict=True)}
 
 
-def _run_task(
-    scenario: Scenario,
-    policies: Sequence[Controller],
-    seed: int,
-    training: bool,
-    task: tuple[slice, list[int]],
-) -> Floats:
+def _run_task(scenario: Scenario, policies: Sequence[Controller], seed: int, task: tuple[slice, list[int]]) -> Floats:
     """Return counts (policies, drops, 1, counts)."""
     part, chosen = task
     results = []
     for index in range(part.start, part.stop):
-        drop = Drop(scenario, seed, index, training)
+        drop = Drop(scenario, seed, index)
         results.append([simulate(drop, policies[policy]).history[-1:] for policy in chosen])
         drop.forget_channels()
     return np.swapaxes(results, 0, 1)

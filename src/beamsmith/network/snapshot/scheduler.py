@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from beamsmith.network.power.models import objective_of
-from beamsmith.network.snapshot.drop import DropChannels
+from beamsmith.network.snapshot.drop_channels import DropChannels
 from beamsmith.network.snapshot.grid import empty_grid
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from beamsmith.core.arrays import Floats, Ints
 from beamsmith.core.compiled import kernel
 from beamsmith.network.links.fading import Channels, fill_gains, release, response_place
-from beamsmith.network.snapshot.grid import Flag, Grid
+from beamsmith.network.snapshot.grid import Grid
 from beamsmith.network.snapshot.power_control import FEASIBLE, UNTRIED, USER_POWER, pick_prbs, rate_free_prbs, settle
 
 
@@ -46,7 +46,7 @@ def begin(allocation: Allocation, user: int, sector: int) -> bool:
 
 
 @kernel
-def _measure(allocation: Allocation, sector: int, configuration: int, everyone: Flag) -> bool:
+def _measure(allocation: Allocation, sector: int, configuration: int, everyone: bool) -> bool:
     """Pick the newcomer's PRBs, and say whether all who count could be served if there were no interference."""
     channels, grid = allocation.channels, allocation.grid
     newcomer, responses, possible = allocation.size[sector], channels.responses, True
@@ -71,7 +71,7 @@ def _measure(allocation: Allocation, sector: int, configuration: int, everyone: 
 
 
 @kernel
-def _judge(allocation: Allocation, sector: int, configuration: int, commit: Flag) -> int:
+def _judge(allocation: Allocation, sector: int, configuration: int, commit: bool) -> int:
     """Run power control. Users already served keep their PRBs, and matter only if the configuration changes."""
     channels, grid = allocation.channels, allocation.grid
     newcomer, per_user, links = allocation.size[sector], allocation.prbs_of.shape[1], 0
@@ -105,7 +105,7 @@ def try_in_order(allocation: Allocation, sector: int, order: Ints, every: bool) 
             allocation.tried[0] += 1
             allocation.verdict[configuration] = USER_POWER
             if _measure(allocation, sector, configuration, every):
-                allocation.verdict[configuration] = _judge(allocation, sector, configuration, np.bool_(False))
+                allocation.verdict[configuration] = _judge(allocation, sector, configuration, False)
         if allocation.verdict[configuration] == FEASIBLE and not every:
             return int(configuration)
     return -1
@@ -129,7 +129,7 @@ def search_all(allocation: Allocation, sector: int, per_watt: float, fixed: Floa
     bounds = np.full(len(fixed), np.inf)
     for configuration in range(len(fixed)):
         allocation.verdict[configuration] = USER_POWER
-        if _measure(allocation, sector, configuration, np.bool_(False)):
+        if _measure(allocation, sector, configuration, False):
             bounds[configuration] = fixed[configuration] - per_watt * silenced_w
             for member in range(members - repowered, members + 1):
                 bounds[configuration] += per_watt * allocation.alone_w[configuration, member]
@@ -142,7 +142,7 @@ def search_all(allocation: Allocation, sector: int, per_watt: float, fixed: Floa
         if bounds[configuration] >= least:
             break
         bounds[configuration] = np.inf
-        allocation.verdict[configuration] = _judge(allocation, sector, configuration, np.bool_(False))
+        allocation.verdict[configuration] = _judge(allocation, sector, configuration, False)
         cost = per_watt * allocation.network_change_w[configuration] + fixed[configuration]
         if allocation.verdict[configuration] == FEASIBLE and cost < least:
             best, least = configuration, cost
@@ -152,7 +152,7 @@ def search_all(allocation: Allocation, sector: int, per_watt: float, fixed: Floa
 @kernel
 def admit(allocation: Allocation, sector: int, configuration: int) -> float:
     """Serve the newcomer under a configuration that was found feasible. Return the change in radiated power."""
-    _judge(allocation, sector, configuration, np.bool_(True))
+    _judge(allocation, sector, configuration, True)
     for index in range(allocation.prbs_of.shape[1]):
         allocation.prbs_of[allocation.members[sector, allocation.size[sector]], index] = allocation.picked[
             configuration, index

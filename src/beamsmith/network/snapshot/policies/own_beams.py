@@ -16,7 +16,7 @@ from beamsmith.network.scenario.layout import layout_of
 from beamsmith.network.scenario.loading import Scenario
 from beamsmith.network.scenario.settings import MAX_SSB_BEAMS
 from beamsmith.network.snapshot.admission import Observer
-from beamsmith.network.snapshot.drop import DropChannels
+from beamsmith.network.snapshot.drop_channels import DropChannels
 from beamsmith.network.snapshot.policies.adaptive import Adaptive
 from beamsmith.network.snapshot.policies.learned import Learned
 from beamsmith.network.snapshot.power_control import FEASIBLE, NO_PRBS, USER_POWER, rate_free_prbs, settle
@@ -46,7 +46,7 @@ class OwnBeamScheduler(Scheduler):
     def offer(self, user: int, sector: int, ceiling: float) -> int:
         grid, prices, count = self.grid, self.objective, self.scenario.traffic.prbs_per_user
         worth, gains = np.empty(grid.prbs, np.float32), self._gains(user, sector)
-        if rate_free_prbs(self.channels.record, self._record, user, grid.cell_of[sector], np.True_, worth) < count:
+        if rate_free_prbs(self.channels.record, self._record, user, grid.cell_of[sector], True, worth) < count:
             return NO_PRBS
         picked = np.argsort(np.where(worth >= 0, -gains * worth, np.inf), axis=1)[:, :count]
         power_w = grid.sinr * (1 / np.take_along_axis(gains * worth, picked, axis=1).clip(1e-30)).sum(axis=1)
@@ -57,8 +57,8 @@ class OwnBeamScheduler(Scheduler):
             self.tried += 1
             grid.wanted_prb[:count], grid.wanted_user[:count] = picked[beam], user
             grid.wanted_beam[:count] = self._first_beam + beam
-            if (verdict := settle(self.channels.record, self._record, sector, count, np.False_)) == FEASIBLE:
-                settle(self.channels.record, self._record, sector, count, np.True_)
+            if (verdict := settle(self.channels.record, self._record, sector, count, False)) == FEASIBLE:
+                settle(self.channels.record, self._record, sector, count, True)
                 self.radiated_w += grid.total_change_w[0]
                 self.elements[sector] += self._elements_of[sector, beam] * ~self._on_air[sector, beam]
                 self.chains[sector] += ~self._on_air[sector, beam]

@@ -9,7 +9,7 @@ from beamsmith.core.checkpoints import fingerprint
 from beamsmith.core.code_digest import code_digest, is_ours
 from beamsmith.network.links.beams import SectorCodebooks
 from beamsmith.network.snapshot.admission import Observer, Outcome, SectorState, SubArrayScheduler, Trials
-from beamsmith.network.snapshot.drop import DropChannels
+from beamsmith.network.snapshot.drop_channels import DropChannels
 from beamsmith.network.snapshot.scheduler import Scheduler
 
 __all__ = ["Controller", "Outcome", "Policy", "SectorState", "Trials"]

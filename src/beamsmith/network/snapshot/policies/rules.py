@@ -4,7 +4,7 @@ import numpy as np
 
 from beamsmith.core.arrays import Ints
 from beamsmith.network.snapshot.admission import Observer, SectorState, SubArrayScheduler
-from beamsmith.network.snapshot.drop import DropChannels
+from beamsmith.network.snapshot.drop_channels import DropChannels
 from beamsmith.network.snapshot.policies.protocol import Policy
 from beamsmith.network.snapshot.scheduler import Scheduler
 
