@@ -1,4 +1,4 @@
-"""CPU time and peak memory of importing a DeepMIMO scenario as a whole process, and the time of a second call.
+"""CPU time and peak memory of turning a DeepMIMO scenario, with 10 rays a user, into matrices of 32 × 32.
 
 `--deepmimo-python PATH` adds the deepmimo package on the same scenario.
 """
@@ -28,11 +28,11 @@ def job():
     deepmimo.load("site").compute_channels(settings)
 """
 AGAIN = """
-import pathlib, time
+import time
 job()
 start = time.process_time()
 job()
-pathlib.Path("again.txt").write_text(f"{time.process_time() - start:.2f}")
+print(time.process_time() - start)
 """
 
 
@@ -50,30 +50,32 @@ def write_scenario(folder: Path, users: int, rng: np.random.Generator) -> None:
         np.savez(folder / f"{key}_t001_tx000_r000.npz", **{key: values.astype(np.float32)})
 
 
-def measure(label: str, line: list[str], folder: Path, again: str = "") -> None:
-    cost = timing.run(line, folder)
-    print(f"| {label} | {cost.cpu_s:.2f} | {1000 * cost.peak_gb:.0f} | {again} |", flush=True)
-
-
-def measure_script(label: str, python: str, script: str, folder: Path) -> None:
-    timing.run([python, "-c", script + AGAIN], folder)
-    measure(label, [python, "-c", script + "job()"], folder, (folder / "again.txt").read_text())
+def measure(python: str, script: str, folder: Path, repeats: int) -> tuple[float, float, float]:
+    """Return the least CPU seconds of a whole process and of a second call, and the peak in GB."""
+    second_calls_s = [
+        float(timing.run([python, "-c", script + AGAIN], folder).output.split()[-1]) for _ in range(repeats)
+    ]
+    costs = [timing.run([python, "-c", script + "job()"], folder) for _ in range(repeats)]
+    return min(cost.cpu_s for cost in costs), min(second_calls_s), costs[0].peak_gb
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--deepmimo-python")
-    peer = parser.parse_args().deepmimo_python
-    rng = np.random.default_rng(0)
-    print("| Job | CPU seconds | Peak MB | Second call (CPU s) |\n|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_scenario(folder / "deepmimo_scenarios" / "site", 50_000, rng)
-        line = [*timing.BEAMSMITH, "channels", "deepmimo_scenarios/site", "--array", "1x32", "-o", "site.npz"]
-        measure("`channels`: DeepMIMO v4, 50,000 users × 10 rays", line, folder)
-        measure_script("The same, to matrices of 32 subcarriers × 32 elements", sys.executable, OUR_CHANNELS, folder)
-        if peer:
-            measure_script("The same matrices from the deepmimo package", peer, THEIR_CHANNELS, folder)
+    parser.add_argument("--users", type=int, nargs="+", default=[50_000, 200_000])
+    parser.add_argument("--repeats", type=int, default=2)
+    options = parser.parse_args()
+    print("| Users | Program | Whole process (CPU s) | Second call (CPU s) | Peak (GB) |\n|---|---|---|---|---|")
+    for users in options.users:
+        with tempfile.TemporaryDirectory() as name:
+            folder, row = Path(name), "| {:,} | {} | {:.2f} | {:.2f} | {:.2f} |".format
+            write_scenario(folder / "deepmimo_scenarios" / "site", users, np.random.default_rng(0))
+            ours = measure(sys.executable, OUR_CHANNELS, folder, options.repeats)
+            print(row(users, "beamsmith", *ours), flush=True)
+            if options.deepmimo_python:
+                theirs = measure(options.deepmimo_python, THEIR_CHANNELS, folder, options.repeats)
+                print(row(users, "deepmimo", *theirs))
+                print(row(users, "Ratio", *np.divide(theirs, ours)), flush=True)
 
 
 if __name__ == "__main__":

@@ -125,3 +125,15 @@ def test_any_column_can_be_named(tmp_path, caplog):
     with table_options(["name=who", "load_w=P (W)", "other=absent"]):
         assert read(tmp_path / "t.csv") == (["a"], [2])
     assert "no table has a column 'absent'" in caplog.text
+
+
+def test_a_table_of_many_blocks_keeps_its_order_and_its_row_numbers_on_threads(tmp_path, monkeypatch):
+    for name, value in {"_QUICK_BLOCK": 256, "_BLOCK": 4096, "thread_count": lambda: 2}.items():
+        monkeypatch.setattr(f"beamsmith.io.cells.{name}", value)
+    names, loads = [f"line\n{row % 7}" for row in range(2000)], list(range(2000))
+    text = "name,load_w\n" + "".join(f'"{name}",{load}\n' for name, load in zip(names, loads, strict=True))
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    assert read(tmp_path / "t.csv") == (names, loads)
+    (tmp_path / "t.csv").write_bytes(text.replace(",1500\n", ",15,00\n").encode())
+    with pytest.raises(InputError, match="row 1502 has 3 cells"):
+        read(tmp_path / "t.csv")

@@ -37,12 +37,10 @@ def improve_by_swaps(values: Floats, start: Ints) -> Ints:
     """Give each slot in turn the best row, until none changes. Slots that hold −1 start empty."""
     chosen = start.copy()
     lowest = values.min(axis=0)
+    held, added = np.empty_like(lowest), np.empty(len(values), np.float32)
     slot = settled = 0
     while settled < len(chosen):
-        others = np.delete(chosen, slot)
-        others = others[others >= 0]
-        added = _added_value(values, values[others].max(axis=0) if len(others) else lowest)
-        added[others] = -1
+        _fill_added_values(values, chosen, slot, lowest, held, added)
         best = int(added.argmax())
         if chosen[slot] < 0 or added[best] > added[chosen[slot]] * (1 + 1e-4):
             chosen[slot], settled = best, 0
@@ -52,11 +50,20 @@ def improve_by_swaps(values: Floats, start: Ints) -> Ints:
 
 
 @kernel
-def _added_value(values: Floats, held: Floats) -> Floats:
-    added = np.empty(len(values), np.float32)
+def _fill_added_values(values: Floats, chosen: Ints, slot: int, lowest: Floats, held: Floats, added: Floats) -> None:
+    """Write what each row would add to those in the other slots, or −1 if it is one. `held` (users,) is scratch."""
+    for user in range(len(held)):
+        held[user] = lowest[user]
+    for other in range(len(chosen)):
+        row = chosen[other]
+        if other != slot and row >= 0:
+            for user in range(len(held)):
+                held[user] = max(held[user], values[row, user])
     for row in range(len(values)):
         total = np.float32(0)
         for user in range(len(held)):
             total += max(values[row, user] - held[user], np.float32(0))
         added[row] = total
-    return added
+    for other in range(len(chosen)):
+        if other != slot and chosen[other] >= 0:
+            added[chosen[other]] = -1

@@ -5,7 +5,7 @@ import io
 import re
 from collections import deque
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, tee
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,12 @@ MAX_CELLS = 400_000_000
 _SEPARATORS = "\t;|,"
 _BLOCK = 1 << 22  # bytes; no row may be longer
 _QUICK_BLOCK = 1 << 20  # stays in the processor's cache
+_LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|[^\r\n]+")
 _TEXT = pa.dictionary(pa.int32(), pa.string())  # so that a repeated value is parsed only once
 
 
 def read_csv(text: str, known: Sequence[str], header_optional: bool) -> Table:
-    head = list(islice(io.StringIO(text[:_BLOCK], newline=""), MAX_TITLE_ROWS))
+    head = [line[0] for line in islice(_LINE.finditer(text, 0, _BLOCK), MAX_TITLE_ROWS)]
 
     def cells(line: str) -> list[str]:
         parts = re.split(f"[{_SEPARATORS}]", line.strip("\r\n"))
@@ -48,17 +49,19 @@ def read_csv(text: str, known: Sequence[str], header_optional: bool) -> Table:
         body = body.strip(" ").replace("\n ", "\n").replace("\r ", "\r").replace(" \n", "\n").replace(" \r", "\r")
     elif '"' in body:
         body = body.replace(f'{separator} "', f'{separator}"')
-    top, size = _top_row(body[:_BLOCK], separator)
-    if _top_row(body[size:_BLOCK], separator)[0][len(top) :] == [""]:  # every row but the header ends in a separator
+    top, size = _row_at(body, 0, separator)
+    if _row_at(body, size, separator)[0][len(top) :] == [""]:  # every row but the header ends in a separator
         body = body[:size] + body[size:].replace(f"{separator}\n", "\n").replace(f"{separator}\r", "\r")
     names = [name.strip() for name in top] if has_header else [""] * len(top)
     columns, numbers = _split(body, size * has_header, separator, len(top), index + 1 + has_header)
     return table_of(names, columns, numbers, "," if separator == ";" else ".")
 
 
-def _top_row(text: str, separator: str) -> tuple[list[str], int]:
-    stream = io.StringIO(text, newline="")
-    return next(csv.reader(iter(stream.readline, ""), delimiter=separator), None) or [""], stream.tell()
+def _row_at(text: str, start: int, separator: str) -> tuple[list[str], int]:
+    """Return the cells of the row that begins at character `start`, and its length."""
+    lines, again = tee(line[0] for line in _LINE.finditer(text, start, _BLOCK))
+    reader = csv.reader(lines, delimiter=separator)
+    return next(reader, None) or [""], sum(map(len, islice(again, reader.line_num)))
 
 
 def _split(body: str, start: int, separator: str, width: int, first_row: int) -> tuple[pa.Table, Ints]:

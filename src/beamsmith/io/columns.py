@@ -179,7 +179,7 @@ class Table:
         if len(set(keys)) < len(keys):
             merged, firsts = first_appearance(np.array(keys, object))
             numbers, labels = merged[numbers], [labels[at] for at in firsts]
-        return numbers.take(codes), labels
+        return numbers[codes], labels
 
     def texts(self, column: int | str, fold_case: bool = False) -> list[str]:
         numbers, labels = self.labels(column, fold_case)

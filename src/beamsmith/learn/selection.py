@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from beamsmith.codebook.evaluate.verdict import Verdict, block_interval, compare_levels, percent
-from beamsmith.core.arrays import Ints
+from beamsmith.core.arrays import Floats, Ints
+from beamsmith.core.compiled import map_threads
 from beamsmith.core.errors import InputError
 from beamsmith.core.intervals import Interval
 from beamsmith.core.progress import progress
@@ -111,19 +112,24 @@ def select_subset(reports: Reports, beams: int, first_beam: int, rng: np.random.
     blocks, held_out_by = blocks_of(heard)
     folds = rng.permutation(blocks.max() + 1)[blocks] % _FOLDS
     counts = sorted({beams, *(2**power for power in range(7) if 2**power <= min(useful, len(candidates) - 1))})
-    curve: dict[int, dict[str, SubsetLoss]] = {}
     with progress("Choosing beams", len(counts)) as advance:
-        for count in counts:
+
+        def held_out_losses(count: int) -> dict[str, Floats]:
             losses = pool.held_out_losses(count, folds, _MOST_SWEEPS if count == beams else _MOST_SWEEPS_FOR_CURVE)
-            curve[count] = {}
-            for method, loss in losses.items():
-                bounded = np.where(np.isnan(loss), weakest_db, loss).astype(float)
-                summary = block_interval(bounded, blocks, rng), float(np.percentile(bounded, 95))
-                curve[count][method] = SubsetLoss(*summary, float(np.isnan(loss).mean()))
-                losses[method] = bounded
-            if count == beams:
-                verdict = compare_levels(-losses["selected"], -losses["evenly_spaced"], blocks, rng)
             advance(1)
+            return losses
+
+        by_count = map_threads(held_out_losses, counts)
+
+    curve: dict[int, dict[str, SubsetLoss]] = {count: {} for count in counts}
+    for count, losses in zip(counts, by_count, strict=True):
+        for method, loss in losses.items():
+            bounded = np.where(np.isnan(loss), weakest_db, loss).astype(float)
+            summary = block_interval(bounded, blocks, rng), float(np.percentile(bounded, 95))
+            curve[count][method] = SubsetLoss(*summary, float(np.isnan(loss).mean()))
+            losses[method] = bounded
+        if count == beams:
+            verdict = compare_levels(-losses["selected"], -losses["evenly_spaced"], blocks, rng)
 
     chosen = np.sort(pool.choices(beams, np.arange(heard.users), _MOST_SWEEPS)["selected"])
     kept = np.nan_to_num(pool.deficits[chosen].T, nan=np.inf)

@@ -49,9 +49,8 @@ def levels_dbm(table: Table, columns: list[int], missing: list[str], stated: str
                 f"is far {side} the other levels; {_NO_MEASUREMENT}" + ", and if not, `unit='dbm'`" * (unit == "dbm"),
             )
         _log.warning("a level of %g dBm is far %s the others; %s", values[marks][0], side, _NO_MEASUREMENT)
-    levels = np.empty((len(table), len(columns)), order="F")
-    for at, column in enumerate(columns):
-        values[starts[at] :].take(table.cells(column)[1], out=levels[:, at], mode="clip")
+    by_column = [values[start:][table.cells(column)[1]] for start, column in zip(starts, columns, strict=False)]
+    levels = np.transpose(by_column) if len(columns) > 1 else by_column[0][:, None]  # a long log's is too large to copy
     if stated is None and unit == "dbm" and (values == 0).any():
         near_zero = ((levels != 0) & (np.abs(levels) <= 2)).sum()
         too_common = (levels == 0).sum() > _COMMON_ZEROS + 2 * near_zero

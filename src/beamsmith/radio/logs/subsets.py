@@ -38,7 +38,7 @@ class Candidates:
 
     def choices(self, count: int, sweeps: Ints, most: int) -> dict[str, Ints]:
         """Return each method's `count` candidates, chosen on at most `most` of these sweeps."""
-        deficits = self.deficits[:, sweeps[:: -(-len(sweeps) // most)]]
+        deficits = self.deficits.take(sweeps[:: -(-len(sweeps) // most)], axis=1)
         values = np.ascontiguousarray(with_unreported(-deficits.T).T)
         return {
             "selected": best_rows(values, count),

@@ -99,7 +99,10 @@ def _combine(first: Ints, second: Ints) -> Ints:
 
 
 def _cells(sweeps: Ints, found: Measurements) -> Ints:
-    return np.asarray(sweeps[found.row].astype(np.int64) << 32 | found.beam)
+    cells = sweeps[found.row].astype(np.int64)
+    cells <<= 32
+    cells |= found.beam
+    return cells
 
 
 def _repeats(sweeps: Ints, found: Measurements) -> int:
