@@ -22,6 +22,7 @@ def run(line: list, folder: Path | str, environment: dict[str, str] | None = Non
     """Run a command that must exit with an `allowed` status. `environment` is added to this process's."""
     started = time.perf_counter()
     env = os.environ | (environment or {})
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run would parse its source anew, as no user's does
     with subprocess.Popen(
         list(map(str, line)), cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
     ) as process:
