@@ -28,7 +28,7 @@ def prediction_evaluation_page(result: PredictionEvaluation, users: ServedUsers 
     found, codebook = result.assessment, result.codebook
     lead: list[Block] = [result.verdict_sentence(), result.loss_sentence(), found.swept_sentence()]
     sections = [
-        *_sections(found, "held-out users", "The quick designs know the other users' exact channels."),
+        *_sections(found, "held-out users", "These designs know the other users' exact channels."),
         *map_sections(
             codebook, users, result.floor, "These are the swept beams; each user is then served on a narrow one."
         ),
