@@ -110,7 +110,7 @@ def _tested(codebook: Codebook, judges: Covariances, goal: Goal) -> Learned:
         losses_db = loss_db(judges, codebook.weights)
         held_out |= {"mean_loss_db": float(losses_db.mean()), "p95_loss_db": float(np.percentile(losses_db, 95))}
         findings = [
-            "Loss to a perfect beam for each of {users:,} held-out users: {mean_loss_db:.2f} dB on average, "
+            "On {users:,} held-out users, these beams lose {mean_loss_db:.2f} dB to a perfect beam on average, and "
             "{p95_loss_db:.2f} dB at the 95th percentile.".format(**held_out)
         ]
         if goal.no_harm and goal.installed:

@@ -22,13 +22,15 @@ def suited_to(site: ChannelSet, site_name: str, codebook: Codebook, name: str, n
     if codebook.is_separate and theirs.polarisations == 1:
         raise InputError(f"{name}: has separate weights for two polarisations, but {site_name} has only one")
     if np.ptp(ours.positions_wavelengths - theirs.positions_wavelengths, axis=0).max() > _SAME_PLACE_WAVELENGTHS:
-        notes.append(f"The elements of {name} are not placed as those of {site_name} are, which were used.")
+        notes.append(f"The elements of {name} and {site_name} are placed differently. The latter's were used.")
     norms = np.linalg.norm(codebook.weights, axis=1)
     excess = max(norms.max(), 1.0)
     if excess > 1.001:
         notes.append(f"The beams of {name} were scaled down together to unit transmit power.")
     if (weakest := norms.min() / excess) < 0.99:
-        notes.append(f"Beams of {name} send up to {-20 * np.log10(weakest):.1f} dB under full power, a loss too.")
+        notes.append(
+            f"Beams of {name} send up to {-20 * np.log10(weakest):.1f} dB under full power, which counts as loss."
+        )
     return replace(codebook, weights=codebook.weights / excess, array=theirs)
 
 
