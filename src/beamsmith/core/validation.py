@@ -1,4 +1,4 @@
-"""Check stored JSON against a Pydantic model."""
+"""Check a file's settings or stored JSON against a Pydantic model."""
 
 from typing import TypeVar
 
@@ -14,5 +14,11 @@ def validated(model: type[_Model], content: object, *keys: str) -> _Model:
     try:
         return model.model_validate(content)
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(f"`{'.'.join(map(str, [*keys, *problem['loc']]))}`: {problem['msg']}") from error
+        fault = error.errors()[0]
+        place, cause = ".".join(map(str, [*keys, *fault["loc"]])), fault["msg"]
+        if fault["type"] == "value_error":  # one of our own checks, which may concern several entries
+            raise InputError(f"{place}: {fault['ctx']['error']}".lstrip(": ")) from error
+        if cause.startswith("Input should"):
+            cause = f"{cause.replace('Input should', 'must')}, not {repr(fault['input'])[:40]}"
+            raise InputError(f"`{place}` {cause}") from error
+        raise InputError(f"`{place}`: {cause}") from error

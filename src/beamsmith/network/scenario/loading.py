@@ -16,6 +16,7 @@ from beamsmith.antenna.catalogue import Catalogue, default_catalogue
 from beamsmith.antenna.elements import element_pattern
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.files import PathLike, reading
+from beamsmith.core.validation import validated
 from beamsmith.io.tables import read_text
 from beamsmith.network.scenario import settings
 from beamsmith.network.scenario.built_in import BUILT_IN, DERIVED_KEYS, derived_defaults
@@ -137,7 +138,7 @@ def load_scenario(source: Scenario | PathLike, changes: Mapping[str, Any] | None
     if isinstance(source, Scenario):
         scenario = source
     elif isinstance(source, str) and source in BUILT_IN:
-        scenario = _validated(BUILT_IN[source])
+        scenario = _scenario_of(BUILT_IN[source])
     elif not Path(source).suffix and not Path(source).exists():
         raise InputError(f"{source}: is neither a file nor a built-in scenario ({', '.join(BUILT_IN)})")
     else:
@@ -196,10 +197,10 @@ def _merged(values: Mapping[str, Any], changes: Mapping[str, Any], folder: Path 
         implied["radio.eirp_dbm"] = None
     elif resolved.get("radio.eirp_dbm") is not None:
         values = {key: value for key, value in values.items() if key != "radio.max_cell_power_w"}
-    return _validated({**values, **implied, **resolved})
+    return _scenario_of({**values, **implied, **resolved})
 
 
-def _validated(values: Mapping[str, Any]) -> Scenario:
+def _scenario_of(values: Mapping[str, Any]) -> Scenario:
     known = _values_of(Scenario())
     if retired := [key for key in settings.RETIRED_KEYS if key in values]:
         logging.getLogger("beamsmith").warning("These settings no longer have any effect: %s", ", ".join(retired))
@@ -210,13 +211,10 @@ def _validated(values: Mapping[str, Any]) -> Scenario:
         if isinstance(value, bool) and not isinstance(known[key], bool):
             raise InputError(f"`{key}` cannot be true or false")
     given = _nested(values)
-    with settings.named_faults("antenna"):
-        antenna = settings.AntennaSettings.model_validate(given.get("antenna", {}))
-    with settings.named_faults("radio"):  # with values that pass every check for those still to be derived
-        radio = settings.RadioSettings.model_validate({"prbs": 1, "eb_n0_db": 40} | given.get("radio", {}))
-    derived = derived_defaults(values, antenna, radio)
-    with settings.named_faults():
-        scenario = Scenario.model_validate(_nested({**values, **derived}))
+    antenna = validated(settings.AntennaSettings, given.get("antenna", {}), "antenna")
+    passing = {"prbs": 1, "eb_n0_db": 40}  # they pass every check, and stand for those that are still to be derived
+    radio = validated(settings.RadioSettings, passing | given.get("radio", {}), "radio")
+    scenario = validated(Scenario, _nested({**values, **derived_defaults(values, antenna, radio)}))
     scenario._derived = DERIVED_KEYS.difference(values)
     return scenario
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from beamsmith.antenna.catalogue import read_catalogue
 from beamsmith.core.files import check_format, reading
+from beamsmith.core.validation import validated
 from beamsmith.network.scenario.city import read_city
 from beamsmith.network.scenario.input_file import InputFile
-from beamsmith.network.scenario.settings import DISTRICT, LayoutSettings, named_faults
+from beamsmith.network.scenario.settings import DISTRICT, LayoutSettings
 from beamsmith.network.scenario.sites import read_sites
 from beamsmith.network.scenario.watts import read_watts
 
@@ -52,8 +53,7 @@ def _placed_sites(path: Path, values: Mapping[str, Any], changes: Mapping[str, A
     is_new = "layout.map" in changes or city is None
     asked = {"origin": (changes if is_new else values).get("layout.origin")}
     asked |= {"building_height_m": values["layout.building_height_m"]} if "layout.building_height_m" in values else {}
-    with named_faults("layout"):
-        layout = LayoutSettings.model_validate(asked)
+    layout = validated(LayoutSettings, asked, "layout")
     origin_deg = layout.origin
     if origin_deg is None and isinstance(city, InputFile):
         origin_deg = read_city(city, None, layout.building_height_m).origin_deg

@@ -1,13 +1,10 @@
 """The sections of a scenario. Every assumption of the simulator is a setting here."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated, Final, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from beamsmith.antenna.catalogue import MAX_SIDE, Catalogue, Entry
-from beamsmith.core.errors import InputError
 from beamsmith.network.scenario.carrier import shannon_eb_n0_db
 from beamsmith.network.scenario.input_file import InputFile
 
@@ -38,20 +35,6 @@ class Section(BaseModel):
     """Settings that cannot change, and that refuse unknown keys. Users read the docstring under each setting."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
-
-
-@contextmanager
-def named_faults(*section: str) -> Iterator[None]:
-    """Turn Pydantic's refusal into one line that names the setting."""
-    try:
-        yield
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, (*section, *fault["loc"])))
-        if fault["type"] == "value_error":
-            raise InputError(f"{place}: {fault['ctx']['error']}".lstrip(": ")) from error
-        cause = fault["msg"].replace("Input should", "must")
-        raise InputError(f"`{place}` {cause}, not {repr(fault['input'])[:40]}") from error
 
 
 class Site(Section):
