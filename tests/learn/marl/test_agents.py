@@ -1,10 +1,15 @@
+from dataclasses import replace
 from itertools import product
 
 import jax
 import numpy as np
 import pytest
 
+from beamsmith.antenna.array import AntennaArray
+from beamsmith.core.arrays import complex_normal
 from beamsmith.core.errors import InputError
+from beamsmith.learn.marl.critic import CentralCritic, packed
+from beamsmith.learn.marl.kinds import clean_kinds
 from beamsmith.learn.marl.settings import PRESETS
 from beamsmith.learn.wolpertinger.agents import Agents, state_of
 from beamsmith.learn.wolpertinger.dense import DenseActors, DenseCritics
@@ -84,6 +89,28 @@ def test_dense_agents_solve_a_game_whose_values_are_known(rng):
     value = jax.jit(lambda critics, partner: critics(state, np.ones((2, 32, 1)), partner))
     for partner, wanted in ((1.0, 2.0), (0.5, 1.5)):
         np.testing.assert_allclose(value(agents.networks.critics, np.full((2, 32, 1), partner)), wanted, atol=0.25)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("penalty", "stuck"), [(0.0, True), (30.0, False)])
+def test_at_the_papers_rate_the_actors_stick_at_half_a_turn_unless_penalised(rng, penalty, stuck):
+    settings = replace(PRESETS["published"].agents, critic_width=32, batch_samples=100, output_penalty=penalty)
+    state = state_of(rng.random((1, 100, 24)), rng.uniform(-3, 3, (1, 100, 32)), np.zeros((1, 100, 0)))
+    agents = Agents(state, 3, settings, rng)
+    for _ in range(60):
+        actions = agents.explore(state, 0)
+        agents.learn(state, actions, np.cos(actions - 0.3).mean(axis=-1), state, np.ones((1, 100), bool), 0)
+    assert ((np.abs(agents.networks.actors(state)) > 3.1).mean() > 0.9) == stuck
+
+
+def test_cleaning_brings_a_noisy_direction_back_and_leaves_an_uncalibrated_one_alone(rng):
+    array = AntennaArray.parse("8x8")
+    true = np.array([np.exp(1j * np.pi * np.add.outer(0.3 * np.arange(8), -0.55 * np.arange(8))).ravel()] * 2)
+    true[1] *= np.exp(2j * np.pi * rng.random(64))
+    critic = CentralCritic(true + complex_normal(rng, true.shape), 1, 1.0, rng)
+    wanted, before, after = map(np.asarray, (packed(true), critic.vectors, clean_kinds(critic, array).vectors))
+    np.testing.assert_allclose(after[:, 1], before[:, 1], atol=1e-5)
+    assert np.sum((after - wanted)[:, 0] ** 2) < 0.6 * np.sum((before - wanted)[:, 0] ** 2)
 
 
 def test_networks_that_would_not_fit_are_refused(rng):

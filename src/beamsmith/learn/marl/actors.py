@@ -14,7 +14,7 @@ from beamsmith.learn.wolpertinger.maddpg import ADAM, descend
 from beamsmith.learn.wolpertinger.neighbours import nearest_phases, wrap
 
 # Users start to count every beam that they hear, which lets a beam leave a poor local optimum, and end on their best.
-_SOFTEST, _SHARPEST = 1.0, 6.0
+_SOFTEST, _SHARPEST = 1, 6
 _ROUNDED_SHARE = 0.3  # of an episode's updates, the last, which take their gradient at the nearest valid beam
 
 

@@ -1,6 +1,6 @@
 """The default agents' central critic: it learns kinds of user, and values a whole team of beams for them.
 
-It knows that received power is a squared magnitude. It knows nothing of the array's geometry or of any channel.
+It knows that received power is a squared magnitude. It is given no channel, and needs no calibrated array.
 """
 
 from functools import partial
@@ -58,6 +58,12 @@ class Sessions(NamedTuple):
         return cls(*parts)
 
 
+def packed(vectors: Complexes) -> Array:
+    """Lay out kinds (kinds, elements) as the critic holds them, each scaled to ‖v‖² = elements."""
+    parts = np.concatenate([vectors.real, vectors.imag], axis=1).T.astype(np.float32)
+    return jnp.asarray(parts / np.sqrt(2 * (parts**2).mean(axis=0)))
+
+
 class CentralCritic(eqx.Module):
     """A user of kind k receives from beam w a power proportional to pₖ(w) = |vₖ · w|² + εₖ, with ‖vₖ‖² = elements.
 
@@ -73,7 +79,7 @@ class CentralCritic(eqx.Module):
 
     def __init__(self, vectors: Complexes, width: int, reward_per_db: float, rng: np.random.Generator) -> None:
         self.reward_per_db = reward_per_db
-        self.vectors = jnp.asarray(np.concatenate([vectors.real, vectors.imag], axis=1).T.astype(np.float32))
+        self.vectors = packed(vectors)
         self.log_floors = jnp.asarray(np.zeros(len(vectors), np.float32))
         self.recogniser = Perceptron([FINGERPRINT_SIZE, width, len(vectors)], rng)
         self.rewarder = Perceptron([3, width, 1], rng)
@@ -87,28 +93,47 @@ class CentralCritic(eqx.Module):
 
     def reward(self, own: Array, in_service: Array, leaked: Array) -> Array:
         """Map three powers of one shape to the reward that Algorithm 1 is expected to give."""
-        levels = jnp.log(jnp.stack([own / in_service, own, leaked / own + 0.01], axis=-1))
-        return self.rewarder(levels.reshape(-1, 3)).reshape(own.shape)
+        levels = jnp.log(own / in_service), jnp.log(own), jnp.log(leaked / own + 0.01)
+        # Matrix products this narrow are slow, so the layers are sums, with the hidden units on the first axis.
+        (inner, outer), (biases, offset) = self.rewarder.weights, self.rewarder.biases
+        hidden = biases.T + sum(row[:, None] * level.ravel() for row, level in zip(inner, levels, strict=True))
+        return ((outer * jax.nn.relu(hidden)).sum(axis=0) + offset[0]).reshape(own.shape)
 
 
-def _loss(critic: CentralCritic, batch: Sessions, bits: int) -> tuple[Array, Array]:
-    """Return the loss, and the share of the users that is of each kind.
+def _log_likelihoods(critic: CentralCritic, batch: Sessions, bits: int) -> tuple[Array, Array, Array]:
+    """Return those of each kind (agents, samples, kinds), and its power on the tried beams and the one in service.
 
     A user's path loss is unknown, so a kind is judged by the angle φ between its amplitudes and the reported ones.
-    Its likelihood is (sin²φ + misfit)^−evidence. The loss is the mixture's negative log-likelihood, plus the squared
-    error of Algorithm 1's reward for each user's likeliest kind.
+    Its likelihood is (sin²φ + misfit)^−evidence.
     """
-    agents, samples, steps = batch.rewards.shape
+    _, samples, steps = batch.rewards.shape
     tried = critic.power(_phasors(batch.trials, bits))  # (agents, samples, steps, kinds)
     auditioned = critic.power(_phasors(batch.auditioned, bits))
     pooled = auditioned.transpose(1, 2, 0, 3).reshape(samples, -1, tried.shape[-1])
     own, shared = jnp.split(batch.amplitudes, [steps], axis=-1)
     along = (own[..., None] * jnp.sqrt(tried)).sum(axis=2) + jnp.einsum("asb,sbk->ask", shared, jnp.sqrt(pooled))
     length = ((own > 0)[..., None] * tried).sum(axis=2) + jnp.einsum("asb,sbk->ask", 1.0 * (shared > 0), pooled)
-    misfit = 1 - along**2 / (length + 1e-6) + _REPORT_MISFIT
-    joint = jax.nn.log_softmax(critic.recogniser(batch.fingerprints)) - _EVIDENCE * jnp.log(misfit)
+    return -_EVIDENCE * jnp.log(1 - along**2 / (length + 1e-6) + _REPORT_MISFIT), tried, auditioned[:, :, 0]
 
-    tried, in_service = jax.lax.stop_gradient((tried, auditioned[:, :, 0]))
+
+@partial(jax.jit, static_argnames="bits")
+def newcomers_gains(critic: CentralCritic, newcomers: CentralCritic, batch: Sessions, bits: int) -> Array:
+    """Return how much better (kinds,) the sessions would be explained if the critic had each of these other kinds."""
+    known, new = (_log_likelihoods(each, batch, bits)[0] for each in (critic, newcomers))
+    return (batch.weights[..., None] * jax.nn.relu(new - known.max(axis=-1, keepdims=True))).sum(axis=(0, 1))
+
+
+def _loss(critic: CentralCritic, batch: Sessions, bits: int) -> tuple[Array, Array]:
+    """Return the loss, and the share of the users that is of each kind.
+
+    The loss is the mixture's negative log-likelihood, plus the squared error of Algorithm 1's reward for each user's
+    likeliest kind.
+    """
+    agents, samples, steps = batch.rewards.shape
+    log_likelihoods, tried, in_service = _log_likelihoods(critic, batch, bits)
+    joint = jax.nn.log_softmax(critic.recogniser(batch.fingerprints)) + log_likelihoods
+
+    tried, in_service = jax.lax.stop_gradient((tried, in_service))
     kind, sample, step = joint.argmax(axis=-1), jnp.arange(samples)[:, None], jnp.arange(steps)
     leaks = tried[batch.partners, sample[..., None], step[:, None], kind[..., None, None]] * (batch.partners >= 0)
     agent = jnp.arange(agents)[:, None, None]

@@ -40,7 +40,7 @@ class TeamSettings:
     """The default agents. Updates are counted per episode, and a pair falls from one value to the other over the run.
 
     The critic learns `kinds` of user, or three for each beam if that is more. With `takeovers`, the actors also try
-    a team in which one of them starts anew from a kind that is badly served.
+    a team in which a few of them start anew from kinds that are badly served. `noise_rad` is for 32 elements.
     """
 
     kinds: int = 96

@@ -1,18 +1,19 @@
 """The default agents: an actor for each beam, and one central critic through which they all learn."""
 
 from collections.abc import Mapping, Sequence
+from math import log
 from typing import Any
 
 import jax
 import numpy as np
 
-from beamsmith.core.arrays import Floats, Ints, complex_normal, from_db
+from beamsmith.core.arrays import Floats, Ints, from_db
 from beamsmith.core.errors import check_range
 from beamsmith.learn.marl.actors import choose_actions, train_actors
 from beamsmith.learn.marl.critic import CentralCritic, Sessions, train_critic
 from beamsmith.learn.marl.environment import BeamEnvironment
 from beamsmith.learn.marl.episodes import AUDITIONED, Step, Trainer
-from beamsmith.learn.marl.kinds import draw_takeover, split_common_kinds
+from beamsmith.learn.marl.kinds import admit_direction, clean_kinds, draw_takeovers, first_kinds, split_common_kinds
 from beamsmith.learn.marl.settings import TeamSettings
 from beamsmith.learn.wolpertinger.agents import MAX_REPLAY_VALUES, state_of
 from beamsmith.learn.wolpertinger.angles import indices_of, radians_of
@@ -25,7 +26,7 @@ from beamsmith.learn.wolpertinger.settings import scheduled
 from beamsmith.radio.abilities import FINGERPRINT_SIZE
 
 _KINDS_PER_BEAM = 3
-_LAST_SPLIT = 0.8  # of the run; the kinds then have time to settle
+_SETTLING = 0.8  # after this share of the run, no kind is split and no beam is taken over
 
 
 class TeamTrainer(Trainer):
@@ -39,9 +40,7 @@ class TeamTrainer(Trainer):
         values = agents * settings.replay_samples * sent * elements
         check_range("the values in the replay memory", values, 1, MAX_REPLAY_VALUES)
         kinds = max(settings.kinds, _KINDS_PER_BEAM * agents)
-        # Each kind starts as noise, with a leaning toward one of the first beams.
-        matched = np.exp(-1j * radians_of(self.beams()[np.arange(kinds) % agents], self._bits))
-        vectors = matched / 2 + complex_normal(rng, matched.shape)
+        vectors = first_kinds(environment.radio.array, kinds, rng)
         self._critic = CentralCritic(vectors, settings.critic_width, episode.reward_per_db, rng)
         self._moments = jax.jit(ADAM.init)(self._critic)
         self._shares: Any = np.full(kinds, 1 / kinds, np.float32)
@@ -55,8 +54,8 @@ class TeamTrainer(Trainer):
         first = self._sweep()
         self._actors, policy = self._improve(first)
         changed = self.beams()
-        if self._settings.takeovers:
-            changed = draw_takeover(self._critic, np.asarray(self._shares), changed, self._bits, self._rng)
+        if self._settings.takeovers and done < _SETTLING:
+            changed = draw_takeovers(self._critic, np.asarray(self._shares), changed, self._bits, self._rng)
         phases_rad = radians_of(changed, self._bits)[:, None].repeat(first.phases_rad.shape[1], axis=1)
         _, challengers = self._improve(state_of(*map(np.asarray, (first.fingerprints, phases_rad, first.partners))))
         steps = list(self._serve(first, lambda state: self._explore(state, done)))
@@ -73,7 +72,9 @@ class TeamTrainer(Trainer):
 
     def _explore(self, state: State, done: float) -> Floats:
         self._noise = ornstein_uhlenbeck(self._noise, self._settings.noise_reversion, self._rng)
-        return self._act(self._actors, state, scheduled(self._settings.noise_rad, done) * self._noise)
+        # A larger array's beam stands further above what noise scatters, which would be lost in the RSRP's rounding.
+        variance = scheduled(self._settings.noise_rad, done) ** 2 + max(log(self._noise.shape[2] / 32), 0) / 2
+        return self._act(self._actors, state, variance**0.5 * self._noise)
 
     def _act(self, actors: DenseActors, state: State, noise_rad: Floats) -> Floats:
         neighbours = min(self._settings.neighbours, state.phases_rad.shape[2] + 1)
@@ -98,14 +99,19 @@ class TeamTrainer(Trainer):
         return Sessions(*parts)
 
     def _train_critic(self, done: float) -> None:
-        settings = self._settings
-        if done < _LAST_SPLIT:
+        settings, array, lanes = self._settings, self._environment.radio.array, self._environment.settings.lanes
+        if done < _SETTLING:
             self._critic, self._shares = split_common_kinds(self._critic, self._shares, self._rng)
+            if len(self._shares) < 2 * array.elements:  # otherwise the first kinds left no direction out
+                self._critic, self._shares = admit_direction(
+                    self._critic, self._shares, self._replay.latest(lanes), array, self._bits, self._rng
+                )
         samples = -(-settings.batch_sessions // len(self.beams()))
         batches = self._replay.draw((settings.critic_updates, samples), self._rng)
         self._critic, self._moments, self._shares = train_critic(
             self._critic, self._moments, self._shares, batches, scheduled(settings.critic_rate, done), self._bits
         )
+        self._critic = clean_kinds(self._critic, array)
 
     def _learned(self) -> tuple[Any, ...]:
         return self._actors, self._critic, self._moments, self._shares, self._noise, self._replay.memory

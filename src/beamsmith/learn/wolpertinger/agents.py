@@ -99,7 +99,7 @@ class Agents:
         rates = np.array([scheduled(settings.actor_rate, done), scheduled(settings.critic_rate, done)], np.float32)
         for _ in range(replay.added // settings.samples_per_update - before // settings.samples_per_update):
             batch = replay.draw(settings.batch_samples, self._rng)
-            self.networks = update(self.networks, batch, rates, settings.discount, settings.target_rate)
+            self.networks = update(self.networks, batch, rates, settings)
 
     def state(self) -> dict[str, Any]:
         """Return everything that changes during a run, except the generator, as named arrays."""

@@ -23,7 +23,10 @@ class DenseActors(eqx.Module):
         self.layers = Perceptron([fingerprint + elements, width, width, elements], rng, agents)
 
     def __call__(self, state: State) -> Array:
-        return jnp.pi * jnp.tanh(self.layers(_inputs(state)))
+        return jnp.pi * jnp.tanh(self.before_tanh(state))
+
+    def before_tanh(self, state: State) -> Array:
+        return self.layers(_inputs(state))
 
 
 class DenseCritics(eqx.Module):

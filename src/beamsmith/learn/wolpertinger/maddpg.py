@@ -15,6 +15,7 @@ from beamsmith.learn.wolpertinger.dense import DenseActors, DenseCritics
 from beamsmith.learn.wolpertinger.layers import State
 from beamsmith.learn.wolpertinger.neighbours import nearest_phases, wrap
 from beamsmith.learn.wolpertinger.periodic import PeriodicActors, PeriodicCritics
+from beamsmith.learn.wolpertinger.settings import AgentSettings
 
 Actors: TypeAlias = DenseActors | PeriodicActors
 Critics: TypeAlias = DenseCritics | PeriodicCritics
@@ -62,17 +63,17 @@ def descend(network: Any, gradients: Any, moments: Any, rate: Array | float) -> 
     return jax.tree.map(lambda weights, step: weights - rate * step, network, steps), moments
 
 
-@partial(jax.jit, static_argnames=("discount", "target_rate"), donate_argnums=0)
-def update(networks: Networks, batch: Transitions, rates: Array, discount: float, target_rate: float) -> Networks:
+@partial(jax.jit, static_argnames="settings", donate_argnums=0)
+def update(networks: Networks, batch: Transitions, rates: Array, settings: AgentSettings) -> Networks:
     """Take one Adam step on every critic, then on every actor, and move the targets. `rates` is (actor, critic).
 
     The critic minimises (r + γ Q′(x′, μ′(x′)) − Q(x, a))². The actor climbs Q through its own action only; its
     partners keep the actions that they took.
     """
     wanted = batch.rewards
-    if discount:
+    if settings.discount:
         next_actions = networks.target_actors(batch.next_state)
-        wanted = wanted + discount * networks.target_critics(batch.next_state, next_actions, next_actions)
+        wanted = wanted + settings.discount * networks.target_critics(batch.next_state, next_actions, next_actions)
 
     def critic_loss(critics: Critics) -> Array:
         errors = wanted - critics(batch.state, batch.actions_rad, batch.actions_rad)
@@ -83,11 +84,13 @@ def update(networks: Networks, batch: Transitions, rates: Array, discount: float
 
     def actor_loss(actors: Actors) -> Array:
         values: Array = critics(batch.state, actors(batch.state), batch.actions_rad)
+        if settings.output_penalty and isinstance(actors, DenseActors):
+            values -= settings.output_penalty * (actors.before_tanh(batch.state) ** 2).mean(axis=-1)
         return -(batch.on_air * values).mean(axis=1).sum()
 
     gradients = jax.grad(actor_loss)(networks.actors)
     actors, actor_moments = descend(networks.actors, gradients, networks.actor_moments, rates[0])
     targets = optax.incremental_update(
-        (actors, critics), (networks.target_actors, networks.target_critics), target_rate
+        (actors, critics), (networks.target_actors, networks.target_critics), settings.target_rate
     )
     return Networks(actors, critics, targets[0], targets[1], actor_moments, critic_moments)

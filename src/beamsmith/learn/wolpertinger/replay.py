@@ -30,6 +30,10 @@ class Replay:
             memory[:, places] = values
         self.added += count
 
+    def latest(self, count: int) -> Any:
+        places = np.arange(self.added - count, self.added) % self.capacity
+        return jax.tree.map(lambda memory: memory[:, places], self.memory)
+
     def draw(self, shape: int | tuple[int, int], rng: np.random.Generator) -> Any:
         """Return a uniform minibatch, or with a `shape` of (minibatches, samples) several on a new first axis."""
         places = rng.integers(len(self), size=shape)

@@ -22,6 +22,7 @@ class AgentSettings:
     components: int = 12  # of the channel, which a periodic critic learns
     actor_rate: tuple[float, float] = (0.05, 0.005)
     critic_rate: tuple[float, float] = (0.04, 0.01)
+    output_penalty: float = 0.0  # on the mean square of what a dense actor passes to its tanh
     discount: float = 0.0
     target_rate: float = 0.1  # τ in θ′ ← τ θ + (1 − τ) θ′
     replay_samples: int = 256
@@ -41,6 +42,7 @@ class AgentSettings:
                 check_range(name, value, 0, 10)
         for name in ("discount", "target_rate", "noise_reversion"):
             check_range(name, getattr(self, name), 0, 1)
+        check_range("output_penalty", self.output_penalty, 0, 1e6)
         check_range("replay_samples", self.replay_samples, 1, 1_000_000)
         check_range("batch_samples", self.batch_samples, 1, self.replay_samples)
         check_range("samples_per_update", self.samples_per_update, 0, 1_000_000)
