@@ -54,7 +54,7 @@ def test_a_study_writes_data_figures_and_a_page(site, tmp_path):
     } | figures
     assert "&lt;b&gt;Idle" in (tmp_path / "index.html").read_text(encoding="utf-8")
     aco, idle = result.to_json()["tables"]["needed"]
-    assert (aco["seeds_within"], idle["seeds_within"]) == ("2 of 2", "0 of 2")
+    assert (aco["seeds_within"], idle["seeds_within"]) == (2, 0)
     points = [row for row in rows_of(tmp_path / "curves.csv") if row["learner"] == "ACO" and row["seed"] == "1"]
     assert [int(row["transmissions"]) for row in points] == [49, 98, 196]
 
@@ -65,7 +65,7 @@ def test_eight_beams_beat_32_only_for_users_in_a_narrow_fan(tmp_path):
     write_channels(ChannelSet(matrices, AntennaArray.parse("1x32"), offsets_hz=np.zeros(1)), tmp_path / "fan.npz")
     options = {"channels": tmp_path / "fan.npz", "learners": ["steering-sweep"], "quick": True}
     rows = reproduce("user-spread", tmp_path / "out", **options).to_json()["tables"]["spread"]
-    ahead = {row["spread"]: float(row["points_ahead"]) for row in rows if row["codebook"] == "Exact channels"}
+    ahead = {row["spread"]: row["points_ahead"] for row in rows if row["codebook"] == "Exact channels"}
     assert ahead[10] > 5
     assert ahead[45] < -5
 
@@ -75,7 +75,7 @@ def test_probing_is_within_the_goal_after_32_transmissions_where_blind_beams_are
     learners = [replace(find_learner("probe"), budgets=(32,))]
     options = {"channels": tmp_path / "nlos.npz", "learners": learners, "hardware": "calibrated", "seeds": 1}
     (row,) = reproduce("measurements", tmp_path / "out", **options).to_json()["tables"]["needed"]
-    assert (row["median_transmissions"], row["blind_beams_suffice"]) == ("32", "no")
+    assert (row["median_transmissions"], row["blind_beams_suffice"]) == (32, "no")
 
 
 def test_marls_lead_at_equal_reports_is_read_from_the_rivals_curve(site, tmp_path):
@@ -93,7 +93,7 @@ def test_marls_lead_at_equal_reports_is_read_from_the_rivals_curve(site, tmp_pat
     learners = [fixed("MARL", 10), fixed("Late", 20)]
     result = reproduce("measurements", tmp_path, channels=site, learners=learners, seeds=1, **SMALL)
     (row,) = result.to_json()["tables"]["marl-lead"]
-    assert float(row["at_the_end_db"]) == 0 < float(row["at_equal_reports_db"])
+    assert row["at_the_end_db"] == 0 < row["at_equal_reports_db"]
 
 
 def test_an_interrupted_study_keeps_its_finished_runs(site, tmp_path):
@@ -148,7 +148,8 @@ def test_bad_options_are_refused_before_any_work(tmp_path, study, options, messa
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "study", ["gain-by-beams", "user-spread", "published-settings", "sum-rate", "requirements", "measurements"]
+    "study",
+    ["beam-patterns", "gain-by-beams", "user-spread", "published-settings", "sum-rate", "requirements", "measurements"],
 )
 def test_every_quick_study_runs_on_the_district(command, tmp_path, study):
     done = command("reproduce", study, "--quick", "--json", "-o", "out")

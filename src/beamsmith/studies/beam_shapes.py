@@ -14,6 +14,7 @@ from beamsmith.codebook.optimise.fitting import fit_beams
 from beamsmith.codebook.steering import best_steering_subset
 from beamsmith.codebook.widened import widened_codebook
 from beamsmith.core.arrays import Floats, squared_magnitude
+from beamsmith.core.intervals import mean_interval
 from beamsmith.learn.registry import Learner, find_learner, mean_loss_db
 from beamsmith.report.style import COLOURS, INK, MUTED, new_figure
 from beamsmith.studies.findings import Findings, Plot, ResultTable
@@ -27,10 +28,10 @@ from beamsmith.studies.scores import (
     classical_score,
     score_all,
 )
-from beamsmith.studies.trials import Effort, band, chosen_learners, spread, trials_in
+from beamsmith.studies.trials import Effort, band, chosen_learners, trials_in
 
 _BITS, _QUICK_BITS = (1, 2, 3, 4), (1, 3)
-_SIZES, _QUICK_SIZES = (2, 4, 6, 8, 12, 16, 32), (4, 8)
+_SIZES, _QUICK_SIZES = (4, 6, 8, 12, 16, 32), (4, 8)
 _AZIMUTHS_DEG = np.linspace(-90, 90, 361)
 
 
@@ -61,7 +62,7 @@ def beam_patterns(
                 {
                     "users": population.name,
                     "bits": bits,
-                    "marl_loss_db": spread([mean_loss_db(population.judges, weights) for weights in learned]),
+                    "marl_loss_db": mean_interval([mean_loss_db(population.judges, weights) for weights in learned]),
                     "widened_loss_db": mean_loss_db(population.judges, widened.weights),
                     "best_steering_loss_db": mean_loss_db(population.judges, steering.weights),
                     "exact_fit_loss_db": mean_loss_db(population.judges, exact.weights),
@@ -140,7 +141,7 @@ def _beams_needed(
 ) -> dict[str, Any]:
     shares, losses_db = scores.mean(axis=2)
     matched = {"by_linear_gain": shares >= classical[0], "by_loss": losses_db <= classical[1]}
-    needed = {name: str(sizes[good.argmax()]) if good.any() else f"over {sizes[-1]}" for name, good in matched.items()}
+    needed = {name: sizes[good.argmax()] if good.any() else None for name, good in matched.items()}
     return {"users": population, "codebook": label, **needed}
 
 

@@ -16,6 +16,7 @@ from beamsmith.codebook.optimise.fitting import fit_beams
 from beamsmith.codebook.widened import widened_codebook
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
+from beamsmith.core.intervals import mean_interval
 from beamsmith.learn.registry import Learner, mean_loss_db
 from beamsmith.link.cell import Cell
 from beamsmith.radio.receiver import Receiver
@@ -23,7 +24,7 @@ from beamsmith.report.style import COLOURS, MUTED, new_figure
 from beamsmith.studies.findings import Findings, Plot, ResultTable
 from beamsmith.studies.place import Place, Population
 from beamsmith.studies.scores import WIDENED
-from beamsmith.studies.trials import Curve, Effort, Trials, chosen_learners, spread, trials_in
+from beamsmith.studies.trials import Curve, Effort, Trials, chosen_learners, trials_in
 
 USUAL_LEARNERS = ("probe", "steering-sweep", "direction-matching", "aco", "marl", "drl", "local-search-sampled")
 GOAL_DB = 1.0
@@ -85,7 +86,7 @@ def measurements(
         "The gap is a codebook's mean loss on the held-out users, less that of beams fitted to the other users' exact "
         "channels: "
         + "; ".join(
-            f"{condition} {spread([run.reference_db for run in next(iter(runs.values()))])} dB"
+            f"{condition} {mean_interval([run.reference_db for run in next(iter(runs.values()))]):.2f} dB"
             for condition, runs in results.items()
         )
         + ". An uncalibrated array has a random phase offset on every element.",
@@ -93,14 +94,18 @@ def measurements(
     blind_db = {name: [run.blind_gap_db for run in next(iter(runs.values()))] for name, runs in results.items()}
     notes.append(
         "Widened beams, made with no measurement, leave these gaps: "
-        + "; ".join(f"{condition} {spread(gaps)} dB" for condition, gaps in blind_db.items())
+        + "; ".join(f"{condition} {mean_interval(gaps):.2f} dB" for condition, gaps in blind_db.items())
         + f". Where that is within {GOAL_DB:g} dB, no learner is needed, and reaching the goal shows nothing."
     )
     tables = [
         ResultTable(
             "final", "The last codebook of each learner. Sum rates are for four users, in bit/s/Hz.", _final(results)
         ),
-        ResultTable("needed", f"What it took to come within {GOAL_DB:g} dB and stay there.", _needed(results)),
+        ResultTable(
+            "needed",
+            f"What it took to come within {GOAL_DB:g} dB and stay there. A dash means never.",
+            _needed(results),
+        ),
         ResultTable("curves", "Every point of every run.", _points(results, effort), shown=False),
     ]
     if leads := _against_marl(results):
@@ -143,9 +148,9 @@ def _final(results: _Results) -> list[dict[str, Any]]:
     return [
         names
         | {
-            "gap_db": spread([run.gap_db[-1] for run in runs]),
-            "sum_rate": spread([run.sum_rate for run in runs], 1),
-            "without_zero_forcing": spread([run.plain_sum_rate for run in runs], 1),
+            "gap_db": mean_interval([run.gap_db[-1] for run in runs]),
+            "sum_rate": mean_interval([run.sum_rate for run in runs]),
+            "without_zero_forcing": mean_interval([run.plain_sum_rate for run in runs]),
             "transmissions": max(int(run.curve.transmissions[-1]) for run in runs),
             "reports": max(int(run.curve.reports[-1]) for run in runs),
             "cpu_s": round(float(np.median([run.curve.cpu_s for run in runs])), 1),
@@ -169,7 +174,7 @@ def _against_marl(results: _Results) -> list[dict[str, Any]]:
             for marl, run in zip(results[names["users"]]["MARL"], runs, strict=True)
         ]
         columns = ("at_the_end_db", "at_equal_reports_db", "in_sum_rate")
-        rows.append(names | dict(zip(columns, map(spread, np.transpose(leads)), strict=True)))
+        rows.append(names | dict(zip(columns, map(mean_interval, np.transpose(leads)), strict=True)))
     return rows
 
 
@@ -193,13 +198,9 @@ def _needed(results: _Results) -> list[dict[str, Any]]:
         row = dict(names)
         for cost in ("transmissions", "reports"):
             needed = sorted(cost_to_reach(getattr(run.curve, cost), run.gap_db) for run in runs)
-            most = min(getattr(run.curve, cost)[-1] for run in runs)
-            least, median, worst = (
-                f"{value:,.0f}" if np.isfinite(value) else f"over {most:,}"
-                for value in (needed[0], needed[len(needed) // 2], needed[-1])
-            )
-            row[f"median_{cost}"] = median + (f" ({least} to {worst})" if least != worst else "")
-        row["seeds_within"] = f"{np.isfinite(needed).sum()} of {len(runs)}"
+            median = needed[len(needed) // 2]
+            row[f"median_{cost}"] = int(median) if np.isfinite(median) else None
+        row["seeds_within"] = int(np.isfinite(needed).sum())
         rows.append(row | {"blind_beams_suffice": "yes" if _blind_gap_db(runs) <= GOAL_DB else "no"})
     return rows
 

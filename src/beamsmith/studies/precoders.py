@@ -23,6 +23,7 @@ USERS, PATHS = 4, 5
 BELIEF_SNR_DB = 20.0
 TRAINING_DRAWS = 3000
 DRAWS_PER_SEED = 4
+DRAW_TRANSMISSIONS = 50_000  # at most, because four static users need far fewer than a site
 LEARNED = ("marl", "drl")
 METHOD = (
     "Every method ends with zero-forcing on the effective channel that it believes, unquantised, so only the analog "
@@ -39,6 +40,7 @@ def train_cnn(training: SparseChannels, bits: int, quick: bool, rng: np.random.G
 def learn_each_draw(trials: Trials, truth: SparseChannels, effort: Effort) -> dict[str, Complexes]:
     """Learn one beam per user for each draw of static users. Return weights (draws, users, N) by learner."""
     populations = [truth.channel_set(draw) for draw in range(len(truth.matrices))]
+    trials = trials.capped(DRAW_TRANSMISSIONS)
     return {
         learner.label: np.array(
             [trials.beams(learner, population, USERS, effort.bits, effort.seeds[0]) for population in populations]

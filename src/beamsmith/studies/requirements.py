@@ -6,13 +6,14 @@ import numpy as np
 
 from beamsmith.antenna.impairments import UNCALIBRATED
 from beamsmith.core.arrays import Floats, squared_magnitude, to_db
+from beamsmith.core.intervals import mean_interval
 from beamsmith.link.precoding import Precoding, combine
 from beamsmith.link.sparse_channels import SparseChannels
 from beamsmith.report.style import new_figure
 from beamsmith.studies import precoders
 from beamsmith.studies.findings import Findings, Plot, ResultTable
 from beamsmith.studies.place import Place
-from beamsmith.studies.trials import Effort, band, chosen_learners, spread, trials_in
+from beamsmith.studies.trials import Effort, band, chosen_learners, trials_in
 
 _SNR_DB = 10.0
 _POOR_BELIEF_SNR_DB = 0.0
@@ -66,8 +67,8 @@ def requirements(
     }
     measured = [
         {"method": method, "is_given": given}
-        | {case: spread(values[row], 1) for case, values in rates.items()}
-        | {"rf_leakage_db": spread(_leakage_db(truth, exact[method]), 1)}
+        | {case: mean_interval(values[row]) for case, values in rates.items()}
+        | {"rf_leakage_db": mean_interval(_leakage_db(truth, exact[method]))}
         for row, (method, (_, given)) in enumerate(_METHODS.items())
     ]
     claimed = [
@@ -85,7 +86,7 @@ def requirements(
     notes = [
         f"{origin} Every method designs four beams of {bits} bits for each of {len(truth.matrices)} draws of four "
         f"static held-out users ({population.name}). "
-        f"MARL and DRL may spend {effort.budget:,} beam transmissions on a draw. "
+        f"MARL and DRL may spend {min(effort.budget, precoders.DRAW_TRANSMISSIONS):,} beam transmissions on a draw. "
         "The intervals are over the draws.",
         f"{precoders.METHOD} It is {_SNR_DB:g} dB here. Poor channels are as noisy as they are strong. An uncalibrated "
         "array has a random phase offset on every element, which the channels contain and the array responses do not. "

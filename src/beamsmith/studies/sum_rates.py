@@ -12,6 +12,7 @@ from beamsmith.codebook.steering import best_steering_subset
 from beamsmith.codebook.widened import widened_codebook
 from beamsmith.core.arrays import Complexes, Floats
 from beamsmith.core.errors import check_range
+from beamsmith.core.intervals import mean_interval
 from beamsmith.learn.registry import find_learner
 from beamsmith.link.baselines import fully_digital_rates
 from beamsmith.link.sparse_channels import SparseChannels
@@ -20,7 +21,7 @@ from beamsmith.studies import precoders
 from beamsmith.studies.findings import Findings, Plot, ResultTable
 from beamsmith.studies.place import USER_ARRAY, Place, Population
 from beamsmith.studies.scores import BEST_STEERING, WIDENED
-from beamsmith.studies.trials import Effort, Trials, band, chosen_learners, spread, trials_in
+from beamsmith.studies.trials import Effort, Trials, band, chosen_learners, trials_in
 
 if TYPE_CHECKING:
     from beamsmith.learn.rivals.cnn_mimo import CnnMimo
@@ -61,9 +62,9 @@ def sum_rate(
         }
     summary = [
         {"users": reading, "method": method}
-        | {f"{belief}_at_20_db": spread(values[row, -1], 1) for row, belief in enumerate(_BELIEFS)}
+        | {f"{belief}_at_20_db": mean_interval(values[row, -1]) for row, belief in enumerate(_BELIEFS)}
         | {
-            f"{belief}_percent_of_mo": spread(100 * values[row, -1] / rates["MO"][row, -1], 0)
+            f"{belief}_percent_of_mo": mean_interval(100 * values[row, -1] / rates["MO"][row, -1])
             for row, belief in enumerate(_BELIEFS)
         }
         for reading, rates in readings.items()
@@ -78,10 +79,10 @@ def sum_rate(
     ]
     notes = [
         f"{origin} Phases have {bits} bits. {effort}",
-        f"With five random paths, MARL and DRL learn four beams for each of {draws} draws of four static users, and "
-        f"the intervals are over the draws. At the site they learn one codebook of {beams} beams for each seed, which "
-        f"serves {_SITE_GROUPS} groups of four held-out users, as do the widened and the best steering beams. "
-        "The other methods design new beams for every group.",
+        f"With five random paths, MARL and DRL learn four beams for each of {draws} draws of four static users, from "
+        f"at most {precoders.DRAW_TRANSMISSIONS:,} transmissions, and the intervals are over the draws. At the site "
+        f"they learn one codebook of {beams} beams for each seed, which serves {_SITE_GROUPS} groups of four held-out "
+        "users, as do the widened and the best steering beams. The other methods design new beams for every group.",
         f"{precoders.METHOD} Noisy channels and array responses have noise {precoders.BELIEF_SNR_DB:g} dB down.",
     ]
     return Findings(

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from beamsmith.antenna.phases import MAX_BITS, weights_of
 from beamsmith.channel.channel_set import ChannelSet
@@ -65,8 +64,13 @@ class Trials:
     def __init__(self, store: Checkpoint, budget: int) -> None:
         self._store, self._budget = store, budget
 
+    def capped(self, budget: int) -> "Trials":
+        """Return trials that share this store, and spend no more than `budget` on a run."""
+        return Trials(self._store, min(self._budget, budget))
+
     def curve(self, learner: Learner, training: ChannelSet, beams: int, bits: int, seed: int, whole: bool) -> Curve:
         """Run a learner. One that has a ladder of budgets is run at each if `whole`, else at the highest."""
+        whole = whole or not learner.budgets
         part = fingerprint([learner.label, channels_digest(training), beams, bits, seed, self._budget, whole])
 
         def run(seed: int) -> dict[str, Any]:
@@ -116,11 +120,6 @@ def chosen_learners(learners: Sequence[Learner | str]) -> list[Learner]:
     if not found or len({learner.label for learner in found}) < len(found):
         raise InputError("name at least one learner, and none twice")
     return found
-
-
-def spread(samples: ArrayLike, digits: int = 2) -> str:
-    """Write a mean with its 95 % interval."""
-    return f"{mean_interval(samples):.{digits}f}"
 
 
 def band(samples: Floats) -> tuple[Floats, Floats, Floats]:

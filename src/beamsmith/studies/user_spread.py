@@ -12,12 +12,13 @@ from beamsmith.antenna.geometry import unit_vectors
 from beamsmith.channel.covariance import covariances_of
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
+from beamsmith.core.intervals import mean_interval
 from beamsmith.learn.registry import Learner
 from beamsmith.report.style import COLOURS, INK, new_figure
 from beamsmith.studies.findings import Findings, Plot, ResultTable
 from beamsmith.studies.place import FEWEST_USERS, Place, Population
 from beamsmith.studies.scores import CLASSICAL_BEAMS, MEASURES, classical_score, score_all
-from beamsmith.studies.trials import Effort, band, chosen_learners, spread, trials_in
+from beamsmith.studies.trials import Effort, band, chosen_learners, trials_in
 
 _FAN, _PATCH = "fan, degrees wide", "patch, metres across"
 _SPREADS = {_FAN: (10, 20, 30, 45, 60, 120), _PATCH: (10, 20, 40, 80, 160)}
@@ -55,8 +56,8 @@ def user_spread(
         raise InputError(f"no crowd has {FEWEST_USERS} users to learn from and as many held out; give more `users=`")
     rows = [
         {"users": name, "spread": width, "codebook": label}
-        | {"percent_of_egc": spread(own[:, 0], 0), "points_ahead": spread(own[:, 0] - rival[:, 0], 1)}
-        | {"loss_db": spread(own[:, 1]), "ahead_db": spread(rival[:, 1] - own[:, 1])}
+        | {"percent_of_egc": mean_interval(own[:, 0]), "points_ahead": mean_interval(own[:, 0] - rival[:, 0])}
+        | {"loss_db": mean_interval(own[:, 1]), "ahead_db": mean_interval(rival[:, 1] - own[:, 1])}
         for name, widths in scores.items()
         for width, runs in widths.items()
         for label in runs[0]
