@@ -4,6 +4,7 @@ With no arguments the sites are the generated district's. Name channel files to 
 """
 
 import argparse
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,12 +32,13 @@ SNR_DB = 20.0
 
 
 def both_objectives(radio, goals, probes, rng):
-    """Fit each goal for the mean loss and for the sum rate, all from one sweep."""
+    """Fit each goal for the mean loss and for the sum rate, all from one sweep and one seed."""
     beams = design_probes(radio.array, goals[0].bits, probes, rng)
     reports = radio.measure(beams.weights)
     estimate = estimate_users(reports, beams, rng)
+    aims = ("mean-loss", "sum-rate")
     return [
-        [fit_reports(reports, beams, replace(goal, objective=aim), rng, estimate) for aim in ("mean-loss", "sum-rate")]
+        [fit_reports(reports, beams, replace(goal, objective=aim), deepcopy(rng), estimate) for aim in aims]
         for goal in goals
     ]
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from beamsmith.antenna.array import AntennaArray
+from beamsmith.antenna.directions import Sector
 from beamsmith.channel.covariance import Covariances, covariances_of
 from beamsmith.channel.geometric import geometric_site
 from beamsmith.codebook.coverage import CoverageFloor
@@ -16,6 +17,7 @@ from beamsmith.link.group_rate import Heard, mean_sum_rate
 from beamsmith.link.precoding import Precoding, zero_forcing
 from beamsmith.link.quality import link_quality
 from beamsmith.link.scheduling import draw_groups
+from beamsmith.link.served_gain import standard_error
 from beamsmith.link.sum_rate import refine_for_sum_rate
 from beamsmith.report.link_sections import link_sections
 from beamsmith.report.page import Page
@@ -73,6 +75,18 @@ def test_refined_beams_keep_their_bits_their_floor_and_their_history(fitted):
     np.testing.assert_allclose((refined.weights * 4) ** 8, 1, atol=1e-9)
     assert CoverageFloor().share(ARRAY, refined.weights) >= 0.95
     assert (refined.provenance["method"], refined.provenance["objective"]) == ("test", "sum-rate")
+
+
+def test_beams_that_suit_only_the_users_they_were_shaped_for_are_not_kept(rng):
+    """These channels have nothing in common, so no gain can carry over to other users."""
+    users = Covariances.from_components(complex_normal(rng, (64, 1, 16)))
+    start = steering_codebook(ARRAY, 8, 3, Sector((-90, 90)))
+    assert (refine_for_sum_rate(users, start, rng).weights == start.weights).all()
+
+
+def test_the_error_of_a_mean_over_groups_is_that_of_their_users(rng):
+    own, groups = rng.standard_normal(50), draw_groups(50, 4, 8000, rng)
+    assert standard_error(own[groups].sum(axis=1), groups) == pytest.approx(4 * own.std() / 50**0.5, rel=0.1)
 
 
 def test_two_polarisations_and_fewer_users_or_beams_than_chains_work_and_silence_is_refused(rng):

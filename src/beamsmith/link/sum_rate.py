@@ -5,25 +5,24 @@ from typing import Self
 
 import numpy as np
 
-from beamsmith.antenna.array import VERTICAL
 from beamsmith.antenna.phases import weights_of
-from beamsmith.channel.channel_set import ChannelSet
 from beamsmith.channel.covariance import Covariances
 from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import CoverageFloor
-from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling, polish, unit_weights
+from beamsmith.codebook.optimise.hedging import smoothed
+from beamsmith.codebook.optimise.optimiser import Optimiser, Score, falling, polish
 from beamsmith.core.arrays import Complexes, Floats, Ints, from_db, squared_magnitude
 from beamsmith.core.compiled import map_threads
 from beamsmith.core.errors import InputError, check_range
 from beamsmith.core.progress import progress
-from beamsmith.link.cell import Cell, Hybrid
 from beamsmith.link.group_rate import Heard, mean_sum_rate
 from beamsmith.link.scheduling import draw_groups
+from beamsmith.link.served_gain import best_served, fading, group_count
 
 MAX_TOGETHER = 16  # the cost grows with its cube
 _MAX_USERS = 8000
 _BATCH_USERS = 256
-_JUDGING_MEMBERS = 32_000
+_FEWEST_JUDGES = 16
 # Each search's first step in radians, and the weight of the rate with zero-forcing; the rest is on the rate without.
 _SEARCHES = ((0.1, 1.0), (0.3, 1.0), (0.8, 1.0), (0.5, 0.85))
 _FREE_STEPS = 900
@@ -39,6 +38,7 @@ def refine_for_sum_rate(
     floor: CoverageFloor | None = None,
     together: int = 4,
     snr_db: float = 20.0,
+    smoothing_beamwidths: float | None = 0.0,
 ) -> Codebook:
     """Return beams like `start`, with a higher sum rate when `together` of these users want data at once.
 
@@ -46,15 +46,25 @@ def refine_for_sum_rate(
     phases are then rounded a few at a time, nearest first, while the others make up for it, and single steps polish the
     result. It keeps the `floor`, or as much of it as `start` had.
 
-    That rate is a smooth model. So the beams are then served as `evaluate` serves them, with quantised feedback and
-    zero-forcing, and `start` is returned unless others clearly beat it there, and do no worse without zero-forcing.
+    That rate is a smooth model, and the users are a sample. So a quarter of them are set aside, unless they are few,
+    and `start` is returned unless other beams clearly carry more for those. Both parts are `smoothed`.
     """
     check_range("the number of simultaneous users", together, 1, MAX_TOGETHER)
     check_range("the SNR in dB", snr_db, -50, 100)
     bits = start.bits
     if bits is None:
         raise InputError("only quantised beams can be reshaped")
-    problem = _Problem.of(users, start, floor, together, snr_db, rng)
+    if users.elements != start.array.elements:
+        raise InputError(f"the beams have {start.array.elements} elements, but the users see {users.elements}")
+    users = users.subset(rng.permutation(np.flatnonzero(users.bound > 0))[:_MAX_USERS])
+    if not users.users:
+        raise InputError("no user has any signal")
+    aside = users.users // 4 if users.users // 4 >= max(together, _FEWEST_JUDGES) else 0
+    fitted, judges = (
+        smoothed(users.subset(part), start.array, smoothing_beamwidths, rng, start.hardware)
+        for part in (slice(aside, None), slice(aside or None))
+    )
+    problem = _Problem.of(fitted, start, floor, together, snr_db, rng)
     wanted = min(floor.least_share + _SPARE_SHARE, floor.share(start.array, start.weights)) if floor else 0.0
 
     def search(job: tuple[tuple[float, float], np.random.Generator]) -> Complexes:
@@ -71,39 +81,14 @@ def refine_for_sum_rate(
 
     with progress("Shaping beams for the sum rate", len(_SEARCHES)) as advance:
         found = map_threads(search, zip(_SEARCHES, rng.spawn(len(_SEARCHES)), strict=True))
-    best, gain = _best_served(problem, start, found, snr_db, rng)
+    best, gain = best_served(judges, aside, start, found, min(together, judges.users), snr_db, rng)
     record = {"users": together, "snr_db": snr_db, "gain_bps_hz": gain}
     return replace(start, weights=best).noting(objective="sum-rate", sum_rate=record)
 
 
-def _best_served(
-    problem: "_Problem", start: Codebook, found: list[Complexes], snr_db: float, rng: np.random.Generator
-) -> tuple[Complexes, float]:
-    """Return the weights with the highest sum rate under zero-forcing, and their gain over `start` in bit/s/Hz."""
-    users, members = problem.users, problem.groups.shape[1]
-    samples = users.sum_rows(_fading(users, rng) * users.vectors)[:, None, None, None]
-    ports = replace(start.array, slants_deg=VERTICAL)  # the users' rows hold both polarisations already
-    cell = Cell(ChannelSet(samples, ports, offsets_hz=np.zeros(1)), Hybrid(members, members), unit_power=1.0)
-    groups = cell.draw_groups(len(problem.groups), rng)
-
-    def rates(weights: Complexes) -> Floats:
-        choices = cell.sweep(start.hardware.driven(weights))
-        return np.array([cell.serve(choices, groups, snr_db, forced).rates[0].sum(axis=1) for forced in (True, False)])
-
-    before, best, most = rates(start.weights), start.weights, 0.0
-    for weights in found:
-        forced, plain = rates(weights) - before
-        if forced.mean() > max(most, 2 * forced.std() / np.sqrt(len(forced))) and plain.mean() >= 0:
-            best, most = weights, float(forced.mean())
-    return best, most
-
-
 @dataclass(frozen=True, eq=False)
 class _Problem:
-    """Users scaled to the median's power, groups of them, and the sector's responses scaled to the floor.
-
-    A user's channel at one point of the band is the sum of its rows, each times its entry of `fading` (rows, 1).
-    """
+    """Users scaled to the median's power, groups of them, and the sector's responses scaled to the floor."""
 
     users: Covariances
     fading: Complexes
@@ -122,19 +107,14 @@ class _Problem:
         snr_db: float,
         rng: np.random.Generator,
     ) -> Self:
-        if users.elements != start.array.elements:
-            raise InputError(f"the beams have {start.array.elements} elements, but the users see {users.elements}")
-        users = users.subset(rng.permutation(np.flatnonzero(users.bound > 0))[:_MAX_USERS])
-        if not users.users:
-            raise InputError("no user has any signal")
         vectors = (users.vectors / np.sqrt(np.median(users.element_power))).astype(np.complex64)
-        count = 1 if users.users <= together else min(_JUDGING_MEMBERS // together, 20 * users.users)
+        count = group_count(users.users, together)
         groups = np.ascontiguousarray(draw_groups(users.users, min(together, users.users), count, rng))
         sector = np.zeros((0, users.elements), np.complex64)
         if floor is not None:
             toward = floor.users(start.array)
             sector = toward.vectors[toward.starts[:-1]] / np.float32(np.sqrt(from_db(floor.gain_db)))
-        return cls(replace(users, vectors=vectors), _fading(users, rng), groups, float(from_db(-snr_db)), sector)
+        return cls(replace(users, vectors=vectors), fading(users, rng), groups, float(from_db(-snr_db)), sector)
 
     def evaluate(self, weights: Complexes, price: float, tie_width: float) -> tuple[float, Complexes, Floats, float]:
         """Return the score, two of its slopes, and the share of the sector that is above the floor.
@@ -164,10 +144,6 @@ class _Problem:
         return score - price * shortfall, gradient, slopes, float((best >= 1).mean())
 
 
-def _fading(users: Covariances, rng: np.random.Generator) -> Complexes:
-    return unit_weights(2 * np.pi * rng.random((len(users.vectors), 1), np.float32))
-
-
 def _climb(
     problem: _Problem, phases: Floats, bits: int, wanted_share: float, first_step_rad: float, rng: np.random.Generator
 ) -> tuple[Ints, float]:
@@ -182,7 +158,7 @@ def _climb(
         batch, groups = batches[(step or 0) % len(batches)], problem.groups
         if len(groups) > 1:
             groups = np.ascontiguousarray(draw_groups(batch.users, members, _BATCH_USERS // members, rng))
-        drawn = replace(problem, users=batch, fading=_fading(batch, rng), groups=groups)
+        drawn = replace(problem, users=batch, fading=fading(batch, rng), groups=groups)
         value, gradient, _, share = drawn.evaluate(weights, price, _TIE_WIDTH)
         price = min(max(price * (1.03 if share < wanted_share + _SPARE_SHARE else 0.98), 0.01), 1e3)
         return Score(value, gradient)
