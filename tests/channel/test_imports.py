@@ -16,7 +16,9 @@ import scipy.io
 
 from beamsmith.channel.imports import sionna_objects
 from beamsmith.channel.options import ChannelOptions, SourceOptions
-from beamsmith.channel.storage import read_channels
+from beamsmith.channel.raytrace.site import district_channels
+from beamsmith.channel.raytrace.tracer import Propagation
+from beamsmith.channel.storage import read_channels, write_channels
 from beamsmith.codebook.formats.options import DeviceOptions
 from beamsmith.core.errors import InputError
 from beamsmith.io.tables import write_csv
@@ -272,3 +274,12 @@ def test_matrices_take_the_device_convention_and_calibration(tmp_path):
     assert np.allclose(read_channels(tmp_path / "site.npz").response()[0].ravel(), [-1j, -3j, 2j, -4j])
     with pytest.raises(InputError, match="`bearing_deg=` needs rays"):
         imported(tmp_path / "h.npy", "2x2", bearing_deg=0)
+
+
+def test_a_traced_array_cannot_be_turned_toward_rays_that_were_never_traced(tmp_path):
+    site, turned = tmp_path / "site.npz", tmp_path / "turned.npz"
+    write_channels(district_channels(20, propagation=Propagation(depth=1, diffraction=False)), site)
+    import_channels(site, turned, options=SourceOptions(bearing_deg=10, downtilt_deg=8))
+    assert read_channels(turned).orientation.azimuth_deg == 80
+    with pytest.raises(InputError, match="trace again"):
+        import_channels(site, turned, options=SourceOptions(bearing_deg=90))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.antenna.array_files import check_frequency, require_array
-from beamsmith.antenna.geometry import Orientation, unit_vectors
+from beamsmith.antenna.geometry import Orientation, angles_rad, unit_vectors
 from beamsmith.channel.channel_set import RSRP_SUBCARRIERS, ChannelSet, SiteMap
 from beamsmith.channel.imports.deepmimo import is_scenario_file, read_deepmimo
 from beamsmith.channel.imports.insite import read_insite
@@ -33,6 +33,7 @@ MODELS = {"tr38901": "uma", "tr38901-uma": "uma", "tr38901-umi": "umi", "uma": "
 
 _MODEL_USERS = 2000
 _USERS_FOR_A_BEARING = 2000
+_UNTRACED_GAIN, _MOST_UNTRACED_SHARE = 0.01, 0.1  # a flat array may turn by 18°, which opens only its endfire
 
 _log = logging.getLogger("beamsmith")
 
@@ -73,7 +74,10 @@ def _from_file(path: Path, layout: ChannelOptions, options: SourceOptions) -> tu
         options.refuse(("base_station", "carrier_phase", "polarimetric"), "does not apply to this file")
         channels = channels_from_arrays(arrays, None, layout)
         if isinstance(channels.source, Paths):
-            return _placed(channels, layout, options), "Channel file"
+            placed = _placed(channels, layout, options)
+            if placed.orientation != channels.orientation:
+                _check_turn(channels_from_arrays(arrays, None, ChannelOptions()), placed)
+            return placed, "Channel file"
         options.refuse((*options.PLACING, "subcarriers"), "needs rays, but this file holds ready-made matrices")
         return channels, "Matrices"
 
@@ -139,6 +143,18 @@ def _placed(channels: ChannelSet, layout: ChannelOptions, options: SourceOptions
         subcarriers = options.subcarriers or RSRP_SUBCARRIERS
         channels = replace(channels, offsets_hz=band_offsets_hz(subcarriers, layout.bandwidth_hz))
     return channels
+
+
+def _check_turn(stored: ChannelSet, turned: ChannelSet) -> None:
+    """Refuse to face where the tracer's element radiated next to nothing, since it kept no rays there."""
+    if stored.site_map is None or not stored.site_map.outlines_m:  # only a trace has buildings
+        return
+    directions = unit_vectors(np.arccos(np.linspace(-0.99, 0.99, 45))[:, None], np.radians(np.arange(1, 360, 2)))
+    before, after = (
+        each.array.element.gain(*angles_rad(directions @ each.orientation.rotation)) for each in (stored, turned)
+    )
+    if after[before < _UNTRACED_GAIN * after].sum() > _MOST_UNTRACED_SHARE * after.sum():
+        raise InputError("was traced with the array facing elsewhere, so it lacks the rays for this turn; trace again")
 
 
 def warn_if_facing_away(channels: ChannelSet) -> None:
