@@ -22,6 +22,8 @@ _OPTIONS = {
     # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
     "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
 }
+# Passes that speed up array expressions and comprehensions, which a kernel that cannot allocate does not have.
+_FOR_NEW_ARRAYS = ("inline_closure_likes", "nopython_rewrites")
 
 
 class CalledByPython(CPUDispatcher):  # type: ignore[misc]
@@ -85,6 +87,13 @@ class _Compiler(Compiler):  # type: ignore[misc]
         state.library.enable_object_caching()
         state.typingctx = _remembering(state.typingctx)
         return super().compile_extra(function)
+
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        if not self.state.flags.nrt:
+            pipeline.passes = [step for step in pipeline.passes if step[0].name() not in _FOR_NEW_ARRAYS]
+            pipeline.finalize()
+        return [pipeline]
 
 
 def _remembering(typing: Any) -> Any:

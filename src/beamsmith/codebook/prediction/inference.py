@@ -25,7 +25,7 @@ from beamsmith.codebook.prediction.tables import (
     Tables,
 )
 from beamsmith.core.arrays import Floats, Ints
-from beamsmith.core.compiled import kernel
+from beamsmith.core.compiled import inner_kernel, kernel
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
@@ -103,7 +103,7 @@ def infer(
                     cheapest_db, fit[user, WANTED] = cost_db, rank
 
 
-@kernel
+@inner_kernel
 def _chances(best: Ints, drawn: Ints, weights: Floats, settings: Floats, novelty: np.float32, chances: Floats) -> None:
     """Fill `chances` (B,) with t s^temper / Σ s^temper + (1 − t) / B, where t = trust × (1 − novelty / 2).
 
@@ -123,7 +123,7 @@ def _chances(best: Ints, drawn: Ints, weights: Floats, settings: Floats, novelty
         chances[beam] = chances[beam] * (trust / total) + (_ONE - trust) / np.float32(len(chances))
 
 
-@kernel
+@inner_kernel
 def _expected_losses(losses: Ints, drawn: Ints, weights: Floats, expected_db: Floats) -> None:
     """Fill `expected_db` (B,) with the mean of the `drawn` rows of `losses` (rows, B), under their `weights`."""
     for beam in range(len(expected_db)):

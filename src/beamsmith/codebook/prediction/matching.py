@@ -12,14 +12,14 @@ from beamsmith.codebook.prediction.tables import (
     Tables,
 )
 from beamsmith.core.arrays import Floats, Ints
-from beamsmith.core.compiled import kernel
+from beamsmith.core.compiled import inner_kernel
 
 _DRAWS = 96  # examples that stand for the posterior
 _NEAR = np.float32(0.55)  # a report whose amplitude is further below another is not truly the stronger
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
-@kernel
+@inner_kernel
 def read_reports(
     levels_db: Floats, swept: Ints, settings: Floats, measured: Floats, precision: Floats
 ) -> tuple[int, np.float32, np.float32, np.float32]:
@@ -50,7 +50,7 @@ def read_reports(
     return reports, unit, second / unit, weakest / unit if settings[CENSORED] else np.float32(np.inf)
 
 
-@kernel
+@inner_kernel
 def match_groups(
     tables: Tables,
     measured: Floats,
@@ -92,7 +92,7 @@ def match_groups(
     return visited, np.int32(lowest).view(np.float32)
 
 
-@kernel
+@inner_kernel
 def _match(
     tables: Tables,
     first: int,
@@ -143,7 +143,7 @@ def _match(
         priors[index] = sharpness * sharpness * sharpness
 
 
-@kernel
+@inner_kernel
 def draw_posterior(
     work: Floats,
     size: np.int64,

@@ -9,7 +9,7 @@ and path 1 is the main path.
 import numpy as np
 
 from beamsmith.core.arrays import Floats, Ints
-from beamsmith.core.compiled import kernel
+from beamsmith.core.compiled import inner_kernel, kernel
 from beamsmith.learn.recovery.single_path import MISFIT_FLOOR
 
 MAX_PATHS = 6
@@ -92,14 +92,14 @@ def pursue(
                     directions[user, path], components[user, path] = direction[path], component[path]
 
 
-@kernel
+@inner_kernel
 def _copy(source: Floats, target: Floats, paths: int) -> None:
     for path in range(MAX_PATHS):
         for part in range(2):
             target[path, part] = source[path, part] if path < paths else 0
 
 
-@kernel
+@inner_kernel
 def _refit(
     least: Floats,
     most: Floats,
@@ -162,7 +162,7 @@ def _refit(
     return float(misfit)
 
 
-@kernel
+@inner_kernel
 def _newton_step(slopes: Floats, system: Floats, unknowns: int) -> None:
     """Solve (JᵀJ + damping) x = Jᵀe by elimination, leaving x in column `unknowns` of `system`."""
     for row in range(unknowns):
@@ -185,7 +185,7 @@ def _newton_step(slopes: Floats, system: Floats, unknowns: int) -> None:
         system[row, unknowns] /= system[row, row]
 
 
-@kernel
+@inner_kernel
 def _propose(
     least: Floats,
     table: Floats,
