@@ -10,6 +10,7 @@ import numpy as np
 
 from beamsmith.antenna.elements import ISOTROPIC, ElementPattern, element_pattern
 from beamsmith.antenna.geometry import Orientation
+from beamsmith.antenna.kernels import turn_into_frames
 from beamsmith.core.arrays import Complexes, Floats, Ints
 from beamsmith.core.errors import InputError, check_range
 
@@ -107,8 +108,6 @@ class AntennaArray:
         The field is (F_θ, F_φ) = √G (cos(ψ + ζ), sin(ψ + ζ)) for slant ζ (TR 38.901 eq. 7.3-4 and 7.3-5), where ψ
         is the angle from the site's θ̂ to the array's (eq. 7.1-11).
         """
-        from beamsmith.antenna.kernels import turn_into_frames
-
         shape = np.broadcast(zenith_rad, azimuth_rad).shape
         rows = np.empty((6, *shape), np.result_type(zenith_rad, azimuth_rad, np.float32))
         for row, angle_rad in ((0, zenith_rad), (2, azimuth_rad)):

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from beamsmith.antenna.kernels import interpolate
 from beamsmith.core.arrays import Floats
 from beamsmith.core.errors import InputError
 
@@ -84,8 +85,6 @@ class TablePattern:
             raise InputError("an element's gain table must be finite, with at least two zeniths and two azimuths")
 
     def gain(self, zenith_rad: Floats, azimuth_rad: Floats) -> Floats:
-        from beamsmith.antenna.kernels import interpolate
-
         angles_rad = np.broadcast_arrays(zenith_rad, azimuth_rad)
         gain_dbi = np.empty(angles_rad[0].shape, np.result_type(*angles_rad, np.float32))
         zeniths, azimuths = (np.asarray(angle_rad, gain_dbi.dtype).ravel() for angle_rad in angles_rad)

@@ -1,4 +1,4 @@
-"""The per-ray loops of `AntennaArray.look` and `TablePattern.gain`, apart so that Numba loads only when they run."""
+"""The per-ray loops of `AntennaArray.look` and `TablePattern.gain`."""
 
 import math
 

@@ -6,9 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from beamsmith.codebook.prediction.inference import infer
 from beamsmith.codebook.prediction.likelihood import Likelihood as Likelihood
 from beamsmith.codebook.prediction.tables import NOISE, WANTED, Tables, tables_of
 from beamsmith.core.arrays import Bools, Floats, Ints, from_db, to_db
+from beamsmith.core.compiled import chunks, map_threads
 from beamsmith.core.errors import InputError, check_range
 
 USUAL_PRICE_DB = 0.05  # what a follow-up must be expected to gain
@@ -137,9 +139,6 @@ class Predictor:
         self, rsrp_dbm: Floats, follow_ups: int, missing_are_weak: bool, keep_chances: bool
     ) -> tuple[Ints, Floats, Floats, Floats]:
         # Every codebook imports this module, and most commands need no Numba.
-        from beamsmith.codebook.prediction.inference import infer
-        from beamsmith.core.compiled import chunks, map_threads
-
         check_range("the number of follow-ups", follow_ups, 0, self.beams)
         if rsrp_dbm.ndim != 2 or rsrp_dbm.shape[1] not in (self.beams, len(self.swept)) or np.isinf(rsrp_dbm).any():
             raise InputError(
