@@ -17,8 +17,8 @@ from beamsmith.codebook.device import parse_element_order
 from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.steering import best_steering_subset
 from beamsmith.core.arrays import complex_normal, to_db
-from beamsmith.learn.probing.forecast import INSTALLED, forecast
-from beamsmith.learn.probing.learner import fit_reports, trusted_estimate
+from beamsmith.learn.probing.forecast import INSTALLED, fit_and_forecast
+from beamsmith.learn.probing.learner import trusted_estimate
 from beamsmith.learn.probing.shaping import shape
 from beamsmith.radio.beam_report import BeamReport
 
@@ -92,10 +92,9 @@ def trial(case, folder, seed):
         estimate = trusted_estimate(reports, probes, GOAL, rng, None, Landmarks())
     except InputError:
         return None
-    codebook = fit_reports(reports, probes, GOAL, rng, estimate)
-    verdict = forecast(reports, estimate, probes, codebook, installed, GOAL, rng).verdicts[INSTALLED]
+    codebook, forecast = fit_and_forecast(reports, estimate, probes, installed, GOAL, rng)
     ours, best, old = (loss_db(unseen, hardware.driven(each.weights)).mean() for each in (codebook, exact, installed))
-    return ours - best, old - ours, verdict
+    return ours - best, old - ours, forecast.verdicts[INSTALLED]
 
 
 def main():

@@ -14,6 +14,7 @@ from beamsmith.core.progress import progress
 # Components that together hold less than this share of a user's power are left out.
 _NEGLIGIBLE_SHARE = 1e-5
 _VALUES_PER_CHUNK = 1 << 20
+_POWERS_PER_CHUNK = 1 << 18  # rows × beams: they stay in the processor's cache
 _Values = TypeVar("_Values", Floats, Complexes)
 
 
@@ -32,7 +33,7 @@ class Covariances:
     def from_components(cls, components: Complexes) -> Self:
         """Take channels (users, components, elements) whose powers add up. The bound is Σ_components (Σₙ|hₙ|)² / N."""
         users, count, elements = components.shape
-        bound = (np.abs(components).sum(axis=2, dtype=float) ** 2).sum(axis=1) / elements
+        bound = (np.abs(components).sum(axis=2).astype(float) ** 2).sum(axis=1) / elements
         if count == 1:
             return cls(components[:, 0].astype(np.complex64), np.arange(users + 1), bound)
         # A user's rank is far below the number of subcarriers or elements, so the eigenproblems can be small.
@@ -78,7 +79,13 @@ class Covariances:
 
     def power(self, weights: Complexes) -> Floats:
         """Return the power (users, beams) received from weights (beams, elements)."""
-        return self.sum_rows(squared_magnitude(self.vectors @ weights.T.astype(np.complex64)))
+        beams = weights.T.astype(np.complex64)
+        parts = chunks(self.users, _POWERS_PER_CHUNK * self.users // (len(self.vectors) * min(len(weights), 512) + 1))
+
+        def received(part: Covariances) -> Floats:
+            return part.sum_rows(squared_magnitude(part.vectors @ beams))
+
+        return received(self) if len(parts) < 2 else np.concatenate(map_threads(received, map(self.subset, parts)))
 
     def strongest(self, count: int) -> Complexes:
         """Return up to `count` of each user's strongest components (users, components, elements), padded with zeros."""
@@ -95,15 +102,25 @@ class Covariances:
         """Return the users whom some beam could reach."""
         return self if self.bound.all() else self.subset(self.bound > 0)
 
+    def placed(self, present: Bools) -> Self:
+        """Return these users at the places that are `present`, with a user who has no signal at each other place."""
+        if present.all():
+            return self
+        silent = type(self)(np.zeros((1, self.elements), np.complex64), np.arange(2), np.zeros(1))
+        return self.concatenate([self, silent]).subset(np.where(present, present.cumsum() - 1, self.users))
+
     def at_most(self, count: int) -> Self:
         """Return every so many users, so that no more than `count` are left."""
         return self if self.users <= count else self.subset(slice(None, None, -(-self.users // count)))
 
     def subset(self, users: Ints | Bools | slice) -> Self:
-        """Return these users, by index or mask."""
+        """Return these users, by index or mask. A run of consecutive users shares this one's vectors."""
         chosen = np.arange(self.users)[users]
         starts, rows = take_runs(self.starts, chosen)
-        return type(self)(self.vectors[rows], starts, self.bound[chosen])
+        in_place = len(chosen) and (np.diff(chosen) == 1).all()
+        return type(self)(
+            self.vectors[rows[0] : rows[-1] + 1] if in_place else self.vectors[rows], starts, self.bound[chosen]
+        )
 
 
 @kernel

@@ -31,10 +31,9 @@ def fair_rivals(
     users or directions.
     """
     users = users.with_signal()
-    rivals = {"widened": aimed_widened(users, array, beams, bits, sector, hardware)}
-    if beams > min(users.users, grid_size(array), _MAX_CHOSEN_BEAMS):
-        return rivals
-    rivals["steering_best"] = best_steering_subset(users, array, beams, bits, hardware)
+    can_choose = beams <= min(users.users, grid_size(array), _MAX_CHOSEN_BEAMS)
+    chosen = {"steering_best": best_steering_subset(users, array, beams, bits, hardware)} if can_choose else {}
+    rivals = {"widened": aimed_widened(users, array, beams, bits, sector, hardware), **chosen}
     return dict(sorted(rivals.items(), key=lambda item: loss_db(users, hardware.driven(item[1].weights)).mean()))
 
 

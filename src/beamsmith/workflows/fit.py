@@ -19,9 +19,9 @@ from beamsmith.core.files import PathLike, check_writable
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.calibration.options import Landmarks
 from beamsmith.learn.prediction.design import Predicting, check_goal
-from beamsmith.learn.probing.forecast import doubt_sentences, forecast
+from beamsmith.learn.probing.forecast import doubt_sentences, fit_and_forecast
 from beamsmith.learn.probing.goal import Goal
-from beamsmith.learn.probing.learner import fit_reports, trusted_estimate
+from beamsmith.learn.probing.learner import trusted_estimate
 from beamsmith.learn.probing.polarisations import shared_probes
 from beamsmith.learn.probing.probes import design_probes, with_separate_polarisations
 from beamsmith.radio.log_options import LogOptions
@@ -119,8 +119,7 @@ def fit_codebook(
 
     if installed is not None and estimate.trim is None:
         installed.require_shared(f"{log_name}: did not tell the polarisations apart, so `against=`")
-    codebook = fit_reports(logged, sent, goal, rng, estimate)
-    expected = forecast(logged, estimate, sent, codebook, installed, goal, rng)
+    codebook, expected = fit_and_forecast(logged, estimate, sent, installed, goal, rng)
     record = expected.to_json() | {"explained_share": estimate.explained, "notes": list(estimate.notes)}
     codebook = estimate.trim.beams(codebook) if estimate.trim else codebook
     codebook = codebook.noting(seed=seed, log=Path(log_name).name, estimate=record)

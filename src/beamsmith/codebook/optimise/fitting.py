@@ -159,7 +159,7 @@ def _explore(
     rivals = starts if large else weights_of(nearest_indices(np.concatenate([starts, explored]), bits), bits)
     jobs = [(relaxed, 1 if large else 4), (max(rivals, key=demand.score) if large else _best_mix(demand, rivals), 1)]
     finalists = map_threads(lambda job: settle(demand, job[0], bits, job[1], 1 if quick or large else 2), jobs)
-    return max(finalists, key=demand.loaded_score)
+    return demand.best_loaded(finalists)
 
 
 def _best_mix(demand: Demand, codebooks: Complexes) -> Complexes:

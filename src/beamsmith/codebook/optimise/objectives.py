@@ -1,5 +1,6 @@
 """What a codebook is fitted for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self, TypeAlias, get_args
 
@@ -8,7 +9,7 @@ import numpy as np
 from beamsmith.antenna.hardware import AS_DRAWN, Hardware
 from beamsmith.channel.covariance import Covariances
 from beamsmith.core.arrays import Complexes, Floats, Ints, starts_of
-from beamsmith.core.compiled import kernel
+from beamsmith.core.compiled import inner_kernel, kernel
 from beamsmith.core.errors import InputError
 
 Objective: TypeAlias = Literal["mean-loss", "coverage", "linear-gain"]
@@ -17,24 +18,42 @@ TAIL_SHARE = 0.05
 LINEAR, LOGARITHMIC, SHORTFALL, TARGET, HELD = range(5)  # the columns of `Demand.terms`
 _SMALLEST_GAIN = np.float32(1e-4)  # keeps a user in a null from dominating the search
 MANY_ELEMENTS = 512  # from here on, rounding errors average out, and every row of a user is dear
-_FAINT_ROW_SHARE, _FAINT_ROW_SHARE_OF_MANY = 2e-3, 2e-2
+_FAINT_ROW_SHARE, _FAINT_ROW_SHARE_OF_MANY = 0.01, 0.02  # three times these cost up to 0.3 dB on large panels
+_LN_2, _BITS_OF_ROOT_HALF = np.float32(np.log(2)), np.float32(0.5**0.5).view(np.int32)
+_TWICE_ARTANH = tuple(np.float32(2 / power) for power in (1, 3, 5, 7))  # its series
 
 
-@kernel
-def utility(gain: float | np.float32, terms: Floats, user: int) -> float:
+@inner_kernel
+def _log(value: np.float32) -> np.float32:
+    """Return ln x to single precision, in steps that the compiler can vectorise.
+
+    With x = m 2^e and m near one, it is e ln 2 + 2 artanh((m − 1) / (m + 1)).
+    """
+    bits = np.float32(value).view(np.int32)
+    exponent = np.int32(np.int32(bits - _BITS_OF_ROOT_HALF) >> 23)
+    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)
+    ratio = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    square, c = ratio * ratio, _TWICE_ARTANH
+    return np.float32(np.float32(exponent) * _LN_2 + ratio * (c[0] + square * (c[1] + square * (c[2] + square * c[3]))))
+
+
+@inner_kernel
+def utility(gain: np.float32, terms: Floats, user: int) -> np.float32:
     """Return a g + b ln g + c min(0, ln g − t), where (a, b, c, t, h) = terms[user] and g = max(gain, h)."""
     gain = max(gain, terms[user, HELD])
-    level = np.log(gain + _SMALLEST_GAIN)
+    level = _log(gain + _SMALLEST_GAIN)
     shortfall = min(level - terms[user, TARGET], np.float32(0))
-    return float(terms[user, LINEAR] * gain + terms[user, LOGARITHMIC] * level + terms[user, SHORTFALL] * shortfall)
+    return np.float32(
+        terms[user, LINEAR] * gain + terms[user, LOGARITHMIC] * level + terms[user, SHORTFALL] * shortfall
+    )
 
 
-@kernel
-def marginal_utility(gain: float, terms: Floats, user: int) -> float:
+@inner_kernel
+def marginal_utility(gain: np.float32, terms: Floats, user: int) -> np.float32:
     """Return the derivative of `utility` with respect to the gain."""
     lifted = gain + _SMALLEST_GAIN
-    short = terms[user, SHORTFALL] > 0 and np.log(lifted) < terms[user, TARGET]
-    return float(terms[user, LINEAR] + (terms[user, LOGARITHMIC] + short * terms[user, SHORTFALL]) / lifted)
+    short = terms[user, SHORTFALL] if terms[user, SHORTFALL] > 0 and _log(lifted) < terms[user, TARGET] else 0
+    return np.float32(terms[user, LINEAR] + (terms[user, LOGARITHMIC] + np.float32(short)) / lifted)
 
 
 @kernel
@@ -83,6 +102,10 @@ class Demand:
     def loaded_score(self, weights: Complexes) -> float:
         """Return the score of quantised beams, with the errors of the hardware's phase states."""
         return self.score(self.hardware.driven(weights))
+
+    def best_loaded(self, codebooks: Sequence[Complexes]) -> Complexes:
+        """Return the quantised codebook with the highest `loaded_score`."""
+        return codebooks[0] if len(codebooks) == 1 else max(codebooks, key=self.loaded_score)
 
     @property
     def held(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from beamsmith.antenna.array import AntennaArray
 from beamsmith.codebook.coverage import CoverageFloor
 from beamsmith.codebook.limits import NoHarm
-from beamsmith.codebook.optimise.ascent import settle
+from beamsmith.codebook.optimise.ascent import only_rounds, settle
 from beamsmith.codebook.optimise.ceilings import Ceilings
 from beamsmith.codebook.optimise.limited import under_ceilings
 from beamsmith.codebook.optimise.objectives import HELD, SHORTFALL, TARGET, Demand
@@ -107,7 +107,7 @@ def keep_promises(
             if not any(tried[-1][0]):
                 break
     least = min(found for found, _ in tried)
-    return max((weights for found, weights in tried if found == least), key=demand.loaded_score)
+    return demand.best_loaded([weights for found, weights in tried if found == least])
 
 
 def _reshaped(
@@ -122,6 +122,8 @@ def _reshaped(
     if not (large and attempt):
         weights = max(unit_weights(relax(joint, phases, 40 if large else 120, 0.2, rng)), key=joint.score)
     weights = unit_weights(relax(joint, np.angle(weights)[None], 30 if large else 60, 0.05, rng))[0]
+    if only_rounds(weights, bits):
+        return joint.best_loaded([settle(joint, weights, bits, 1), *starts])
     # A start that was settled with care may beat the rounding of a better climb.
-    jobs = [(weights, 4), (max(starts, key=joint.loaded_score), 1)]
-    return max(map_threads(lambda job: settle(joint, job[0], bits, job[1], rounds=1), jobs), key=joint.loaded_score)
+    jobs = [(weights, 4), (joint.best_loaded(starts), 1)]
+    return joint.best_loaded(map_threads(lambda job: settle(joint, job[0], bits, job[1], rounds=1), jobs))

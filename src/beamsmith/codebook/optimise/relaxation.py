@@ -83,7 +83,7 @@ def _pulls(received: Complexes, vectors: Floats, starts: Ints, terms: Floats, be
             total = np.float32(terms[user, HELD] >= best[codebook])  # a beam that is held takes a share too
             for column in range(codebook * beams, (codebook + 1) * beams):
                 total += shares[column]
-            scale = np.float32(marginal_utility(best[codebook], terms, user)) * best[codebook] / total
+            scale = marginal_utility(best[codebook], terms, user) * best[codebook] / total
             for column in range(codebook * beams, (codebook + 1) * beams):
                 shares[column] *= scale / gains[column]
         count = 0

@@ -122,8 +122,7 @@ def estimate_users(
         users = users_from_paths(sweeps.observations, model, rng, sees_weak_paths=True)
     else:
         users = users_from_paths(sweeps.observations, model, rng, sees_weak_paths=False)
-    silent = Covariances.from_components(np.zeros((1, 1, probes.array.elements), complex))
-    users = Covariances.concatenate([users, silent]).subset(np.where(heard, heard.cumsum() - 1, users.users))
+    users = users.placed(heard)
     if freed or not _passes(chosen, probes.array):
         hardware = replace(hardware if _passes(chosen, probes.array) else probes.hardware, source="unknown")
     elif probes.bits == 1 and chosen is not trial.known:  # real weights cannot tell offsets from their conjugates

@@ -6,6 +6,7 @@ of them measures. And it was fitted to the model's errors, which the probes that
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,15 @@ from beamsmith.codebook.evaluate.metrics import loss_db
 from beamsmith.codebook.evaluate.verdict import MIN_BLOCKS, Verdict, compare_levels, counted
 from beamsmith.codebook.rivals import fair_rivals
 from beamsmith.core.arrays import Bools, Floats, Ints
+from beamsmith.core.compiled import map_threads
 from beamsmith.core.intervals import Interval
 from beamsmith.learn.probing.estimation import Estimate
 from beamsmith.learn.probing.goal import Goal
+from beamsmith.learn.probing.learner import fit_reports
 from beamsmith.learn.probing.shaping import shape
 from beamsmith.radio.reports import Reports
 
-INSTALLED = "installed"
+INSTALLED, _OWN = "installed", "own"
 _FEWEST_USERS_PER_BEAM = 10
 _MOST_OPTIMISM_DB = 2.0
 _MAX_USERS = 20_000
@@ -70,53 +73,50 @@ class Forecast:
         return record | next(iter(rivals.values()), {}) | {"optimism_db": self.optimism_db, "rivals": rivals}
 
 
-def forecast(
+def fit_and_forecast(
     reports: Reports,
     estimate: Estimate,
     probes: Codebook,
-    codebook: Codebook,
     installed: Codebook | None,
     goal: Goal,
     rng: np.random.Generator,
-) -> Forecast:
-    """Compare `codebook` with the installed beams, if there are any, and with the fair rivals."""
+) -> tuple[Codebook, Forecast]:
+    """Fit a codebook, and compare it with the installed beams, if there are any, and with the fair rivals."""
     heard = np.flatnonzero(estimate.users.bound > 0)
     doubts = doubts_about(estimate, probes, len(heard), goal)
+    fitting_rng, refitting_rng = rng.spawn(2)
     heard = np.sort(rng.permutation(heard)[:_MAX_USERS])
     users, hardware = estimate.users.subset(heard), estimate.hardware
     blocks = neighbour_blocks(len(heard), None if reports.positions_m is None else reports.positions_m[heard])
+    kept = ~hold_out_blocks(blocks)
 
-    def losses_of(beams: Codebook, on: Covariances = users) -> Floats:
+    def losses_of(beams: Codebook) -> Floats:
         if beams is installed and estimate.polarised_users is not None:  # it is not loaded through the trim
             return loss_db(estimate.polarised_users.subset(heard), beams.weights)
-        return loss_db(on, hardware.driven(beams.weights))
+        return loss_db(users, hardware.driven(beams.weights))
 
     def rivals_for(known: Covariances) -> dict[str, Codebook]:
-        fair = fair_rivals(known, probes.array, goal.beams, goal.phase_bits, goal.served, hardware)
-        return fair if installed is None else {INSTALLED: installed, **fair}
+        return fair_rivals(known, probes.array, goal.beams, goal.phase_bits, goal.served, hardware)
 
-    rivals, own_db = rivals_for(users), losses_of(codebook)
-    result = Forecast(
-        tuple(doubts),
-        heard,
-        blocks,
-        own_db,
-        rivals,
-        {key: losses_of(each) for key, each in rivals.items()},
-        goal.floor is not None,
-    )
-    kept = ~hold_out_blocks(blocks)
-    if not can_judge(estimate) or kept.sum() < goal.beams:
-        return result
+    def refit() -> dict[str, Codebook]:
+        known, candidates = users.subset(kept), probes.polarisation(0).weights
+        refitted = rivals_for(known)
+        return refitted | {_OWN: shape(known, probes.array, goal, refitting_rng, hardware, candidates, quick=True)}
 
-    candidates = probes.polarisation(0).weights
-    refitted_db = losses_of(shape(users.subset(kept), probes.array, goal, rng, hardware, candidates, quick=True))
-    own_optimism_db, refitted_rivals = _optimism_db(own_db, refitted_db, kept), rivals_for(users.subset(kept))
-    verdicts, optimisms_db = {}, {}
+    jobs = [lambda: {_OWN: fit_reports(reports, probes, goal, fitting_rng, estimate)}]
+    jobs += [refit] * bool(can_judge(estimate) and kept.sum() >= goal.beams) + [lambda: rivals_for(users)]
+    fitted, *refits, fair = map_threads(call, jobs)
+    codebook, rivals = fitted[_OWN], fair if installed is None else {INSTALLED: installed, **fair}
+    losses_db = {key: losses_of(each) for key, each in (fitted | rivals).items()}
+    optimisms_db = {key: _optimism_db(losses_db[key], losses_of(each), kept) for r in refits for key, each in r.items()}
+    own_db = losses_db.pop(_OWN)
+    result = Forecast(tuple(doubts), heard, blocks, own_db, rivals, losses_db, goal.floor is not None)
+    if not refits:
+        return codebook, result
+
+    verdicts, net_optimisms_db = {}, {key: optimisms_db[_OWN] - optimisms_db.get(key, 0) for key in rivals}
     for key, rival in rivals.items():
-        rival_db = result.rival_loss_db[key]
-        optimisms_db[key] = own_optimism_db - _optimism_db(rival_db, losses_of(refitted_rivals.get(key, rival)), kept)
-        verdict = _corrected(compare_levels(-own_db, -rival_db, blocks, rng), optimisms_db[key])
+        verdict = _corrected(compare_levels(-own_db, -losses_db[key], blocks, rng), net_optimisms_db[key])
         changes_db = [] if estimate.trim else _other_gains_db(estimate, users, codebook, rival)
         if probes.probing is None and not estimate.sees_weak_paths:
             # Between sparse beams, a weak user on a sidelobe passes for a strong one in a gap, who would gain much.
@@ -125,10 +125,10 @@ def forecast(
     order = sorted(verdicts, key=lambda key: (key != INSTALLED, verdicts[key].gain_db.mean))
     if (places := len(np.unique(blocks))) < MIN_BLOCKS:
         doubts.append(f"It covers only {counted(places, 'separate place')}.")
-    elif own_optimism_db > _MOST_OPTIMISM_DB:
-        doubts.append(f"Held-back users lose {own_optimism_db:.1f} dB more than those the beams were fitted to.")
+    elif optimisms_db[_OWN] > _MOST_OPTIMISM_DB:
+        doubts.append(f"Held-back users lose {optimisms_db[_OWN]:.1f} dB more than those the beams were fitted to.")
     ordered = {key: verdicts[key] for key in order}
-    return replace(result, doubts=tuple(doubts), verdicts=ordered, optimism_db=optimisms_db[order[0]])
+    return codebook, replace(result, doubts=tuple(doubts), verdicts=ordered, optimism_db=net_optimisms_db[order[0]])
 
 
 def _optimism_db(fitted_db: Floats, refitted_db: Floats, kept: Bools) -> float:

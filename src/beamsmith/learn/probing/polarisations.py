@@ -162,8 +162,7 @@ class _Trial:
 
 def _halves(users: Covariances, heard: Bools) -> PolarisedUsers:
     """Part users over 2N ports into the polarisations, and put those who were not `heard` back in their places."""
-    silent = Covariances.from_components(np.zeros((1, 1, users.elements), complex))
-    users = Covariances.concatenate([users, silent]).subset(np.where(heard, heard.cumsum() - 1, users.users))
+    users = users.placed(heard)
     halves = []
     for vectors in np.hsplit(users.vectors / np.float32(2**0.5), 2):
         bound = users.sum_rows(np.abs(vectors).sum(axis=1, dtype=float) ** 2) / vectors.shape[1]

@@ -28,7 +28,7 @@ _SAME_ON_FEW = 0.94  # from four reports each, the estimate of a perfect array e
 _BEYOND_CHANCE = 0.87  # fitting a perfect array to four reports each cut the misfit to 0.9 at most
 _NEGLIGIBLE_ERROR, _POOR_GEOMETRY = 0.004, 0.04  # shared errors
 _HANDFUL = 20
-_MOST_COUPLED_PORTS = 256
+_MOST_DETAILED_PORTS = 256  # beyond, a log hardly fixes several values for each port, and beams are only rounded
 # With no geometry: the reports that a port needs, the ports up to which it is quick, and the probes that test it
 _VALUES_PER_PORT, _QUICK_PORTS, _SPARED = 1.5, 64, 3
 
@@ -173,11 +173,12 @@ class Trial:
         return float(np.average(share, weights=counts))
 
     def _further_parts(self) -> list[Part]:
-        array, many = self.probes.array, self.sees_weak_paths
+        array, bits = self.probes.array, self.probes.bits
+        per_port = self.sees_weak_paths and array.elements <= _MOST_DETAILED_PORTS
         wanted: dict[Part, bool] = {
             "second_factors": array.polarisations == 2,
-            "coupling": array.elements <= _MOST_COUPLED_PORTS and many,
-            "state_errors": self.probes.bits is not None and len(self.probes) >= 4 * 2**self.probes.bits and many,
+            "coupling": per_port,
+            "state_errors": per_port and bits is not None and len(self.probes) >= 4 * 2**bits,
         }
         return [part for part, possible in wanted.items() if possible]
 
