@@ -68,7 +68,9 @@ def _turned(
     turns = rng.standard_normal((2, users.users)) * spreads[:, None]
     ramps = users_toward(array, from_cosines(*turns) * (0, 1, 1)).vectors
     ramps = ramps if hardware.wiring is None else ramps[:, hardware.wiring]
-    return replace(users, vectors=users.vectors * ramps.repeat(np.diff(users.starts), axis=0))
+    turned = ramps.repeat(np.diff(users.starts), axis=0)
+    turned *= users.vectors
+    return replace(users, vectors=turned)
 
 
 def hedged(demand: Demand, others: Demand | None, fitted: Complexes, rival: Complexes) -> Demand:

@@ -146,11 +146,10 @@ class Demand:
 def _normalised(users: Covariances) -> Covariances:
     """Scale each user to a bound of one, and drop rows too faint to steer the search."""
     counts, parts = np.diff(users.starts), np.ascontiguousarray(users.vectors, np.complex64).view(np.float32)
-    scales = (1 / np.sqrt(users.bound)).repeat(counts).astype(np.float32)
-    parts = parts * scales[:, None]
     power = np.einsum("rn,rn->r", parts, parts)
     faint = _FAINT_ROW_SHARE_OF_MANY if users.elements >= MANY_ELEMENTS else _FAINT_ROW_SHARE
     kept = power >= faint * users.sum_rows(power).repeat(counts)
     kept[users.starts[:-1]] = True
-    vectors = parts.view(np.complex64) if kept.all() else parts[kept].view(np.complex64)
-    return Covariances(vectors, starts_of(users.sum_rows(kept.astype(int))), np.ones(users.users))
+    vectors = parts[kept]
+    vectors *= (1 / np.sqrt(users.bound)).repeat(counts)[kept, None].astype(np.float32)
+    return Covariances(vectors.view(np.complex64), starts_of(users.sum_rows(kept.astype(int))), np.ones(users.users))

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 
 from beamsmith.antenna.phases import nearest_indices, phase_levels, weights_of
-from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude
+from beamsmith.core.arrays import Bools, Complexes, Floats, Ints, squared_magnitude
+from beamsmith.core.compiled import kernel
 from beamsmith.core.phasors import phasors
 
 _MOMENTUM_RATE, _ENERGY_RATE = 0.15, 0.05  # 1 − β₁ and 1 − β₂: short memories, for climbs of a few hundred steps
@@ -53,24 +54,26 @@ class Optimiser:
     """
 
     def __init__(self, phases: Floats) -> None:
-        self._start(phases.copy(), phases.shape[-1], 0.0, 0.0)
+        self._start(phases, phases.shape[-1], 0.0, 0.0)
 
     @classmethod
     def with_gains(cls, weights: Complexes, step_db: float, range_db: float) -> Self:
         """Start from `weights`, and also climb an attenuator on each element. A step of zero means there are none."""
-        optimiser = cls(np.angle(weights).astype(np.float32))
+        optimiser = cls(np.angle(weights))
         if step_db:
             elements = weights.shape[-1]
             settings = np.concatenate([optimiser.phases, -np.log(np.abs(weights) * np.sqrt(elements))], axis=-1)
             step = step_db * _NEPERS_PER_DB
-            optimiser._start(settings.astype(np.float32), elements, step, step * int(range_db / step_db + 1e-9))
+            optimiser._start(settings, elements, step, step * int(range_db / step_db + 1e-9))
         return optimiser
 
     def _start(self, settings: Floats, elements: int, gain_step: float, gain_range: float) -> None:
+        settings = np.array(settings, np.float32, order="C")
         self._settings, self.step = settings, 0
         self.phases, self._attenuations = settings[..., :elements], settings[..., elements:]  # views; nepers
         self._gain_step, self._gain_range = gain_step, gain_range
-        self._momentum, self._energy = np.zeros_like(settings), np.zeros_like(settings[..., :1])
+        self._momentum = np.zeros_like(settings).reshape(-1, settings.shape[-1])
+        self._energy = np.zeros(len(self._momentum))
         self._free = np.ones(settings.shape, bool)
 
     def weights(self, bits: int | None = None) -> Complexes:
@@ -81,16 +84,16 @@ class Optimiser:
 
     def climb(self, scorer: Scorer, rates_rad: Iterable[float], bits: int | None = None) -> None:
         """Take a step of each size. With `bits`, the gradient is taken at the rounded beams."""
+        settings, free = (each.reshape(self._momentum.shape) for each in (self._settings, self._free))
         for rate_rad in rates_rad:
             weights = self.weights(bits)
-            pulls = -(weights * scorer(weights, self.step).gradient)
-            slopes = pulls.imag
-            if self._gain_step:  # an attenuator at full power cannot follow a pull for more
-                slopes = np.concatenate([slopes, pulls.real * ((pulls.real > 0) | (self._attenuations > 0))], axis=-1)
+            gradient = np.ascontiguousarray(scorer(weights, self.step).gradient, np.complex64).reshape(
+                len(settings), -1
+            )
             self.step += 1
-            self._momentum += _MOMENTUM_RATE * (slopes - self._momentum)
-            self._energy += max(_ENERGY_RATE, 1 / self.step) * ((slopes**2).mean(axis=-1, keepdims=True) - self._energy)
-            self._settings += rate_rad * (self._free * self._momentum) / np.sqrt(self._energy + 1e-30)
+            rows = weights.astype(np.complex64, copy=False).reshape(gradient.shape)
+            rates = np.float32(rate_rad), np.float32(max(_ENERGY_RATE, 1 / self.step))
+            _adam_step(settings, self._momentum, self._energy, free, rows, gradient, *rates)
             if self._gain_step:
                 self._attenuations.clip(0, self._gain_range, out=self._attenuations)
 
@@ -112,6 +115,34 @@ class Optimiser:
                 values[:] = np.where(free, values, nearest)
                 self.climb(scorer, falling(_STAGE_RATE_RAD, _STAGE_STEPS))
         return nearest_indices(self.weights(), bits)
+
+
+@kernel
+def _adam_step(
+    settings: Floats,  # (beams, N phases and then any N attenuations), as are `momentum` and `free`
+    momentum: Floats,
+    energy: Floats,  # (beams,)
+    free: Bools,
+    weights: Complexes,  # (beams, N), as is `gradient`
+    gradient: Complexes,
+    rate_rad: np.float32,
+    energy_rate: np.float32,
+) -> None:
+    elements, count = weights.shape[1], settings.shape[1]
+    for beam in range(len(settings)):
+        squares = 0.0
+        for index in range(count):
+            element = index if index < elements else index - elements
+            pull = weights[beam, element] * gradient[beam, element]
+            slope = -pull.imag if index < elements else -pull.real
+            if index >= elements and slope <= 0 and settings[beam, index] <= 0:
+                slope = np.float32(0)  # an attenuator at full power cannot follow a pull for more
+            momentum[beam, index] += _MOMENTUM_RATE * (slope - momentum[beam, index])
+            squares += slope * slope
+        energy[beam] += energy_rate * (squares / count - energy[beam])
+        scale = rate_rad / np.sqrt(energy[beam] + 1e-30)
+        for index in range(count):
+            settings[beam, index] += scale * momentum[beam, index] * free[beam, index]
 
 
 def polish(scorer: Scorer, indices: Ints, bits: int, trials: int = 60) -> Ints:

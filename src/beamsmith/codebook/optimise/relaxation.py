@@ -18,7 +18,7 @@ def is_large(weights: Complexes) -> bool:
 
 def relax(demand: Demand, phases: Floats, steps: int, rate: float, rng: np.random.Generator) -> Floats:
     """Improve phases (codebooks, beams, elements), with a step that falls from `rate` radians to zero."""
-    optimiser = Optimiser(phases.astype(np.float32))
+    optimiser = Optimiser(phases)
     optimiser.climb(batch_scorer(demand, steps, rng), falling(rate, steps))
     return optimiser.phases
 
@@ -47,13 +47,12 @@ def soft_gradient(demand: Demand, weights: Complexes, squarings: int) -> Complex
     vectors = demand.users.vectors
     received = vectors @ weights.reshape(-1, vectors.shape[1]).T.astype(np.complex64, copy=False)
     pulls = _pulls(received, vectors.view(np.float32), demand.users.starts, demand.terms, weights.shape[-2], squarings)
-    by_real, by_imaginary = pulls.view(np.complex64).reshape(2, *weights.shape)
-    return np.asarray(by_real + 1j * by_imaginary)
+    return pulls.view(np.complex64).reshape(weights.shape)
 
 
 @kernel
 def _pulls(received: Complexes, vectors: Floats, starts: Ints, terms: Floats, beams: int, squarings: int) -> Floats:
-    """Sum `vectors` (rows, 2 N) times the real and the imaginary part of conj(z) ∂utility/∂|z|²: (2, columns, 2 N).
+    """Sum `vectors` (rows, 2 N) times conj(z) ∂utility/∂|z|², into (columns, 2 N). Complex numbers are held as pairs.
 
     The samples z are (rows, codebooks × beams), and p = 2^squarings. A user pulls on few beams, so skipping the rest
     beats a matrix product.
@@ -99,4 +98,8 @@ def _pulls(received: Complexes, vectors: Floats, starts: Ints, terms: Floats, be
                     part = vectors[row, value]
                     pulls[0, column, value] += real * part
                     pulls[1, column, value] += imaginary * part
-    return pulls
+    for column in range(columns):  # what the imaginary parts gathered is multiplied by j only now
+        for value in range(0, vectors.shape[1], 2):
+            pulls[0, column, value] -= pulls[1, column, value + 1]
+            pulls[0, column, value + 1] += pulls[1, column, value]
+    return pulls[0]

@@ -46,7 +46,7 @@ def shape(
     `users` are seen from the ports of `hardware`. A limit or a promise of no harm that cannot be kept is an error.
     `quick` searches less widely, for a trial fit.
     """
-    users = users.subset(rng.permutation(np.flatnonzero(users.bound > 0))[:MAX_FITTED_USERS])
+    users = users.subset(np.sort(rng.permutation(np.flatnonzero(users.bound > 0))[:MAX_FITTED_USERS]))
     check_support(goal.beams, users.users)
     if hardware.source == "unknown" and goal.limits.are_set:
         raise InputError("the array does not behave as its element positions say, so no limit by direction can be kept")
@@ -115,7 +115,7 @@ def unvisited_azimuths_deg(
     Up to one user in 500 may lie in a span, because that many are misplaced by noise.
     """
     directions = direction_grid(array, 4 if array.elements <= 256 else 2)
-    strongest = users.vectors[users.starts[:-1]][: 4000 if array.elements <= 256 else 1000]
+    strongest = users.vectors[users.starts[:-1][:: -(-users.users // (4000 if array.elements <= 256 else 1000))]]
     seen = directions[gains_toward(array, directions, strongest.conj(), hardware).argmax(axis=0)]
     sines = np.sort(np.sin(np.arctan2(seen[:, 1], seen[:, 0])))
     azimuths = sector.cuts_deg(array)[0]
