@@ -1,6 +1,7 @@
 """`probes` and `fit`: learn a codebook from a real log."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from beamsmith.core.errors import name_of, naming
 from beamsmith.core.files import PathLike, check_writable
 from beamsmith.core.guard import guarding_inputs
 from beamsmith.learn.calibration.options import Landmarks
-from beamsmith.learn.prediction.design import Predicting, check_goal
 from beamsmith.learn.probing.forecast import doubt_sentences, fit_and_forecast
 from beamsmith.learn.probing.goal import Goal
 from beamsmith.learn.probing.learner import trusted_estimate
@@ -28,7 +28,9 @@ from beamsmith.radio.log_options import LogOptions
 from beamsmith.radio.logs import read_reports
 from beamsmith.radio.reports import Reports
 from beamsmith.workflows.learned import Learned, deliver
-from beamsmith.workflows.with_prediction import fit_prediction
+
+if TYPE_CHECKING:
+    from beamsmith.learn.prediction.design import Predicting
 
 
 @guarding_inputs()
@@ -70,7 +72,7 @@ def fit_codebook(
     probes: Codebook | PathLike,
     goal: Goal | None = None,
     *,
-    predict: Predicting | None = None,
+    predict: "Predicting | None" = None,
     against: Codebook | PathLike | None = None,
     landmarks: Landmarks | None = None,
     log: LogOptions | None = None,
@@ -109,12 +111,16 @@ def fit_codebook(
         installed.require_shared("a fit to probes that were made without `separate_polarisations=True`")
     goal = goal.for_probes(sent).beside(installed)
     if predict is not None:
+        from beamsmith.learn.prediction.design import check_goal
+
         check_goal(goal)
     logged = reports if isinstance(reports, Reports) else read_reports(reports, sent.polarisation(0), log)
     log_name, earlier = name_of(reports, "the log"), None if installed is sent else installed
     with naming(log_name):
         estimate = trusted_estimate(logged, sent, goal, rng, earlier, landmarks or Landmarks())
     if predict is not None:
+        from beamsmith.workflows.with_prediction import fit_prediction
+
         return fit_prediction(logged, log_name, sent, estimate, installed, goal, predict, seed, output, report)
 
     if installed is not None and estimate.trim is None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from beamsmith.antenna.hardware import Hardware
 from beamsmith.antenna.response_grid import ResponseGrid
-from beamsmith.core.arrays import Complexes, Floats, Ints, complex_normal, squared_magnitude
+from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude
 from beamsmith.core.compiled import chunks, map_threads
 from beamsmith.learn.recovery.observations import Observations
 from beamsmith.learn.recovery.pursuit import DIFFUSE, MAIN, MAX_PATHS, pursue
@@ -217,8 +217,9 @@ class SiteModel:
             expected = known + spectrum @ gains.T + np.float32(1e-6)
             spectrum *= (observations.nearest(np.sqrt(expected)) ** 2 / expected) @ gains / (gains.sum(axis=0) + 1e-6)
             np.maximum(spectrum, 1e-12, out=spectrum)
-        draws = complex_normal(rng, (_SCATTERED_LOOKS, *spectrum.shape)).astype(np.complex64)
-        return np.asarray((draws * np.sqrt(spectrum / _SCATTERED_LOOKS)) @ self.responses).swapaxes(0, 1)
+        draws = rng.standard_normal((_SCATTERED_LOOKS, *spectrum.shape, 2), np.float32).view(np.complex64)[..., 0]
+        draws *= np.sqrt(spectrum / (2 * _SCATTERED_LOOKS))
+        return np.asarray(draws @ self.responses).swapaxes(0, 1)
 
 
 def predicted_amplitudes(components: Complexes, diffuse_power: Floats, probes: Complexes) -> Floats:
