@@ -99,7 +99,7 @@ def _climb(rows: Floats, rank_starts: Ints, by_term: Floats, levels: Complexes, 
                 gains[user] += real * real + imaginary * imaginary
         trial = 0.0
         for user in range(len(gains)):
-            trial += utility(gains[user], terms, user)
+            trial += np.float64(utility(gains[user], terms, user))
             gains[user] = 0
         unchanged += 1
         if trial > score + 1e-7:

@@ -84,7 +84,7 @@ class Optimiser:
 
     def climb(self, scorer: Scorer, rates_rad: Iterable[float], bits: int | None = None) -> None:
         """Take a step of each size. With `bits`, the gradient is taken at the rounded beams."""
-        settings, free = (each.reshape(self._momentum.shape) for each in (self._settings, self._free))
+        settings, free = self._settings.reshape(self._momentum.shape), self._free.reshape(self._momentum.shape)
         for rate_rad in rates_rad:
             weights = self.weights(bits)
             gradient = np.ascontiguousarray(scorer(weights, self.step).gradient, np.complex64).reshape(

@@ -102,4 +102,4 @@ def _pulls(received: Complexes, vectors: Floats, starts: Ints, terms: Floats, be
         for value in range(0, vectors.shape[1], 2):
             pulls[0, column, value] -= pulls[1, column, value + 1]
             pulls[0, column, value + 1] += pulls[1, column, value]
-    return pulls[0]
+    return pulls[0, :]

@@ -147,7 +147,8 @@ def _best_wiring(drawn: _Likeness, array: AntennaArray, wiring: Ints, phases: Fl
     """Try the usual wirings, with no offsets and with offsets that keep the busiest direction's response."""
     score = drawn.wired(wiring)
     busiest = np.bincount(score.correlations(phases)[0].argmax(axis=1), drawn.profiles.shares).argmax()
-    starts = np.concatenate([0 * phases, phases + np.angle(score.grid.responses(busiest[None])[:, wiring])])
+    turn: Floats = np.angle(score.grid.responses(np.array([busiest]))[0, wiring])
+    starts = np.concatenate([0 * phases, phases + turn])
     trials = [(drawn.wired(other).values(starts), other) for other in usual_wirings(array) if (other != wiring).any()]
     if not trials:
         return wiring, phases

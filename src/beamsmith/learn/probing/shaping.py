@@ -28,8 +28,6 @@ from beamsmith.learn.probing.conditions import check_limits, conditions_record
 from beamsmith.learn.probing.goal import Goal
 from beamsmith.link.sum_rate import refine_for_sum_rate
 
-__all__ = ["Goal", "shape"]
-
 
 @one_blas_thread()
 def shape(
