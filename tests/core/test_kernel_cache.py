@@ -6,8 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
+from filelock import FileLock, Timeout
 from numba.core.caching import NullCache
 
 import beamsmith
@@ -84,3 +86,16 @@ def test_code_is_not_cached_once_the_source_has_changed_under_the_run(tmp_path, 
     monkeypatch.setattr("beamsmith.core.kernel_cache.source_digest", lambda: SOURCE_AT_START)
     assert kernel(lambda number: number + 1)(1) == 2
     assert list(tmp_path.rglob("*.nbc"))
+
+
+def test_a_kernel_is_locked_only_while_it_is_compiled(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    compiled, signature = kernel(lambda number: number + 1).compiled, (numba.int64,)
+    with compiled._cache.turn_at(signature, compiled.targetctx):
+        (file,) = tmp_path.rglob("*.lock")
+        with pytest.raises(Timeout):
+            FileLock(file).acquire(timeout=0)
+        monkeypatch.setattr("beamsmith.core.kernel_cache._LONGEST_WAIT_S", 0)
+        assert compiled(1) == 2, "a holder that never ends must not stop the others"
+    with compiled._cache.turn_at(signature, compiled.targetctx), FileLock(file, timeout=0):
+        pass

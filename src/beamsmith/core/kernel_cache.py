@@ -2,8 +2,8 @@
 
 import hashlib
 import pickle
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from beamsmith.core.errors import BeamsmithError
 from beamsmith.core.files import writing
 from beamsmith.core.source import source_digest
 
+_LONGEST_WAIT_S = 20
+
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
     """`source` is the package's digest from when the function was imported."""
@@ -24,6 +26,18 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         self._source = source
         self._cache_file = _Files(Path(self._cache_path, self._impl.filename_base), f"{source} {numba.__version__}")
+
+    @contextmanager
+    def turn_at(self, signature: Any, context: Any) -> Iterator[None]:
+        """Wait for any other process that is compiling this code, so that this one can load it."""
+        key = self._index_key(signature, context.codegen())
+        with ExitStack() as turn:
+            if self._cache_file.load(key) is None:
+                from filelock import FileLock
+
+                with suppress(OSError, NotImplementedError):  # without the lock, both compile
+                    turn.enter_context(FileLock(self._cache_file.path(key).with_suffix(".lock"), _LONGEST_WAIT_S))
+            yield
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # Numba would load its whole compiler here, and SciPy with it
@@ -47,15 +61,15 @@ class _Files:
 
     def load(self, key: Any) -> Any:
         """A cache only saves time, so a file that is damaged counts as absent."""
-        with suppress(Exception), self._path(key).open("rb") as stream:
+        with suppress(Exception), self.path(key).open("rb") as stream:
             if pickle.load(stream) == self._stamp and pickle.load(stream) == key:
                 return pickle.load(stream)
         return None
 
     def save(self, key: Any, code: Any) -> None:
-        with writing(self._path(key)) as temporary:
+        with writing(self.path(key)) as temporary:
             temporary.write_bytes(b"".join(map(dumps, (self._stamp, key, code))))
 
-    def _path(self, key: Any) -> Path:
+    def path(self, key: Any) -> Path:
         argument_types_and_processor = repr(key[:2]).encode()
         return Path(f"{self._stem}.{hashlib.sha256(argument_types_and_processor).hexdigest()[:12]}.nbc")

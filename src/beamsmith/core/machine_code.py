@@ -1,7 +1,7 @@
 """How Numba compiles a kernel, with less work than it would do by itself."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import copy
 from functools import cache
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from numba.core import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 from beamsmith.core.collector import collector_paused
@@ -36,7 +37,9 @@ class CalledByPython(CPUDispatcher):  # type: ignore[misc]
 
     @collector_paused()
     def compile(self, signature: Any) -> Any:
-        return super().compile(signature)
+        is_cached = isinstance(self._cache, KernelCache)
+        with global_compiler_lock, self._cache.turn_at(signature, self.targetctx) if is_cached else nullcontext():
+            return super().compile(signature)
 
     def _compilation_chain_init_hook(self) -> None:
         """Numba would search every installed package for extensions here. It does so anyway if it must compile."""
