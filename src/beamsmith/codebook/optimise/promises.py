@@ -22,6 +22,7 @@ _ROUNDS, _SLOW_ROUNDS = 14, 6
 _FIRST_PRICE = 0.3  # of a neper's shortfall for all, beside a neper of the users' mean level
 _URGENCY, _NEARLY_KEPT = 6.0, 0.03  # prices rise faster, and whole beams move, while a large share is missing
 _MARGIN = 1.2
+_FEW_WEIGHTS = 128  # so small a codebook has many local optima, and more starts cost little
 _SPARE_SHARE = 0.01  # so that the floor also holds between the sampled directions
 _HARM_ALLOWED = 0.5  # of the share that was asked for: the rest is left for users whom the fit did not see
 
@@ -113,12 +114,13 @@ def keep_promises(
 def _reshaped(
     joint: Demand, starts: Sequence[Complexes], bits: int, attempt: int, rng: np.random.Generator
 ) -> Complexes:
-    """Climb from the starts, and after the first attempt from shaken copies of the first too."""
+    """Climb from the starts, and from shaken copies of the first if it is small or an attempt has failed."""
     large, weights = is_large(starts[0]), starts[0]
     phases = np.angle(starts)
-    if (attempt or len(starts) == 1) and not large:
-        shaken = phases[0] + rng.standard_normal((3, *weights.shape)) * np.linspace(0.3, 1, 3)[:, None, None]
-        phases = np.concatenate([phases, shaken])
+    copies = 0 if large else 8 if weights.size <= _FEW_WEIGHTS else 3 * (attempt > 0 or len(starts) == 1)
+    if copies:
+        shakes = rng.standard_normal((copies, *weights.shape)) * np.linspace(0.3, 1, copies)[:, None, None]
+        phases = np.concatenate([phases, phases[0] + shakes])
     if not (large and attempt):
         weights = max(unit_weights(relax(joint, phases, 40 if large else 120, 0.2, rng)), key=joint.score)
     weights = unit_weights(relax(joint, np.angle(weights)[None], 30 if large else 60, 0.05, rng))[0]

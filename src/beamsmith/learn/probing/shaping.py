@@ -78,7 +78,9 @@ def shape(
     losses_db, free_db = (loss_db(users, hardware.driven(w)) for w in (codebook.weights, _with_kept(free, kept, goal)))
     cost_db = float(np.mean(losses_db - free_db))
     if goal.objective == "sum-rate":
-        codebook = refine_for_sum_rate(crowd, codebook, rng, floor=floor, together=goal.together, snr_db=goal.snr_db)
+        codebook = refine_for_sum_rate(
+            users, codebook, rng, floor, goal.together, goal.snr_db, goal.smoothing_beamwidths
+        )
 
     notes: dict[str, Any] = {"coverage_floor": None, "unvisited_azimuths_deg": None}
     if floor is not None:
