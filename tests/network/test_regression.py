@@ -42,6 +42,7 @@ def test_every_epoch_lowers_the_error_until_a_sine_is_fitted(rng):
 def test_training_ends_when_nothing_is_left_to_fit(rng):
     network, inputs = Perceptron.random(2, (3,), rng), rng.normal(size=(5, 2))
     assert not list(epochs(network, inputs, network(inputs)))
+    assert not list(epochs(network, inputs, network(inputs) + 1e-6))
 
 
 def test_the_papers_network_meets_its_limit_where_the_inputs_decide(learnable):

@@ -11,6 +11,8 @@ from beamsmith.network.snapshot.policies.perceptron import Perceptron
 # The defaults of MATLAB's trainlm, which the multicell paper used
 FIRST_DAMPING, _DAMPING_FACTOR, _MAX_DAMPING = 1e-3, 10.0, 1e10
 _MIN_DAMPING = 1e-20
+# Where all labels are alike, the error would otherwise keep falling for a thousand epochs.
+_NEGLIGIBLE_ERROR = 1e-10
 
 
 def mean_squared_error(network: Perceptron, inputs: Floats, targets: Floats) -> float:
@@ -64,13 +66,13 @@ def damped_step(network: Perceptron, inputs: Floats, targets: Floats) -> Callabl
 def epochs(
     network: Perceptron, inputs: Floats, targets: Floats, damping: float = FIRST_DAMPING
 ) -> Iterator[Perceptron]:
-    """Yield the network after each step that lowers the error, until no step does.
+    """Yield the network after each step that lowers the error, until no step does or the error is negligible.
 
     The damping rises tenfold after a step that fails, and falls tenfold after one that succeeds.
     """
     error = mean_squared_error(network, inputs, targets)
     step = damped_step(network, inputs, targets)
-    while damping <= _MAX_DAMPING:
+    while damping <= _MAX_DAMPING and error > _NEGLIGIBLE_ERROR:
         try:
             moved = network.with_flat(network.flat() + step(damping))
         except LinAlgError:  # too little damping to outweigh rounding
