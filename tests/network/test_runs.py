@@ -153,6 +153,7 @@ def test_a_first_release_folder_keeps_its_mean_gains_and_refuses_clusters(tmp_pa
     manifest = json.loads((tmp_path / "parts/checkpoint.json").read_bytes())
     for section, key in ("channel", "weak_links"), ("radio", "shared_by_sectors"), ("radio", "admission"):
         del manifest["settings"][section][key]
+    manifest["settings"]["beamsmith"] = "0.0.1"
     (tmp_path / "parts/checkpoint.json").write_text(json.dumps(manifest), encoding="utf-8")
     assert kpis(12, output=tmp_path) == kpis(12, changes={"channel.weak_links": "mean"}) != kpis(12)
     assert "channel.weak_links = mean" in caplog.text

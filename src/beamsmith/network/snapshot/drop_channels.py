@@ -1,7 +1,5 @@
 """The channels of one drop, laid out for the kernels as its users arrive."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from beamsmith.antenna.array import AntennaArray
@@ -14,11 +12,9 @@ from beamsmith.core.errors import check_range
 from beamsmith.core.phasors import arctan2, phasors
 from beamsmith.network.links.beams import SectorCodebooks, base_element, beam_table
 from beamsmith.network.links.fading import FIRST_SKETCH, MEAN_ONLY, SCRATCH_ROWS, Channels, store_sketches
+from beamsmith.network.snapshot.arrivals import Arrivals, Cohort
 from beamsmith.network.snapshot.detail import detail_of
 from beamsmith.network.snapshot.records import by_reference, rebind
-
-if TYPE_CHECKING:
-    from beamsmith.network.snapshot.drop import Cohort, Drop
 
 USER_ARRAY = AntennaArray.planar(1, 2)
 MAX_FADED_LINKS = 400_000  # 10 kB each
@@ -36,7 +32,7 @@ class DropChannels:
     `record` is `arrays`, for kernels.
     """
 
-    def __init__(self, drop: "Drop", codebooks: SectorCodebooks | None, anchors: Bools | None) -> None:
+    def __init__(self, drop: Arrivals, codebooks: SectorCodebooks | None, anchors: Bools | None) -> None:
         scenario, sectors = drop.scenario, drop.layout.sectors
         self.drop = drop
         self.beams = beams = beam_table(scenario, codebooks)
@@ -92,7 +88,7 @@ class DropChannels:
             self._add_users(cohort, slice(start, min(start + step, end)))
         return self.candidates[user]
 
-    def _add_users(self, cohort: "Cohort", part: slice) -> None:
+    def _add_users(self, cohort: Cohort, part: slice) -> None:
         scenario, layout, arrays, links = self.drop.scenario, self.drop.layout, self.arrays, cohort.links
         reached, coupling = cohort.path_gain[part] > 0, cohort.coupling[part]
         users = slice(len(self.candidates), len(self.candidates) + len(reached))
@@ -125,7 +121,7 @@ class DropChannels:
             arrays.link[users.start + user, sector] = FIRST_SKETCH - self._sketches - np.arange(len(user))
             self._add_sketches(cohort, part.start + user, sector)
 
-    def _add_sketches(self, cohort: "Cohort", user: Ints, sector: Ints) -> None:
+    def _add_sketches(self, cohort: Cohort, user: Ints, sector: Ints) -> None:
         scenario, layout = self.drop.scenario, self.drop.layout
         assert cohort.links.sketches is not None
         rays = cohort.links.sketches(user, layout.mast[sector])

@@ -33,9 +33,11 @@ _log = logging.getLogger("beamsmith")
 
 
 def open_checkpoint(folder: PathLike | None, scenario: Scenario, seed: int) -> Checkpoint:
-    """Open a run's folder, and refuse one that was started with another scenario, seed or release."""
-    settings = {"beamsmith": version("beamsmith"), "seed": seed, "training": False}  # as the first release wrote
-    return Checkpoint(folder, comparable(scenario, stored_settings(folder)) | settings)
+    """Open a run's folder, and refuse one that was started with another scenario or seed. Any release may go on."""
+    stored = stored_settings(folder)
+    started_by = (stored or {}).get("beamsmith", version("beamsmith"))
+    settings = {"beamsmith": started_by, "seed": seed, "training": False}  # the first release's format
+    return Checkpoint(folder, comparable(scenario, stored) | settings)
 
 
 def run_drops(
