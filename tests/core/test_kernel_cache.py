@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from numba.core.caching import NullCache
 
 import beamsmith
-from beamsmith.core.compiled import kernel
+from beamsmith.core.compiled import awaits_caching, kernel
 from beamsmith.core.source import SOURCE_AT_START
 
 INNER = "from beamsmith.core.compiled import kernel\n@kernel\ndef inner(x):\n    return x + {}\n"
@@ -81,11 +81,12 @@ def test_a_callee_is_compiled_once_for_all_literals_and_widths_of_integer():
 def test_code_is_not_cached_once_the_source_has_changed_under_the_run(tmp_path, monkeypatch):
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
     monkeypatch.setattr("beamsmith.core.kernel_cache.source_digest", lambda: "edited")
-    assert kernel(lambda number: number + 1)(1) == 2
-    assert not list(tmp_path.rglob("*.nbc"))
+    first, second = (kernel(lambda number: number + 1) for _ in range(2))
+    assert first(1) == 2
+    assert awaits_caching(first)
     monkeypatch.setattr("beamsmith.core.kernel_cache.source_digest", lambda: SOURCE_AT_START)
-    assert kernel(lambda number: number + 1)(1) == 2
-    assert list(tmp_path.rglob("*.nbc"))
+    assert second(1) == 2
+    assert not awaits_caching(first)
 
 
 def test_a_kernel_is_locked_only_while_it_is_compiled(tmp_path, monkeypatch):

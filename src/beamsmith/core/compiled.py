@@ -61,6 +61,11 @@ def inner_kernel(function: Function) -> Function:
     return kernel(function, counts_references=False)
 
 
+def awaits_caching(function: Callable[..., Any]) -> bool:
+    """Say whether a kernel has a cache that lacks its code, so that another process could usefully compile it."""
+    return isinstance(function, _Kernel) and bool(getattr(function.compiled._cache, "is_empty", False))
+
+
 def thread_count() -> int:
     """Return the cores that this process may use, within a container's quota. NUMBA_NUM_THREADS lowers it."""
     from loky import cpu_count

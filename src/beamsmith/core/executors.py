@@ -63,9 +63,9 @@ def run_tasks(
 
 
 @contextmanager
-def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+def meanwhile(work: Callable[[], object], wanted: bool = True) -> Iterator[None]:
     """Run `work` on a spare core, if there is one, for as long as the block lasts. Nothing may depend on its end."""
-    if thread_count() < 2:
+    if not wanted or thread_count() < 2:
         yield
         return
     with _processes(1) as (pool, _):

@@ -27,6 +27,10 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         self._source = source
         self._cache_file = _Files(Path(self._cache_path, self._impl.filename_base), f"{source} {numba.__version__}")
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._cache_file.any_is_current()
+
     @contextmanager
     def turn_at(self, signature: Any, context: Any) -> Iterator[None]:
         """Wait for any other process that is compiling this code, so that this one can load it."""
@@ -69,6 +73,13 @@ class _Files:
     def save(self, key: Any, code: Any) -> None:
         with writing(self.path(key)) as temporary:
             temporary.write_bytes(b"".join(map(dumps, (self._stamp, key, code))))
+
+    def any_is_current(self) -> bool:
+        for path in self._stem.parent.glob(f"{self._stem.name}.*.nbc"):
+            with suppress(Exception), path.open("rb") as stream:
+                if pickle.load(stream) == self._stamp:
+                    return True
+        return False
 
     def path(self, key: Any) -> Path:
         argument_types_and_processor = repr(key[:2]).encode()

@@ -10,7 +10,9 @@ from beamsmith.channel.raytrace.site import DEFAULT_ARRAY, district_channels
 from beamsmith.channel.raytrace.users import MAX_USERS
 from beamsmith.channel.storage import write_channels
 from beamsmith.codebook.evaluate.evaluation import Evaluation
+from beamsmith.codebook.prediction.inference import infer
 from beamsmith.core.checkpoints import held
+from beamsmith.core.compiled import awaits_caching
 from beamsmith.core.errors import check_range
 from beamsmith.core.executors import meanwhile
 from beamsmith.core.files import PathLike, check_writable
@@ -31,7 +33,7 @@ def run_demo(folder: PathLike = "beamsmith-demo", *, users: int = 2000, seed: in
     site_file, codebook_file, report, picture = paths = [Path(folder) / name for name in FILES]
     for path in paths:
         check_writable(path)
-    with held(folder), meanwhile(_compile_learner):
+    with held(folder), meanwhile(_compile_learner, awaits_caching(infer)):
         _log.info("Tracing a generated district. A first run also compiles, which takes longer.")
         write_channels(district_channels(users, seed), site_file)
         _log.info("Learning 8 swept beams and a predictor from the power reports of 64 probes.")

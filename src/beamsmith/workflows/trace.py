@@ -8,6 +8,7 @@ from beamsmith.antenna.array import SINGLE_ANTENNA, AntennaArray
 from beamsmith.antenna.array_files import require_array
 from beamsmith.antenna.options import ArrayOptions
 from beamsmith.channel.maps.reader import DEFAULT_HEIGHT_M, DEFAULT_REACH_M, read_map
+from beamsmith.channel.raytrace.first_run import compiling_diffraction
 from beamsmith.channel.raytrace.mast import Mast
 from beamsmith.channel.raytrace.site import DEFAULT_ARRAY, TracedSite, trace_site
 from beamsmith.channel.raytrace.tracer import Propagation
@@ -68,7 +69,8 @@ def trace(
     if positions is not None and not isinstance(positions, Users):
         positions = read_users(positions, city, placement.height_m, sheet)
     users = placement if positions is None else positions
-    site = trace_site(city, mast or Mast(), users, np.random.default_rng(seed), array, user_array, propagation)
+    with compiling_diffraction(propagation.diffraction):
+        site = trace_site(city, mast or Mast(), users, np.random.default_rng(seed), array, user_array, propagation)
     if output is not None:
         write_channels(site.channels, output)
     return site

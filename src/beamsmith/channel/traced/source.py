@@ -10,6 +10,7 @@ import shapely
 from beamsmith.channel.absorption import air_loss_db_per_km
 from beamsmith.channel.maps.city import CityMap
 from beamsmith.channel.paths import Paths
+from beamsmith.channel.raytrace.first_run import compiling_diffraction
 from beamsmith.channel.raytrace.tracer import Propagation
 from beamsmith.channel.source import AZIMUTHS, ZENITHS, LinkSet
 from beamsmith.channel.traced.cache import ANGLES, MastJob, StoredRays, trim_cache
@@ -157,7 +158,8 @@ def traced_rays(jobs: list[MastJob], workers: int | None = None, scheduler: str 
     found = {index: rays for index, job in enumerate(jobs) if (rays := job.stored()) is not None}
     if missing := [index for index in range(len(jobs)) if index not in found]:
         _log.info("Tracing %d of %d masts; %d are stored from before", len(missing), len(jobs), len(found))
-        with progress("Tracing masts", len(jobs), len(found)) as advance:
+        bends_here = jobs[0].propagation.diffraction and scheduler is None and workers != 1
+        with compiling_diffraction(bends_here), progress("Tracing masts", len(jobs), len(found)) as advance:
             for task, rays in run_tasks(MastJob.trace, [jobs[index] for index in missing], workers, scheduler):
                 job = jobs[missing[task]]
                 mapped = job.stored() if job.store(rays) else None
