@@ -80,8 +80,8 @@ def estimate_polarisations(
     assert model.hardware.second_factors is not None
     trim = Trim.against(model.hardware.second_factors, bits)
     note = (
-        "Each polarisation has its own weights. With the two swapped, the model would put only "
-        f"{100 * other_share:.0f} % of those pairs in order."
+        "Each polarisation has its own weights. With the two swapped, the model would be right only "
+        f"{100 * other_share:.0f} % of the time."
     )
     return Estimate(
         trim.users(users),
