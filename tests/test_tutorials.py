@@ -1,5 +1,6 @@
 """The tutorials run as they are written."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,9 @@ def test_researcher(follow, tmp_path):
         [line.split("  ")[0] for line in text.split("\n\n")[1].splitlines()[2:]] for text in printed["benchmark"]
     )
     assert (learners[0], learners[-1]) == ("beamsmith", "winners")
-    assert "dB worse than beamsmith's own method" in printed["benchmark"][0].splitlines()[0]
+    assert re.match(
+        r"With a budget of 64 beams, Neighbours is [\d.]+ dB worse than the stronger", printed["benchmark"][1]
+    )
     assert predictors.index("beamsmith") < predictors.index("Neighbours")
     assert (tmp_path / "learners" / "codebook.tex").exists()
     assert "to validate" in printed["dataset"][0]

@@ -66,8 +66,8 @@ class Estimate:
     def sentences(self) -> list[str]:
         """Say how well the estimate did on hidden probes, and what it found."""
         tested = [
-            "As a check, some probes were hidden from the model of the array and the users. It predicts the stronger of "
-            f"two of them {100 * evidence.ordered_share:.0f} % of the time, where guessing gives 50 %."
+            "As a check, some probes were hidden from the model of the array and the users. It predicts the "
+            f"stronger of two of them {100 * evidence.ordered_share:.0f} % of the time, where guessing gives 50 %."
             for evidence in filter(None, [self.evidence])
         ]
         return [*tested, *hardware_sentences(self.hardware), *self.notes]
