@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from beamsmith.antenna.impairments import UNCALIBRATED, SimulatedFaults
 from beamsmith.channel.covariance import covariances_of
@@ -229,9 +230,10 @@ def _plot(results: _Results, cost: str, name: str) -> Figure:
                     spent, np.median(gaps, axis=0), marker=marker, label=label, color=COLOURS[index % len(COLOURS)]
                 )
             axes.axhline(_blind_gap_db(runs), color=MUTED, linestyle="--", linewidth=1, label=WIDENED)
-            axes.axhline(GOAL_DB, color=MUTED, linestyle=":", linewidth=1)
+            axes.axhline(GOAL_DB, color=MUTED, linestyle=":", linewidth=1, label="The goal")
             axes.set(title=condition, xscale="log", xlabel=name.capitalize(), ylabel="Gap to the exact fit (dB)")
-            axes.set_ylim(-0.5, 8)
+            axes.set_ylim(-1, 8)
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.label_outer()
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure

@@ -58,7 +58,7 @@ def published_settings(
 
         def gaps_db(settings: MarlSettings, label: str) -> Floats:
             learned = (trials.beams(marl_learner(settings, label), training, beams, bits, n) for n in effort.seeds)
-            return np.array([mean_loss_db(judges, each) for each in learned]) - mean_loss_db(judges, exact.weights)
+            return np.array([mean_loss_db(judges, each) - mean_loss_db(judges, exact.weights) for each in learned])
 
         gaps = {}  # the agents' and their control's, each (seeds,)
         for name, changes in list(READINGS.items())[: 2 if quick else None]:
@@ -97,7 +97,7 @@ def _plot(gaps: dict[str, tuple[Floats, Floats]]) -> Figure:
             values, places = np.array([pair[side] for pair in gaps.values()]), np.arange(len(gaps)) + 0.4 * side - 0.2
             axes.barh(places, values.mean(axis=1), 0.4, color=colour, alpha=0.5, label=label)
             axes.plot(values, places, "o", color=colour)
-        axes.set_yticks(range(len(gaps)), list(gaps))
+        axes.set_yticks(range(len(gaps)), [name.replace(", ", ",\n") for name in gaps])
         axes.set(xlabel="Gap to the exact fit (dB)", ylim=(len(gaps) - 0.5, -0.5))
         axes.grid(axis="y", visible=False)
         figure.legend(loc="outside lower center", ncols=2)

@@ -27,7 +27,7 @@ _METHODS = {
     "SOMP": ("0001000", "channel matrices, and the array's response to each path"),
     "TS-HB": ("0000100", "a sweep of steering beams"),
     "CNN-MIMO": ("1001101", "noisy channel matrices; for training, exact ones and their paths"),
-    "MARL": ("1111111", "RSRP, ACKs and uplink sounding; steering beams to start from"),
+    "MARL": ("1111111", "RSRP, ACKs and uplink sounding; steering directions as a first guess"),
     "DRL": ("1110111", "RSRP"),
 }
 

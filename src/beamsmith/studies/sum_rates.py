@@ -21,7 +21,7 @@ from beamsmith.studies import precoders
 from beamsmith.studies.findings import Findings, Plot, ResultTable
 from beamsmith.studies.place import USER_ARRAY, Place, Population
 from beamsmith.studies.scores import BEST_STEERING, WIDENED
-from beamsmith.studies.trials import Effort, Trials, band, chosen_learners, trials_in
+from beamsmith.studies.trials import Effort, Trials, chosen_learners, trials_in
 
 if TYPE_CHECKING:
     from beamsmith.learn.rivals.cnn_mimo import CnnMimo
@@ -92,7 +92,7 @@ def sum_rate(
             ResultTable("summary", "Sum rate in bit/s/Hz.", summary),
             ResultTable("rates", "Every sample.", points, shown=False),
         ],
-        [Plot("sum-rate", "Four users' sum rate, with exact (left) and noisy (right) channels.", _plot(readings))],
+        [Plot("sum-rate", "Four users' mean sum rate, with exact (left) and noisy (right) channels.", _plot(readings))],
     )
 
 
@@ -133,9 +133,7 @@ def _plot(readings: dict[str, _Rates]) -> Figure:
         for index, axes in enumerate(panels):
             reading, belief = list(readings)[index // 2], index % 2
             for method, values in readings[reading].items():
-                mean, low, high = band(values[belief])
-                (line,) = axes.plot(_SNRS_DB, mean, marker="o" * (method == "MARL"), label=method)
-                axes.fill_between(_SNRS_DB, low, high, color=line.get_color(), alpha=0.12, linewidth=0)
+                axes.plot(_SNRS_DB, values[belief].mean(axis=1), label=method, marker="o" * (method == "MARL"))
             axes.set(title=f"{reading}; {_BELIEFS[belief]} channels", xlabel="SNR (dB)", ylabel="Sum rate (bit/s/Hz)")
             axes.label_outer()
         figure.legend(*panels[-1].get_legend_handles_labels(), loc="outside lower center", ncols=4)
