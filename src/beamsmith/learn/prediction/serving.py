@@ -12,9 +12,11 @@ from beamsmith.codebook.codebook import Codebook
 from beamsmith.codebook.coverage import users_toward
 from beamsmith.codebook.optimise.optimiser import unit_weights
 from beamsmith.core.arrays import Complexes, Floats, Ints, squared_magnitude
+from beamsmith.core.compiled import chunks
 from beamsmith.learn.prediction.examples import Examples
 
 _USUAL_BEAMS = 128
+_GAINS_PER_CHUNK = 1 << 17  # they stay in the processor's cache
 _FAINT_GAIN = 0.03  # keeps a user that no beam suits from pulling hardest
 
 
@@ -35,7 +37,8 @@ def fit_serving(
     candidates = unit_weights(-np.angle(strongest[: max(8 * count, 256) if count < 256 else 4 * count]))
     weights = candidates[_greedy(np.log(squared_magnitude(candidates @ strongest[-4000:].T) + 0.01), count)]
     for remaining in range(passes, 0, -1):
-        chosen = squared_magnitude(strongest @ weights.T).argmax(axis=1)
+        parts = chunks(len(strongest), _GAINS_PER_CHUNK // count)
+        chosen = np.concatenate([squared_magnitude(strongest[part] @ weights.T).argmax(axis=1) for part in parts])
         weights = unit_weights(-np.angle(_pulls(examples, weights, chosen)))
         if remaining <= 2:
             weights = weights_of(matched_indices(_pulls(examples, weights, chosen), bits), bits).astype(np.complex64)

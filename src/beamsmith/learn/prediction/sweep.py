@@ -50,14 +50,14 @@ class _Objective:
         self.best = self.worth.argmax(axis=1).astype(np.uint32)
 
     def __call__(self, weights: Complexes, step: int | None) -> Score:
-        beams = weights.T.astype(np.complex64)
+        # Beams come first in every array, because sums and maxima over a short last axis are slow.
+        beams = weights.astype(np.complex64)
         batch = self.rng.integers(len(self.examples), size=_ASKERS + _NEIGHBOURS)
-        rows = self.examples.channels[batch].reshape(-1, len(beams))
-        samples = (rows @ beams).reshape(len(batch), -1, len(weights))
-        power = sum(squared_magnitude(samples).swapaxes(0, 1), np.full((1, 1), 1e-3, np.float32))
-        top = power.max(axis=1, keepdims=True)
-        value, slopes = self._sorting(batch, power, top, min((step or 0) / self.steps, 1))
-        gradient = (samples.conj() * slopes[:, None]).reshape(len(rows), -1).T @ rows
+        rows = self.examples.channels.take(batch, axis=0).swapaxes(0, 1)  # (components, batch, elements)
+        samples = beams @ rows.mT
+        power = squared_magnitude(samples).sum(axis=0) + np.float32(1e-3)
+        value, slopes = self._sorting(batch, power, min((step or 0) / self.steps, 1))
+        gradient = ((samples.conj() * slopes) @ rows).sum(axis=0)
         for crowd, price in zip(self.crowds, self.level_prices, strict=True):
             gradient += price * self._lift(crowd, beams, np.inf, 0.01) if price else 0
         if len(self.guarded):
@@ -66,30 +66,30 @@ class _Objective:
 
     def _lift(self, channels: Complexes, beams: Complexes, enough: float, faint: float) -> Complexes:
         """Return the gradient of the mean of ln(best beam's power + `faint`), where that is under `enough`."""
-        rows = channels[self.rng.integers(len(channels), size=_DIRECTIONS)]
-        power = squared_magnitude(samples := rows @ beams)
-        top = power.max(axis=1, keepdims=True)
-        return np.asarray((samples.conj() * ((power == top) * (top < enough) / (top + faint))).T @ rows / _DIRECTIONS)
+        rows = channels.take(self.rng.integers(len(channels), size=_DIRECTIONS), axis=0)
+        power = squared_magnitude(samples := beams @ rows.T)
+        top = power.max(axis=0)
+        return np.asarray((samples.conj() * ((power == top) * ((top < enough) / (top + faint)))) @ rows / _DIRECTIONS)
 
-    def _sorting(self, batch: Ints, power: Floats, top: Floats, progress: float) -> tuple[float, Floats]:
-        """Return the objective without its prices, and its slopes over `power` (batch, beams)."""
-        amplitudes, askers, noise = np.sqrt(power), slice(_ASKERS), self.noise[batch[:_ASKERS], None]
-        thermal = noise / 16 + noise**2 / (32 * top[askers] + 10 * noise)
-        spread = np.sqrt(_REPORT_ERROR**2 * power[askers] + thermal)
+    def _sorting(self, batch: Ints, power: Floats, progress: float) -> tuple[float, Floats]:
+        """Return the objective without its prices, and its slopes over `power` (beams, batch)."""
+        amplitudes, askers, noise = np.sqrt(power), slice(_ASKERS), self.noise[batch[:_ASKERS]]
+        thermal = noise / 16 + noise**2 / (32 * power[:, askers].max(axis=0) + 10 * noise)
+        spread = np.sqrt(_REPORT_ERROR**2 * power[:, askers] + thermal)
         heard = amplitudes.copy()
-        heard[askers] += spread * self.rng.standard_normal(spread.shape, np.float32)
-        weakest = np.sort(heard, axis=1)[:, -self.reported, None]
+        heard[:, askers] += spread * self.rng.standard_normal(spread.shape[::-1], np.float32).T
+        weakest = np.sort(heard, axis=0)[-self.reported]
         shown = heard >= weakest
         heard = np.where(shown, heard, np.float32(_UNREPORTED) * weakest)
-        lengths = np.sqrt((heard**2).sum(axis=1, keepdims=True))
+        lengths = np.sqrt((heard**2).sum(axis=0))
         reports = heard / lengths
+        asked, known = reports[:, askers], reports[:, _ASKERS:]
 
         widths = (_WIDTHS[0] * (_WIDTHS[1] / _WIDTHS[0]) ** progress) ** 2 + thermal / lengths[askers] ** 2
-        pairs = reports[askers] @ reports[_ASKERS:].T
-        sources = self.examples.sources[batch].astype(np.int32)
-        value = _pair_slopes(pairs, self.worth[batch[askers]], self.best[batch[_ASKERS:]], widths[:, 0], sources)
-        slopes = np.concatenate([pairs @ reports[_ASKERS:], pairs.T @ reports[askers]])
-        slopes -= reports * (slopes * reports).sum(axis=1, keepdims=True)
+        pairs, sources = asked.T @ known, self.examples.sources[batch].astype(np.int32)
+        value = _pair_slopes(pairs, self.worth[batch[askers]], self.best[batch[_ASKERS:]], widths, sources)
+        slopes = np.hstack([known @ pairs.T, asked @ pairs])
+        slopes -= reports * (slopes * reports).sum(axis=0)
         return value, slopes * shown / (2 * lengths * amplitudes)
 
 
