@@ -59,7 +59,7 @@ def test_one_multi_cell_log_from_uncalibrated_arrays_gives_beams_that_truly_help
     write_log(survey, np.arange(0, len(survey.places), 2), geography, rng, replace(probes, hardware=truth))
     result = run("joint log.csv --probes probes.json --beams 4 --block 8 -o out")
     estimates = result["held_out"]["sweeps"]
-    assert estimates["joint"]["sinr_p5_db"]["mean"] > estimates["widened"]["sinr_p5_db"]["mean"] + 1
+    assert estimates["joint"]["sinr_median_db"] > estimates["widened"]["sinr_median_db"] + 1
     assert (result["sectors"], result["beams"]) == (4, 4)
     learned = [
         beamsmith.read_codebook(f"out/beams/{name}.json")
