@@ -226,7 +226,7 @@ def test_sketches_vary_as_rays_do_and_mean_gains_do_not(all_los):
     channels = Drop(sketched, 0, 0).channels()
     channels.reach(59)
     links = np.argwhere(channels.arrays.link <= FIRST_SKETCH)
-    assert len(links) == 60 * 20
+    assert len(links) == 60 * 18
 
     def statistics_db(changes):
         levels = interference_db(sketched.changed(changes), links, (0, 26, 50), (10, 11))

@@ -33,7 +33,7 @@ def tabular(header: Sequence[str], groups: Sequence[tuple[str, Sequence[Sequence
     def line(cells: Sequence[str]) -> str:
         return " & ".join(map(as_text, cells)) + r" \\"
 
-    lines = [r"{\footnotesize\setlength{\tabcolsep}{4pt}%"]  # so that it fits across a journal's two columns
+    lines = [r"{\footnotesize\setlength{\tabcolsep}{3pt}%"]  # so that it fits across a journal's two columns
     lines += [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\hline", line(header)]
     for title, rows in groups:
         lines += [r"\hline", rf"\multicolumn{{{len(header)}}}{{l}}{{\textit{{{as_text(title)}}}}} \\", *map(line, rows)]

@@ -36,7 +36,9 @@ class Detail(NamedTuple):
             rays = rays | self.anchors[order] & (self.anchors[order].cumsum(axis=1) <= self.strongest)
         if self.sketched:  # an interferer on the serving mast fades together with the wanted signal
             rays = rays | (mast == mast[:, :1]) & (carrier != carrier[:, :1])
-        return rays, ~rays & (rank < self.strongest + self.sketched)
+        # Sectors that share the serving one's PRBs never interfere, unless sleep hands the user to another cell.
+        interferes = (carrier != carrier[:, :1]) | (self.anchors is not None)
+        return rays, ~rays & interferes & (rank < self.strongest + self.sketched)
 
 
 def detail_of(scenario: Scenario, anchors: Bools | None) -> Detail:
