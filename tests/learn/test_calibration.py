@@ -195,7 +195,7 @@ def test_the_page_of_a_fit_shows_its_evidence_and_says_when_the_log_is_thin(rng,
     reports = replace(log(Hardware(offsets(rng)), probes, directions, rng), positions_m=40 * directions)
     beamsmith.fit_codebook(reports.subset(slice(0, None, 8)), probes, FOUR_BEAMS, report=tmp_path / "fit.html")
     page = (tmp_path / "fit.html").read_text(encoding="utf-8")
-    for words in "too thin to trust", "Where users are predicted to gain and lose", "measured levels", "A dead element":
+    for words in "too thin to trust", "Where users are predicted to gain and lose", "measured levels", "Each element":
         assert words in page
 
 

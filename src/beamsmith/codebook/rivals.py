@@ -31,9 +31,11 @@ def fair_rivals(
     users or directions.
     """
     users = users.with_signal()
-    can_choose = beams <= min(users.users, grid_size(array), _MAX_CHOSEN_BEAMS)
-    chosen = {"steering_best": best_steering_subset(users, array, beams, bits, hardware)} if can_choose else {}
-    rivals = {"widened": aimed_widened(users, array, beams, bits, sector, hardware), **chosen}
+    if beams > min(users.users, grid_size(array), _MAX_CHOSEN_BEAMS):
+        return {"widened": aimed_widened(users, array, beams, bits, sector, hardware)}
+    # Meanwhile, a fit on another thread may have cached the widened beams.
+    steering = best_steering_subset(users, array, beams, bits, hardware)
+    rivals = {"widened": aimed_widened(users, array, beams, bits, sector, hardware), "steering_best": steering}
     return dict(sorted(rivals.items(), key=lambda item: loss_db(users, hardware.driven(item[1].weights)).mean()))
 
 

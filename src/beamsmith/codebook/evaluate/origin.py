@@ -82,12 +82,11 @@ class Origin(_Record):
 
     def spending_sentence(self) -> str:
         spent = self.measurements
-        if not spent.transmissions:
-            return "The codebook's file records no measurements."
         users = f" from {counted(spent.users, 'user')}" if spent.users else ""
-        reports = f" and {counted(spent.reports, 'report')}{users}" if spent.reports else ""
         probes = f" of {counted(spent.probes, 'probe')}" if spent.probes and spent.probes != spent.transmissions else ""
-        return f"Learning took {counted(spent.transmissions, 'beam transmission')}{probes}{reports}."
+        parts = [counted(spent.transmissions, "beam transmission") + probes] if spent.transmissions else []
+        parts += [counted(spent.reports, "report") + users] if spent.reports else []
+        return f"Learning took {' and '.join(parts)}." if parts else "The codebook's file records no measurements."
 
     def floor_sentences(self) -> list[str]:
         """Say what the floor cost, and where no user has been."""
