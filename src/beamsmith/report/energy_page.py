@@ -17,7 +17,7 @@ from beamsmith.report.network_page import table_of
 from beamsmith.report.page import Block, Notice, Page, Picture, Section
 from beamsmith.report.style import COLOURS, FAINT, INK, MUTED, new_figure
 
-_STATES = {"Asleep": FAINT, "Standby": COLOURS[5], "Awake": INK}
+_STATES = {"Asleep": FAINT, "Standby until needed": COLOURS[5], "Awake": INK, "Awake while needed": COLOURS[0]}
 _PARTS = ("Awake, at rest", "Asleep or on standby", "SSBs and measurements", "Data", "Waking")
 _MOST_SECTORS_NAMED = 60
 
@@ -94,17 +94,17 @@ def _map(outcome: Outcome) -> Block:
 def schedule_figure(outcome: Outcome) -> Figure:
     """Draw each sector's state against the hour."""
     names, shifts = layout_of(outcome.network.scenario).names, outcome.days[outcome.featured].policy.shifts
-    states = np.array([np.where(shift.awake, 2, shift.standby) for shift in shifts]).T
+    states = np.array([2 * shift.awake + shift.standby for shift in shifts]).T
     with new_figure(size_in=(7.2, 1.2 + 0.14 * min(len(names), _MOST_SECTORS_NAMED))) as (figure, (axes,)):
         colours, extent = ListedColormap(list(_STATES.values())), (0, HOURS, len(names) - 0.5, -0.5)
-        axes.imshow(states, cmap=colours, vmin=0, vmax=2, extent=extent, aspect="auto", interpolation="none")
+        axes.imshow(states, cmap=colours, vmin=0, vmax=3, extent=extent, aspect="auto", interpolation="none")
         if len(names) <= _MOST_SECTORS_NAMED:
             axes.set_yticks(range(len(names)), [name[:24] for name in names], fontsize=7)
             axes.hlines(np.arange(len(names)) + 0.5, 0, HOURS, color="white", lw=1)
         axes.set(xlabel="Hour", xticks=range(0, HOURS + 1, 3))
         axes.grid(False)
-        handles = [Patch(color=colour, label=state) for state, colour in _STATES.items()]
-        figure.legend(handles=handles[::-1], loc="outside upper center", ncols=3)
+        handles = [Patch(color=colours(state), label=list(_STATES)[state]) for state in np.unique(states)]
+        figure.legend(handles=handles[::-1], loc="outside upper center", ncols=4)
     return figure
 
 

@@ -114,7 +114,7 @@ def _write_results(outcome: Outcome, folder: Path) -> None:
     write_csv(folder / "schedule.csv", SCHEDULE_COLUMNS, outcome.schedule())
     unit, steps = "w" if outcome.network.power.in_watts else "share", outcome.days[outcome.reference].by_step
     columns = {"hour": [step * HOURS / len(steps) for step in range(len(steps))], "users": steps["users"].round(1)}
-    columns |= {f"{name}_{unit}": powers for name, powers in outcome.powers().items()}
+    columns |= {f"{name}_{unit}": powers.round(4) for name, powers in outcome.powers().items()}
     write_csv(folder / "power.csv", list(columns), zip(*columns.values(), strict=True))
     names = layout_of(outcome.network.scenario).names
     for name, plan in outcome.plans.items():

@@ -30,6 +30,7 @@ SCHEDULE_COLUMNS = (
     "guards",
     "load",
     "awake_share",
+    "on_demand",
 )
 _EXPLAINING_DROPS = 4
 _NOTICED_LOSS = 0.003
@@ -103,6 +104,12 @@ class Outcome:
         if answer and mean is not None:
             tail = f", and {100 * edge.mean:.0f} % of its 5th percentile" if edge else ""
             answer[0] += f" Users get {100 * mean.mean:.0f} % of {self.reference}'s mean throughput{tail}."
+        if answer and (kwh := own.get("kwh_saved_per_year")) and kwh.mean > 0:
+            cost, currency = own.get("cost_saved_per_year"), self.network.scenario.tariff.currency
+            money = f", which cost {cost.mean:,.0f} {currency}".rstrip() if cost else ""
+            answer[0] += f" In a year it saves {kwh.mean:,.0f} kWh{money}."
+        if answer and any(shift.standby.any() for shift in self.days[self.featured].policy.shifts):
+            answer.append("Besides following the schedule, sectors go on standby and wake as their users come and go.")
         days = f"{len(demand.earlier)} earlier day{'s' * (len(demand.earlier) > 1)}"
         planned = (
             f"Plans saw only {days}." if demand.held_out else "With no earlier day, plans knew its hourly traffic."
@@ -184,7 +191,7 @@ class Outcome:
                     first = [layout.names[guards[0].neighbour], guards[0].wake_load] if guards else [None, None]
                     listed = "; ".join(f"{layout.names[guard.neighbour]} at {guard.wake_load:.2f}" for guard in guards)
                     seen = (round(float(step[key][sector]), 3) for key in ("load", "awake"))
-                    yield [name, *names, time, state, *first, listed, *seen]
+                    yield [name, *names, time, state, *first, listed, *seen, "yes" if shift.standby[sector] else "no"]
 
     def powers(self) -> dict[str, Any]:
         """Return each policy's power by step: in watts, or else as a share of the reference's highest."""

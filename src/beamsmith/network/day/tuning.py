@@ -88,10 +88,7 @@ class Rehearsal:
         return best
 
     def _power_if_kept(self, standard: Records, family: Family, boldness: float, wake_load: float) -> float | None:
-        """Return the power as a share of the reference's, if each limit is kept on the lighter drops, and on all.
-
-        On all, that must be beyond doubt, by a jackknife.
-        """
+        """Return the power as a share of the reference's, if the limits hold on all drops and on the lighter ones."""
         own = np.empty_like(standard)
 
         def slack(drops: Sequence[int]) -> Floats:
@@ -99,6 +96,11 @@ class Rehearsal:
 
         def power() -> float:  # on the drops that every trial runs, so that trials can be compared
             return float(mean_power(own[:2]).sum() / mean_power(standard[:2]).sum())
+
+        def beyond_doubt(drops: Sequence[int]) -> bool:  # by a jackknife
+            without_one = np.array([slack([other for other in drops if other != drop] or drops) for drop in drops])
+            error = without_one.std(axis=0) * np.sqrt(len(drops) - 1) * [1, 1, 0]
+            return bool((slack(drops) >= _STANDARD_ERRORS * error).all())
 
         drops = range(len(standard))
         for drop in drops:
@@ -110,10 +112,7 @@ class Rehearsal:
                     return None
                 if (np.minimum(slack([0]), slack([0, 1])) >= _PLAIN * [1, 1, 0]).all():
                     return power()
-        without_one = np.array([slack([*drops[:drop], *drops[drop + 1 :]]) for drop in drops])
-        error = without_one.std(axis=0) * np.sqrt(len(own) - 1) * [1, 1, 0]
-        kept = (slack(drops) >= _STANDARD_ERRORS * error) & (slack([*filter(_is_lighter, drops)]) >= 0)
-        return power() if kept.all() else None
+        return power() if beyond_doubt(drops) and beyond_doubt([*filter(_is_lighter, drops)]) else None
 
     def _slack(self, own: Records, standard: Records, family: Family) -> Floats:
         """Return how far the mean throughput, its 5th percentile and the served share are above their limits."""
