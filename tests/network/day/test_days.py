@@ -90,7 +90,7 @@ def test_a_run_resumes_without_simulating_and_a_tariff_does_not_start_it_again(f
 
 
 def test_a_plan_sees_nothing_of_the_judged_day(learning, monkeypatch):
-    monkeypatch.setattr("beamsmith.network.day.tuning._HALVINGS", 2)
+    monkeypatch.setattr("beamsmith.network.day.tuning._HALVINGS", 4)
     planners = (
         Planner(learning, demand_of(learning.network, table(60, last)), Checkpoint(None, {})) for last in (60, 900)
     )
