@@ -32,7 +32,7 @@ from beamsmith.studies.trials import Effort, band, chosen_learners, trials_in
 
 _BITS, _QUICK_BITS = (1, 2, 3, 4), (1, 3)
 _SIZES, _QUICK_SIZES = (4, 6, 8, 12, 16, 32), (4, 8)
-_AZIMUTHS_DEG = np.linspace(-90, 90, 361)
+_AZIMUTHS_DEG = np.linspace(-90, 90, 721)
 
 
 def beam_patterns(
@@ -68,15 +68,13 @@ def beam_patterns(
                     "exact_fit_loss_db": mean_loss_db(population.judges, exact.weights),
                 }
             )
-    size_in = (2.2 * len(resolutions), 3.3 * len(populations))
-    with new_figure(len(populations), len(resolutions), size_in, subplot_kw={"projection": "polar"}) as (
-        figure,
-        panels,
-    ):
-        for axes, ((name, bits), gain) in zip(panels, gains.items(), strict=True):
-            axes.plot(np.radians(_AZIMUTHS_DEG), gain, linewidth=1)
-            axes.set(thetamin=-90, thetamax=90, title=f"{name}, {bits} bit{'s' * (bits > 1)}")
-            axes.set(ylim=(0, array.elements), yticks=[array.elements / 2, array.elements])
+    size_in = (8.0, 0.5 + 1.6 * len(resolutions))
+    with new_figure(len(resolutions), len(populations), size_in, sharex=True, sharey=True) as (figure, panels):
+        for axes, (bits, population) in zip(panels, product(resolutions, populations), strict=True):
+            axes.plot(_AZIMUTHS_DEG, gains[population.name, bits], linewidth=1)
+            axes.set(title=f"{population.name}, {bits} bit{'s' * (bits > 1)}", xlabel="Azimuth (°)", ylabel="Gain")
+            axes.set(xlim=(-90, 90), xticks=range(-90, 91, 30), ylim=(0, array.elements))
+            axes.label_outer()
     points = [
         {"users": name, "bits": bits, "beam": beam, "azimuth_deg": _AZIMUTHS_DEG[step], "gain": value}
         for (name, bits), gain in gains.items()
@@ -154,7 +152,7 @@ def _plot(sizes: list[int], scores: dict[str, Floats], classical: tuple[float, f
                 mean, low, high = band(values[measure])
                 axes.plot(sizes, mean, line, marker="" if label in plain else "o", color=colour, label=label)
                 axes.fill_between(sizes, low, high, color=colour, alpha=0.15, linewidth=0)
-            axes.axhline(classical[measure], color=MUTED, linestyle=":")
+            axes.axhline(classical[measure], color=MUTED, linestyle=":", label=f"{CLASSICAL_BEAMS} steered beams")
             axes.set(xscale="log", xlabel="Beams", ylabel=name)
             axes.set_xticks(sizes, map(str, sizes))
             axes.minorticks_off()
