@@ -103,7 +103,8 @@ def schedule_figure(outcome: Outcome) -> Figure:
             axes.hlines(np.arange(len(names)) + 0.5, 0, HOURS, color="white", lw=1)
         axes.set(xlabel="Hour", xticks=range(0, HOURS + 1, 3))
         axes.grid(False)
-        handles = [Patch(color=colours(state), label=list(_STATES)[state]) for state in np.unique(states)]
+        shown = [list(_STATES)[state] for state in np.unique(states)]
+        handles = [Patch(color=_STATES[label], label=label) for label in shown]
         figure.legend(handles=handles[::-1], loc="outside upper center", ncols=4)
     return figure
 
