@@ -94,4 +94,4 @@ def test_the_exhaustive_search_tries_everything_and_is_no_less_efficient(quick):
 def test_patterns_stay_within_the_arrays_gain_and_a_fit_beats_steering(quick):
     losses, patterns = quick("beam-patterns")
     assert 8 < column(patterns, "gain").max() <= 32.001
-    assert (column(losses, "exact_fit_loss_db") < column(losses, "steering_loss_db")).all()
+    assert (column(losses, "exact_fit_loss_db") < column(losses, "best_steering_loss_db")).all()
